@@ -1,0 +1,1 @@
+//! A grader for CUDA assignments on Hopper GPUs.

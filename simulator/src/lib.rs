@@ -1,0 +1,1 @@
+//! Hopper PTX on the CPU.
