@@ -1,1 +1,3 @@
 //! Hopper PTX on the CPU.
+
+pub mod ptx;
