@@ -1,4 +1,10 @@
-//! What is right, in plain Rust with no I/O.
+//! What is right, in plain Rust with no I/O: seeded inputs, reference kernels, checkers that
+//! describe a mismatch, and the TMA's tensor-map and swizzle rules.
 
+pub mod data;
+pub mod element;
+pub mod mismatch;
 pub mod swizzle;
 pub mod tensor_map;
+pub mod text;
+pub mod workload;

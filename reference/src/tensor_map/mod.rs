@@ -1,7 +1,10 @@
 //! Tiled tensor maps, and the rules by which `cuTensorMapEncodeTiled` accepts or refuses one.
 
+mod rules;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::rules::{BrokenRule, EncodeCall};
 use crate::swizzle::Swizzle;
 
 /// The size of a `CUtensorMap`.

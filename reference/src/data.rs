@@ -1,0 +1,195 @@
+//! Seeded buffer contents, of which any window can be produced without holding the rest.
+
+use serde::{Deserialize, Serialize};
+
+use crate::element::Element;
+
+/// Every byte of a poisoned buffer. As a float it is a NaN, which no input holds.
+pub const POISON: u8 = 0xFF;
+
+/// Scrambles a word (the SplitMix64 finaliser), with `key` mixed in half-way so that one output
+/// does not give away its neighbours.
+#[inline]
+fn mix(word: u64, key: u64) -> u64 {
+    let word = (word ^ word >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9) ^ key;
+    let word = (word ^ word >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    word ^ word >> 31
+}
+
+/// A seed for the `index`-th use of `seed`, unrelated to the seeds of its other uses.
+pub fn derive_seed(seed: u64, index: u64) -> u64 {
+    mix(
+        mix(seed, 0x6A09_E667_F3BC_C909).wrapping_add(index),
+        0xBB67_AE85_84CA_A73B,
+    )
+}
+
+/// An endless run of 64-bit words, each a hash of its index with some bits forced.
+///
+/// The grader's fill and compare kernels compute the same function, from this same layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Words {
+    keys: [u64; 2],
+    keep: u64,
+    set: u64,
+}
+
+impl Words {
+    /// The same byte throughout.
+    pub fn constant(byte: u8) -> Self {
+        Self {
+            keys: [0; 2],
+            keep: 0,
+            set: u64::from_le_bytes([byte; 8]),
+        }
+    }
+
+    /// Random elements. Floats have either sign and a magnitude from 2^-7 up to 2: they survive a
+    /// trip through `float`, and adding any one of them changes any other.
+    pub fn random(element: Element, seed: u64) -> Self {
+        let (keep, set) = match element {
+            Element::U8 | Element::I32 | Element::U32 => (u64::MAX, 0),
+            Element::F16 => (0x9FFF_9FFF_9FFF_9FFF, 0x2000_2000_2000_2000),
+            Element::Bf16 => (0x83FF_83FF_83FF_83FF, 0x3C00_3C00_3C00_3C00),
+            Element::F32 => (0x83FF_FFFF_83FF_FFFF, 0x3C00_0000_3C00_0000),
+        };
+        Self {
+            keys: [derive_seed(seed, 0), derive_seed(seed, 1)],
+            keep,
+            set,
+        }
+    }
+
+    /// The word at `index`.
+    #[inline]
+    pub fn word(&self, index: u64) -> u64 {
+        let counter = index
+            .wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            .wrapping_add(self.keys[0]);
+        mix(counter, self.keys[1]) & self.keep | self.set
+    }
+}
+
+/// The contents of a buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Data {
+    /// Generated from a seed.
+    Words(Words),
+    /// Held in full; zero past its end.
+    Listed(Vec<u8>),
+    /// The element-wise sum of two generated buffers.
+    Sum(Element, Words, Words),
+}
+
+impl Data {
+    /// Up to 255 bytes that all differ, none of them poison, so that a permutation can be read off.
+    pub fn distinct(count: usize, seed: u64) -> Self {
+        let mut bytes: Vec<u8> = (0..POISON).collect();
+        bytes.sort_by_key(|&byte| derive_seed(seed, byte.into()));
+        bytes.truncate(count);
+        Self::Listed(bytes)
+    }
+
+    /// Writes the bytes from `offset` on into `window`.
+    pub fn fill(&self, offset: u64, window: &mut [u8]) {
+        match self {
+            Self::Words(words) if words.keep == 0 => window.fill(words.set as u8),
+            Self::Words(words) => fill_words(offset, window, |index| words.word(index)),
+            Self::Sum(element, a, b) => fill_words(offset, window, |index| {
+                add_lanes(*element, a.word(index), b.word(index))
+            }),
+            Self::Listed(bytes) => {
+                let rest = usize::try_from(offset)
+                    .ok()
+                    .and_then(|start| bytes.get(start..))
+                    .unwrap_or_default();
+                let held = rest.len().min(window.len());
+                window[..held].copy_from_slice(&rest[..held]);
+                window[held..].fill(0);
+            }
+        }
+    }
+
+    /// `length` bytes from `offset` on.
+    pub fn window(&self, offset: u64, length: usize) -> Vec<u8> {
+        let mut window = vec![0; length];
+        self.fill(offset, &mut window);
+        window
+    }
+}
+
+fn add_lanes(element: Element, a: u64, b: u64) -> u64 {
+    let bits = element.bytes() * 8;
+    let lane = |word: u64, shift: usize| (word >> shift & ((1 << bits) - 1)) as u32;
+    (0..64).step_by(bits).fold(0, |sum, shift| {
+        sum | u64::from(element.add(lane(a, shift), lane(b, shift))) << shift
+    })
+}
+
+#[inline]
+fn fill_words(offset: u64, window: &mut [u8], word: impl Fn(u64) -> u64) {
+    let skip = (offset % 8) as usize;
+    let (head, body) = window.split_at_mut(((8 - skip) % 8).min(window.len()));
+    head.copy_from_slice(&word(offset / 8).to_le_bytes()[skip..skip + head.len()]);
+    let first = offset.div_ceil(8);
+    let (whole, tail) = body.as_chunks_mut::<8>();
+    for (index, chunk) in (first..).zip(whole.iter_mut()) {
+        *chunk = word(index).to_le_bytes();
+    }
+    tail.copy_from_slice(&word(first + whole.len() as u64).to_le_bytes()[..tail.len()]);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn any_window_agrees_with_the_whole() {
+        let (a, b) = (
+            Words::random(Element::Bf16, 1),
+            Words::random(Element::Bf16, 2),
+        );
+        for data in [
+            Data::Words(a),
+            Data::Sum(Element::Bf16, a, b),
+            Data::distinct(40, 3),
+        ] {
+            let whole = data.window(0, 64);
+            for start in 0..64 {
+                for end in start..=64 {
+                    assert_eq!(data.window(start as u64, end - start), whole[start..end]);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn random_floats_are_in_range_and_always_change_a_sum() {
+        for element in [Element::F16, Element::Bf16, Element::F32] {
+            let [a, b] =
+                [1, 2].map(|seed| Data::Words(Words::random(element, seed)).window(0, 1 << 18));
+            assert!(element.decode(&a).collect::<HashSet<_>>().len() >= 2048);
+            for (a, b) in element.decode(&a).zip(element.decode(&b)) {
+                assert!((1.0 / 128.0..2.0).contains(&element.value(a).abs()));
+                assert_ne!(element.add(a, b), a);
+            }
+        }
+    }
+
+    #[test]
+    fn distinct_bytes_differ_and_follow_the_seed() {
+        let bytes = Data::distinct(255, 7).window(0, 255);
+        assert_eq!(
+            bytes
+                .iter()
+                .filter(|&&byte| byte != POISON)
+                .collect::<HashSet<_>>()
+                .len(),
+            255
+        );
+        assert_ne!(Data::distinct(64, 7), Data::distinct(64, 8));
+    }
+}
