@@ -1,3 +1,52 @@
-//! Hopper PTX on the CPU.
+//! Hopper PTX on the CPU, with the TMA, mbarriers and clusters, and a search for their misuse.
+//!
+//! 1. [`ptx::parse`] reads a module, and [`Program::load`] prepares it once.
+//! 2. A [`Device`] holds the program's variables and a [`GlobalMemory`], in which the caller maps
+//!    regions. Wherever a kernel expects a tensor map, put the bytes of [`encode_tensor_map`].
+//! 3. [`Device::launch`] runs one grid and gives a [`Report`]: an [`Outcome`] and the [`Hazard`]s.
+//! 4. [`GlobalMemory::tally`] says how right a region is, and how its bytes travelled.
+//!
+//! ```
+//! use warpgrade_simulator::{Contents, Device, Launch, Outcome, Program, ptx};
+//!
+//! let module = ptx::parse(
+//!     ".entry number(.param .u64 out) {
+//!          .reg .b32 t; .reg .b64 p;
+//!          ld.param.u64 p, [out];
+//!          mov.u32 t, %tid.x;
+//!          mad.wide.u32 p, t, 1, p;
+//!          st.global.u8 [p], t;
+//!      }",
+//! )?;
+//! let program = Program::load(module, |file| file.ends_with(".cu"));
+//! let mut device = Device::new(&program)?;
+//! let out = 0x5000_0000_0000_u64;
+//! device.memory_mut().map(out, 4, Contents::Plain)?;
+//!
+//! let report = device.launch(&Launch::new("number", [1, 1, 1], [4, 1, 1], &out.to_le_bytes()))?;
+//! assert_eq!(report.outcome, Outcome::Finished);
+//! let mut bytes = [0; 4];
+//! device.memory().read(out, &mut bytes)?;
+//! assert_eq!(bytes, [0, 1, 2, 3]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod address;
+mod decode;
+mod descriptor;
+mod device;
+mod engine;
+mod hazard;
+mod lanes;
+mod memory;
+mod numeric;
+mod program;
 pub mod ptx;
+mod report;
+
+pub use decode::{SharedLayout, SharedVariable};
+pub use descriptor::encode_tensor_map;
+pub use device::{DEFAULT_STEP_BUDGET, Device, Launch, LaunchError};
+pub use memory::{Contents, Generator, GlobalMemory, MemoryError, Tally};
+pub use program::{ModuleVariable, Program};
+pub use report::{Deadlock, Fault, FaultKind, Hazard, HazardKind, Limit, Outcome, Report, Site};

@@ -1,0 +1,161 @@
+//! Turns a kernel's instructions into operations, once, before any thread runs.
+//!
+//! An instruction that is not understood becomes an operation that stops the launch with its name,
+//! so it costs nothing unless a thread reaches it.
+
+mod control;
+mod convert;
+mod copy;
+mod float;
+mod flow;
+mod integer;
+mod layout;
+mod memory;
+mod names;
+pub(crate) mod op;
+mod statement;
+mod sync;
+
+use std::collections::HashMap;
+
+pub use layout::{SharedLayout, SharedVariable};
+use names::{Names, Storage};
+pub(crate) use op::Code;
+use op::{Action, Callee, Guard, Op, Pc};
+use statement::Statement;
+pub(crate) use statement::literal;
+
+use crate::program::Program;
+use crate::ptx::{Body, Function, Instruction};
+
+pub(crate) fn kernel(program: &Program, kernel: &Function) -> Code {
+    let functions = program.module().reachable_functions(kernel);
+    let shared = SharedLayout::of(program.module(), &functions);
+    let mut storage = Storage::new(&shared);
+    let mut ops = Vec::new();
+    let mut callees = HashMap::new();
+    for function in functions {
+        let Some(body) = &function.body else { continue };
+        let entry = ops.len();
+        let mut names = Names::new(program, function, body, &mut storage);
+        decode_body(body, &mut names, &mut ops);
+        flow::find_joins(&mut ops, entry);
+        if let (Some(link), Some(address)) = (names.link, program.address_of(&function.name)) {
+            let callee = Callee {
+                entry: entry as Pc,
+                link,
+                parameters: names.slots(&function.parameters),
+                results: names.slots(&function.results),
+            };
+            callees.insert(address, callee);
+        }
+    }
+    flow::find_endless_waits(&mut ops);
+    let is_asynchronous = |op: &Op| matches!(op.action, Action::Mbarrier(..) | Action::Copy(_));
+    Code {
+        is_asynchronous: ops.iter().any(is_asynchronous),
+        ops,
+        registers: storage.registers,
+        local_bytes: storage.local_bytes,
+        parameter_bytes: kernel.parameter_bytes(),
+        required_cluster: kernel.tuning.required_cluster,
+        shared,
+        callees,
+    }
+}
+
+fn decode_body<'a>(body: &'a Body, names: &mut Names<'a>, ops: &mut Vec<Op>) {
+    let entry = ops.len();
+    let mut starts = Vec::with_capacity(body.instructions.len() + 1);
+    for (index, instruction) in body.instructions.iter().enumerate() {
+        starts.push(ops.len() as Pc);
+        let guard = instruction.guard.as_ref().map(|guard| {
+            let predicate = names.register(instruction.scope, &guard.register)?;
+            let negated = guard.negated;
+            Some(Guard { predicate, negated })
+        });
+        let mut decoded = match guard {
+            Some(None) => None,
+            _ => decode_instruction(instruction, names),
+        }
+        .unwrap_or_else(|| {
+            let what = format!("`{}`", instruction.mnemonic());
+            vec![plain(Action::Unsupported(what), instruction)]
+        });
+        if let Some(guard) = guard.flatten() {
+            apply_guard(&mut decoded, guard, instruction, index + 1);
+        }
+        ops.append(&mut decoded);
+    }
+    starts.push(ops.len() as Pc);
+    ops.push(Op {
+        action: names.leave(),
+        guard: None,
+        is_join: false,
+        origin: body.instructions.last().and_then(|last| last.location),
+    });
+    // Until now, a branch's target has been the index of an instruction.
+    for op in &mut ops[entry..] {
+        if let Action::Branch { target, .. } = &mut op.action {
+            *target = starts[*target as usize];
+        }
+    }
+}
+
+fn plain(action: Action, instruction: &Instruction) -> Op {
+    Op {
+        action,
+        guard: None,
+        is_join: false,
+        origin: instruction.location,
+    }
+}
+
+fn apply_guard(decoded: &mut Vec<Op>, guard: Guard, instruction: &Instruction, next: usize) {
+    use Action::{Branch, Compute, Load, Store};
+    match decoded.as_mut_slice() {
+        [] => {}
+        [only]
+            if matches!(
+                only.action,
+                Compute { .. } | Load(_) | Store(_) | Branch { .. }
+            ) =>
+        {
+            only.guard = Some(guard);
+        }
+        _ => {
+            let (target, negated) = (next as Pc, !guard.negated);
+            let mut skip = plain(Branch { target, join: None }, instruction);
+            skip.guard = Some(Guard { negated, ..guard });
+            decoded.insert(0, skip);
+        }
+    }
+}
+
+fn decode_instruction<'a>(instruction: &'a Instruction, names: &mut Names<'a>) -> Option<Vec<Op>> {
+    let mut statement = Statement::new(instruction, names);
+    let s = &mut statement;
+    let opcode = instruction.opcode.as_str();
+    match opcode {
+        "mov" => convert::mov(s),
+        "cvt" => convert::convert(s),
+        "setp" | "set" => convert::compare(s),
+        "selp" | "slct" => convert::select(s),
+        "ld" | "ldu" => memory::load(s),
+        "st" => memory::store(s),
+        "atom" | "red" => memory::atomic(s),
+        "cvta" | "isspacep" | "mapa" | "getctarank" => memory::address_arithmetic(s),
+        "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "nanosleep" => control::decode(s),
+        "bar" | "barrier" => sync::barrier(s),
+        "shfl" | "vote" | "elect" | "match" | "redux" | "activemask" => sync::collective(s),
+        "mbarrier" => sync::mbarrier(s),
+        "fence" | "membar" => sync::fence(s),
+        "cp" => copy::decode(s),
+        // These affect speed alone.
+        "prefetch" | "prefetchu" | "applypriority" | "discard" | "setmaxnreg" | "pmevent"
+        | "griddepcontrol" | "createpolicy" => return Some(Vec::new()),
+        _ if s.has_float_type() => float::decode(s),
+        _ => integer::decode(s),
+    }?;
+    statement.finish()
+}

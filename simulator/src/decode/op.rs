@@ -1,0 +1,331 @@
+//! The operations that the engine runs. One PTX instruction becomes one or a few of them.
+
+use std::collections::HashMap;
+
+use super::SharedLayout;
+use crate::lanes::WARP_SIZE;
+use crate::numeric::{Operation, Reduction};
+use crate::program::Origin;
+
+pub(crate) type Register = u32;
+
+/// An index into [`Code::ops`].
+pub(crate) type Pc = u32;
+
+/// Holds the shared address of the block's first byte, which carries its cluster rank.
+pub(crate) const SHARED_BASE: Register = 0;
+/// Takes the results that are thrown away.
+pub(crate) const SINK: Register = 1;
+/// The carry flag of `add.cc` and its kin.
+pub(crate) const CARRY: Register = 2;
+pub(crate) const RESERVED_REGISTERS: u32 = 3;
+
+/// A kernel and every function that it can call.
+pub(crate) struct Code {
+    /// The kernel starts at 0.
+    pub ops: Vec<Op>,
+    pub registers: u32,
+    /// Each function has its own fixed frame in local memory, so there is no recursion.
+    pub local_bytes: u64,
+    pub parameter_bytes: u64,
+    pub required_cluster: Option<[u32; 3]>,
+    pub shared: SharedLayout,
+    /// By function address.
+    pub callees: HashMap<u64, Callee>,
+    /// Without mbarriers or copies there is no hazard to find, and no need to track order.
+    pub is_asynchronous: bool,
+}
+
+pub(crate) struct Callee {
+    pub entry: Pc,
+    /// Holds the return address during a call, and zero otherwise.
+    pub link: Register,
+    pub parameters: Vec<Slot>,
+    pub results: Vec<Slot>,
+}
+
+/// A variable in local memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub offset: u64,
+    pub size: u64,
+}
+
+pub(crate) struct Op {
+    pub action: Action,
+    /// Only computations, loads, stores and branches have one; the rest are branched around.
+    pub guard: Option<Guard>,
+    /// Whether lanes that took different paths may be waiting for each other here.
+    pub is_join: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Guard {
+    pub predicate: Register,
+    pub negated: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    Register(Register),
+    Constant(u64),
+}
+
+pub(crate) const ZERO: Source = Source::Constant(0);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Space {
+    Generic,
+    /// Constant memory too.
+    Global,
+    /// The block's own.
+    Shared,
+    /// The shared memory of any block of the cluster.
+    Cluster,
+    Local,
+    /// A kernel's parameters, or a function's, which are in local memory.
+    Param,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Address {
+    pub space: Space,
+    pub base: Source,
+    pub offset: i64,
+}
+
+/// A pure function of up to three registers. It must accept any bits: idle lanes hold garbage.
+pub(crate) trait Formula: Send + Sync {
+    fn one(&self, a: u64, b: u64, c: u64) -> u64;
+    fn all(&self, inputs: &[[u64; WARP_SIZE]; 3]) -> [u64; WARP_SIZE];
+}
+
+impl<F: Fn(u64, u64, u64) -> u64 + Send + Sync> Formula for F {
+    fn one(&self, a: u64, b: u64, c: u64) -> u64 {
+        self(a, b, c)
+    }
+
+    fn all(&self, [a, b, c]: &[[u64; WARP_SIZE]; 3]) -> [u64; WARP_SIZE] {
+        let mut results = [0; WARP_SIZE];
+        for lane in 0..WARP_SIZE {
+            results[lane] = self(a[lane], b[lane], c[lane]);
+        }
+        results
+    }
+}
+
+pub(crate) enum Action {
+    Compute {
+        to: Register,
+        from: [Source; 3],
+        formula: Box<dyn Formula>,
+    },
+    Special {
+        to: Register,
+        which: Special,
+    },
+    Load(Box<Access<Register>>),
+    Store(Box<Access<Source>>),
+    Atomic(Box<Atomic>),
+    Branch {
+        target: Pc,
+        /// Where both sides meet again.
+        join: Option<Pc>,
+    },
+    Call {
+        callee: Source,
+        arguments: Vec<Slot>,
+    },
+    TakeResults {
+        callee: Source,
+        results: Vec<Slot>,
+    },
+    Return {
+        link: Register,
+    },
+    Exit,
+    Trap,
+    AssertFailed {
+        message: Source,
+    },
+    Print {
+        to: Register,
+        format: Source,
+        arguments: Source,
+    },
+    Sleep(Source),
+    Collective(Box<Collective>),
+    NamedBarrier(Box<NamedBarrier>),
+    ClusterArrive,
+    ClusterWait,
+    Mbarrier(Address, Box<Mbarrier>),
+    Copy(Box<BulkCopy>),
+    /// The per-thread `cp.async`, which copies `read` bytes and pads them with zeros to `size`.
+    SmallCopy {
+        addresses: Box<[Address; 2]>,
+        size: usize,
+        read: Source,
+    },
+    CommitGroup,
+    WaitGroup {
+        pending: usize,
+    },
+    ProxyFence,
+    Unsupported(String),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Special {
+    Thread(usize),
+    BlockShape(usize),
+    Block(usize),
+    GridShape(usize),
+    Cluster(usize),
+    ClusterCount(usize),
+    BlockInCluster(usize),
+    ClusterShape(usize),
+    ClusterRank,
+    ClusterSize,
+    IsExplicitCluster,
+    Lane,
+    Warp,
+    Multiprocessor,
+    ActiveLanes,
+    Clock,
+    DynamicSharedBytes,
+}
+
+/// A load or a store of one element or a vector.
+pub(crate) struct Access<T> {
+    pub address: Address,
+    pub elements: Vec<T>,
+    pub element_bytes: usize,
+    pub signed: bool,
+    /// Volatile or atomic: threads may be using it to signal each other.
+    pub signals: bool,
+}
+
+pub(crate) struct Atomic {
+    pub to: Register,
+    pub address: Address,
+    pub operands: [Source; 2],
+    pub reduction: Reduction,
+}
+
+/// An operation for which the named lanes of a warp wait for each other.
+pub(crate) struct Collective {
+    pub kind: CollectiveKind,
+    pub members: Source,
+    pub from: [Source; 3],
+    /// A value and a predicate.
+    pub to: [Register; 2],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum CollectiveKind {
+    Sync,
+    Shuffle(Shuffle),
+    Ballot,
+    Vote(Vote),
+    Elect,
+    MatchAny { bits: u32 },
+    MatchAll { bits: u32 },
+    Reduce(Reduction),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Vote {
+    All,
+    Any,
+    Uniform,
+    Count,
+}
+
+impl Vote {
+    pub fn result(self, in_favour: u32, voters: u32) -> u64 {
+        match self {
+            Self::All => (in_favour == voters).into(),
+            Self::Any => (in_favour != 0).into(),
+            Self::Uniform => (in_favour == 0 || in_favour == voters).into(),
+            Self::Count => in_favour.into(),
+        }
+    }
+}
+
+pub(crate) struct NamedBarrier {
+    pub id: Source,
+    /// `None` for the whole block.
+    pub threads: Option<Source>,
+    pub waits: bool,
+    pub vote: Option<(Vote, Source, Register)>,
+}
+
+pub(crate) enum Mbarrier {
+    Init {
+        count: Source,
+    },
+    Invalidate,
+    /// Expects some bytes, then arrives some number of times; either may be zero.
+    Arrive {
+        token: Register,
+        bytes: Source,
+        count: Source,
+        drops: bool,
+    },
+    CompleteBytes(Source),
+    Wait(Wait),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Wait {
+    pub to: Register,
+    /// A parity or a token; the lowest bit is all that counts.
+    pub phase: Source,
+    pub patience: Patience,
+}
+
+/// How long a wait on an unfinished phase lasts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// `test_wait`.
+    None,
+    /// `try_wait`, which gives up when nothing else can happen.
+    Limited,
+    /// Either, in a loop that can do nothing but try again.
+    Endless,
+}
+
+pub(crate) struct BulkCopy {
+    /// The destination of a load, or the source of a store.
+    pub shared: Address,
+    pub far: Far,
+    pub direction: Direction,
+}
+
+/// The end of a copy that is not the shared buffer.
+pub(crate) enum Far {
+    Bytes { address: Address, size: Source },
+    Tensor { map: Address, corner: Vec<Source> },
+}
+
+pub(crate) enum Direction {
+    Load {
+        barrier: Address,
+        multicast: Option<Source>,
+        /// Only between the shared memories of two blocks.
+        reduction: Option<Reduction>,
+    },
+    Store,
+    Reduce(Reduction),
+    /// The map gives the element type.
+    TensorReduce(Operation),
+}

@@ -1,0 +1,390 @@
+//! Ordinary loads, stores and atomics, in every state space.
+
+use warpgrade_reference::text::grouped;
+
+use super::cluster::{Cluster, SharedAt};
+use super::warp::{Poll, Strand};
+use super::{At, Step};
+use crate::address::{
+    LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, window_of,
+};
+use crate::decode::op::{Access, Address, Atomic, Register, SINK, Source, Space};
+use crate::lanes::{self, Lanes, WARP_SIZE};
+use crate::memory::{MemoryError, Reader, Touched, Writer};
+use crate::numeric::{Integer, from_bytes, to_bytes};
+use crate::report::{FaultKind, HazardKind, Limit, Outcome};
+
+/// Room for the widest access by every lane.
+const WARP_BYTES: usize = 32 * WARP_SIZE;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Global(u64),
+    Shared {
+        block: usize,
+        offset: usize,
+    },
+    /// In the thread's own local memory.
+    Local(usize),
+    Param(usize),
+}
+
+/// Lanes whose accesses can be done as one: all at one address, or each after the one before.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub place: Place,
+    pub lanes: Lanes,
+    /// The size of each lane's access.
+    pub size: usize,
+    /// From one lane to the next: 0 or `size`.
+    pub stride: usize,
+}
+
+impl Piece {
+    pub fn length(&self) -> usize {
+        self.size + self.stride * (self.lanes.count_ones() as usize - 1)
+    }
+
+    /// Each lane with its offset in the piece.
+    pub fn offsets(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let stride = self.stride;
+        lanes::each(self.lanes)
+            .zip(0..)
+            .map(move |(lane, n)| (lane, n * stride))
+    }
+}
+
+impl Cluster<'_> {
+    pub fn address_in(&self, at: At, address: Address, lane: usize) -> u64 {
+        let base = self.warps[at.warp].registers.get(address.base, lane);
+        base.wrapping_add_signed(address.offset)
+    }
+
+    /// Says which memory an address is in, without checking it.
+    pub fn place(&self, at: At, space: Space, address: u64) -> Place {
+        let low = address as u32 as usize;
+        let offset = low % (1 << RANK_SHIFT);
+        match (space, window_of(address)) {
+            (Space::Shared, _) => {
+                let block = self.warps[at.warp].block;
+                Place::Shared { block, offset }
+            }
+            (Space::Cluster, _) | (Space::Generic, SHARED_WINDOW) => {
+                let block = low >> RANK_SHIFT;
+                Place::Shared { block, offset }
+            }
+            (Space::Local, _) | (Space::Generic | Space::Param, LOCAL_WINDOW) => Place::Local(low),
+            (Space::Param, _) | (_, PARAM_WINDOW) => Place::Param(low),
+            _ => Place::Global(address),
+        }
+    }
+
+    /// Places an access and checks it. Global memory checks its own bounds when it is used.
+    pub fn locate(
+        &mut self,
+        at: At,
+        space: Space,
+        address: u64,
+        length: usize,
+        align: usize,
+    ) -> Step<Place> {
+        let place = self.place(at, space, address);
+        if address & (align as u64 - 1) != 0 {
+            let shown = match place {
+                Place::Shared { offset, .. } => SharedAt(offset).to_string(),
+                Place::Global(address) => format!("address {address:#x}"),
+                Place::Local(offset) => format!("local+{offset:#x}"),
+                Place::Param(offset) => format!("byte {offset} of the parameters"),
+            };
+            let deed = format!("uses {shown} here, which must be a multiple of {align} bytes");
+            return Err(self.fault(
+                at,
+                FaultKind::MisalignedAddress,
+                Some(HazardKind::Misaligned),
+                &deed,
+            ));
+        }
+        match place {
+            Place::Shared { block, offset } => self.check_shared(at, block, offset, length)?,
+            Place::Local(offset) if (offset + length) as u64 > self.context.code.local_bytes => {
+                let deed = "indexes past the end of a local array";
+                self.report(HazardKind::OutOfBounds, at, None, |who, _| {
+                    format!("{who} {deed} here")
+                });
+                return Err(self.undefined(at, deed));
+            }
+            Place::Param(offset) if offset + length > self.context.launch.parameters.len() => {
+                return Err(self.undefined(at, "reads past the kernel's parameters"));
+            }
+            _ => {}
+        }
+        Ok(place)
+    }
+
+    pub fn check_shared(&mut self, at: At, block: usize, offset: usize, length: usize) -> Step {
+        let (context, hazard) = (self.context, HazardKind::OutOfBounds);
+        let Some(target) = self.blocks.get(block) else {
+            let size = self.blocks.len();
+            let deed =
+                format!("uses the shared memory of rank {block} here, in a cluster of {size}");
+            return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &deed));
+        };
+        if target.live_warps == 0 {
+            self.report(hazard, at, None, |who, _| {
+                format!("{who} uses the shared memory of rank {block} here, after that block has exited; synchronise the cluster before any block ends")
+            });
+        }
+        if offset < RESERVED_SHARED as usize || offset + length > context.shared_end {
+            let deed = || {
+                let owned = grouped((context.shared_end - RESERVED_SHARED as usize) as u64);
+                let (length, start) = (grouped(length as u64), SharedAt(offset));
+                format!(
+                    "uses {length} bytes at {start} here, but the block has {owned} bytes of shared memory"
+                )
+            };
+            if offset + length > context.shared_allocated {
+                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &deed()));
+            }
+            self.report(hazard, at, None, |who, _| format!("{who} {}", deed()));
+        }
+        Ok(())
+    }
+
+    pub fn read_global(&mut self, at: At, address: u64, bytes: &mut [u8], reader: Reader) -> Step {
+        let result = self.context.memory.load(address, bytes, reader);
+        self.judge_global(at, "reads", bytes.len(), result)
+    }
+
+    pub fn write_global(&mut self, at: At, address: u64, bytes: &[u8], writer: Writer) -> Step {
+        self.changes += 1;
+        let result = self.context.memory.store(address, bytes, writer);
+        self.judge_global(at, "writes", bytes.len(), result)
+    }
+
+    fn judge_global(
+        &mut self,
+        at: At,
+        verb: &str,
+        length: usize,
+        result: Result<Touched, MemoryError>,
+    ) -> Step {
+        self.charge(12 + length as u64 / 32);
+        let hazard = HazardKind::OutOfBounds;
+        let what = match result {
+            Ok(Touched::Allocations) => return Ok(()),
+            Ok(Touched::Guard { address }) => {
+                self.report(hazard, at, None, |who, _| {
+                    format!(
+                        "{who} {verb} address {address:#x} here, which lies just outside a buffer"
+                    )
+                });
+                return Ok(());
+            }
+            Err(MemoryError::Unmapped { address }) => {
+                let deed =
+                    format!("{verb} address {address:#x} here, which lies outside every buffer");
+                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &deed));
+            }
+            Err(MemoryError::NotKept { .. }) => {
+                "the intermediate values that this kernel reads back"
+            }
+            Err(_) => "all that this kernel writes to global memory",
+        };
+        Err(Box::new(Outcome::Limit(Limit::Memory { what })))
+    }
+
+    /// Finds the longest piece that starts with the lowest of `lanes`.
+    fn next_piece(&mut self, at: At, address: Address, lanes: Lanes, size: usize) -> Step<Piece> {
+        let first = lanes::first(lanes);
+        let start = self.address_in(at, address, first);
+        let registers = &self.warps[at.warp].registers;
+        let mut piece = Piece {
+            place: self.place(at, address.space, start),
+            lanes: 1 << first,
+            size,
+            stride: 0,
+        };
+        if let Place::Local(_) = piece.place {
+        } else if registers.uniform(address.base, lanes).is_some() {
+            piece.lanes = lanes;
+        } else {
+            piece.stride = size;
+            let mut next = registers.get(address.base, first);
+            for lane in lanes::each(lanes).skip(1) {
+                next = next.wrapping_add(size as u64);
+                if registers.get(address.base, lane) != next {
+                    break;
+                }
+                piece.lanes |= 1 << lane;
+            }
+        }
+        self.charge(2 + u64::from(piece.lanes.count_ones()) / 2);
+        self.locate(at, address.space, start, piece.length(), size)?;
+        Ok(piece)
+    }
+
+    /// One lane's local memory.
+    pub fn local(&mut self, warp: usize, lane: usize) -> &mut [u8] {
+        let size = self.context.code.local_bytes as usize;
+        if self.warps[warp].local.is_empty() {
+            self.warps[warp].local.resize(size * WARP_SIZE, 0);
+            self.charge(size as u64 / 8);
+        }
+        &mut self.warps[warp].local[lane * size..][..size]
+    }
+
+    fn read(&mut self, at: At, piece: Piece, bytes: &mut [u8], reader: Reader) -> Step {
+        let length = bytes.len();
+        match piece.place {
+            Place::Global(address) => self.read_global(at, address, bytes, reader)?,
+            Place::Shared { block, offset } => {
+                self.note_ordinary_access(at, block, offset, piece, false);
+                bytes.copy_from_slice(self.blocks[block].bytes(offset..offset + length));
+            }
+            Place::Local(offset) => {
+                bytes.copy_from_slice(
+                    &self.local(at.warp, lanes::first(piece.lanes))[offset..][..length],
+                );
+            }
+            Place::Param(offset) => {
+                bytes.copy_from_slice(&self.context.launch.parameters[offset..][..length])
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, at: At, piece: Piece, bytes: &[u8], writer: Writer) -> Step {
+        let target = match piece.place {
+            Place::Global(address) => return self.write_global(at, address, bytes, writer),
+            Place::Shared { block, offset } => {
+                self.note_ordinary_access(at, block, offset, piece, true);
+                self.blocks[block].bytes_mut(offset..offset + bytes.len())
+            }
+            Place::Local(offset) => {
+                &mut self.local(at.warp, lanes::first(piece.lanes))[offset..][..bytes.len()]
+            }
+            Place::Param(_) => return Err(self.undefined(at, "writes to a kernel parameter")),
+        };
+        if target != bytes {
+            target.copy_from_slice(bytes);
+            self.changes += 1;
+        }
+        Ok(())
+    }
+
+    fn note_poll(&mut self, at: At, strand: &mut Strand, place: Place) {
+        let (origin, barrier) = (at.origin, None);
+        (strand.poll, strand.has_polled) = (Some(Poll { origin, barrier }), true);
+        if let Place::Global(_) = place {
+            self.polled_global_at = Some(self.changes);
+        }
+    }
+
+    pub fn load(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        mut lanes: Lanes,
+        load: &Access<Register>,
+    ) -> Step {
+        let width = load.element_bytes;
+        let element = Integer {
+            bits: 8 * width as u32,
+            signed: load.signed,
+        };
+        let mut buffer = [0; WARP_BYTES];
+        while lanes != 0 {
+            let piece = self.next_piece(at, load.address, lanes, width * load.elements.len())?;
+            lanes &= !piece.lanes;
+            self.read(at, piece, &mut buffer[..piece.length()], Reader::Ordinary)?;
+            if load.signals {
+                self.acquire_signal(at, piece);
+                self.note_poll(at, strand, piece.place);
+            }
+            let registers = &mut self.warps[at.warp].registers;
+            for (&to, within) in load.elements.iter().zip((0..).step_by(width)) {
+                let value =
+                    |offset: usize| element.extend(from_bytes(&buffer[offset + within..][..width]));
+                if piece.length() == piece.size {
+                    registers.set(to, piece.lanes, value(0));
+                } else {
+                    let mut values = [0; WARP_SIZE];
+                    piece
+                        .offsets()
+                        .for_each(|(lane, offset)| values[lane] = value(offset));
+                    registers.scatter(to, piece.lanes, &values);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn store(&mut self, at: At, mut lanes: Lanes, store: &Access<Source>) -> Step {
+        let width = store.element_bytes;
+        let mut buffer = [0; WARP_BYTES];
+        while lanes != 0 {
+            let piece = self.next_piece(at, store.address, lanes, width * store.elements.len())?;
+            lanes &= !piece.lanes;
+            let registers = &self.warps[at.warp].registers;
+            for (lane, offset) in piece.offsets() {
+                for (&from, target) in store
+                    .elements
+                    .iter()
+                    .zip(buffer[offset..].chunks_mut(width))
+                {
+                    to_bytes(registers.get(from, lane), target);
+                }
+            }
+            self.write(at, piece, &buffer[..piece.length()], Writer::Store)?;
+            if store.signals {
+                self.release_signal(at, piece);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn atomic(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Step {
+        let size = atomic.reduction.element.bytes();
+        for lane in lanes::each(strand.lanes) {
+            let piece = self.next_piece(at, atomic.address, 1 << lane, size)?;
+            let bytes = &mut [0; 8][..size];
+            self.read(at, piece, bytes, Reader::Update)?;
+            self.acquire_signal(at, piece);
+            let (old, registers) = (from_bytes(bytes), &mut self.warps[at.warp].registers);
+            let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));
+            let new = atomic.reduction.apply(old, operand, swap);
+            registers.set(atomic.to, 1 << lane, old);
+            to_bytes(new, bytes);
+            let changes = self.changes;
+            self.write(at, piece, bytes, Writer::Atomic)?;
+            self.release_signal(at, piece);
+            // An atomic that changes nothing is how a lock is polled.
+            if new == old && atomic.to != SINK {
+                self.changes = changes;
+                self.note_poll(at, strand, piece.place);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn small_copy(
+        &mut self,
+        at: At,
+        lanes: Lanes,
+        [to, from]: &[Address; 2],
+        size: usize,
+        read: Source,
+    ) -> Step {
+        for lane in lanes::each(lanes) {
+            let bytes = &mut [0; 16][..size];
+            let read = (self.warps[at.warp].registers.get(read, lane) as u32 as usize).min(size);
+            if read > 0 {
+                let source = self.next_piece(at, *from, 1 << lane, size)?;
+                self.read(at, source, &mut bytes[..read], Reader::Ordinary)?;
+            }
+            let target = self.next_piece(at, *to, 1 << lane, size)?;
+            self.write(at, target, bytes, Writer::Store)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! The named barriers of a block, and the barrier of a cluster.
+
+use super::cluster::Cluster;
+use super::warp::{State, Strand};
+use super::{At, Step};
+use crate::decode::op::{Action, NamedBarrier};
+use crate::hazard::Clock;
+use crate::lanes::{self, Lanes, WARP_SIZE};
+
+const NAMED_BARRIERS: usize = 16;
+
+/// One round of a named barrier. The card counts whole warps, however few lanes they have left.
+#[derive(Default)]
+pub(super) struct Round {
+    pub arrived: usize,
+    /// `None` for all the warps that have not exited.
+    pub needed: Option<usize>,
+    voters: u32,
+    in_favour: u32,
+    clock: Clock,
+}
+
+impl Round {
+    fn reset(&mut self) {
+        (self.arrived, self.voters, self.in_favour) = (0, 0, 0);
+        self.clock.clear();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct NamedBarriers(pub [Round; NAMED_BARRIERS]);
+
+impl NamedBarriers {
+    pub fn reset(&mut self) {
+        self.0.iter_mut().for_each(Round::reset);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct ClusterBarrier {
+    /// The threads that have not exited, and how many of them have arrived.
+    pub living: usize,
+    pub arrived: usize,
+    arrivals: Clock,
+    released: Clock,
+}
+
+impl ClusterBarrier {
+    pub fn reset(&mut self, threads: usize) {
+        (self.living, self.arrived) = (threads, 0);
+        self.arrivals.clear();
+        self.released.clear();
+    }
+}
+
+impl<'a> Cluster<'a> {
+    fn named_barrier_at(&self, strand: &Strand) -> Option<&'a NamedBarrier> {
+        match &self.context.code.ops[strand.pc as usize].action {
+            Action::NamedBarrier(barrier) => Some(barrier),
+            _ => None,
+        }
+    }
+
+    pub fn reach_barrier(&mut self, at: At, strand: &mut Strand, barrier: &NamedBarrier) -> Step {
+        let warp = &mut self.warps[at.warp];
+        let id = warp.registers.get(barrier.id, lanes::first(strand.lanes)) as u32;
+        if id as usize >= NAMED_BARRIERS {
+            return Err(
+                self.undefined(at, &format!("uses named barrier {id}, of {NAMED_BARRIERS}"))
+            );
+        }
+        warp.hold(strand, strand.lanes, State::Assembling(id as u8));
+        self.settle_assembly(at)
+    }
+
+    /// If all the warp's lanes are now at one named barrier, the warp arrives there.
+    pub fn settle_assembly(&mut self, at: At) -> Step {
+        let strands = &self.warps[at.warp].strands;
+        let Some(&state @ State::Assembling(id)) = strands.first().map(|strand| &strand.state)
+        else {
+            return Ok(());
+        };
+        if strands.iter().any(|strand| strand.state != state) {
+            return Ok(());
+        }
+        for index in 0..strands.len() {
+            let Some(barrier) = self.named_barrier_at(&self.warps[at.warp].strands[index]) else {
+                continue;
+            };
+            let warp = &mut self.warps[at.warp];
+            let strand = &mut warp.strands[index];
+            let threads = barrier
+                .threads
+                .map(|n| warp.registers.get(n, lanes::first(strand.lanes)) as u32 as usize);
+            if threads.is_some_and(|threads| threads == 0 || threads % WARP_SIZE != 0) {
+                return Err(self.undefined(
+                    at,
+                    "gives a named barrier a count that is not a whole number of warps",
+                ));
+            }
+            let round = &mut self.blocks[warp.block].named.0[usize::from(id)];
+            round.needed = threads.map(|threads| threads / WARP_SIZE);
+            if let Some((_, predicate, _)) = barrier.vote {
+                round.voters += strand.lanes.count_ones();
+                round.in_favour += warp.registers.truth(predicate, strand.lanes).count_ones();
+            }
+            if barrier.waits {
+                strand.state = State::AtBarrier(id);
+            } else {
+                strand.resume_after();
+                self.changes += 1;
+            }
+        }
+        let warp = &mut self.warps[at.warp];
+        let rank = warp.block;
+        let round = &mut self.blocks[rank].named.0[usize::from(id)];
+        round.arrived += 1;
+        if self.context.code.is_asynchronous {
+            warp.knowledge.release(Lanes::MAX, &mut round.clock);
+        }
+        self.charge(4 + self.warps.len() as u64 / 2);
+        self.open_if_complete(rank, id);
+        Ok(())
+    }
+
+    /// A warp has exited, and barriers may have been waiting for it alone.
+    pub fn recheck_named_barriers(&mut self, rank: usize) {
+        (0..NAMED_BARRIERS as u8).for_each(|id| self.open_if_complete(rank, id));
+    }
+
+    fn open_if_complete(&mut self, rank: usize, id: u8) {
+        let block = &mut self.blocks[rank];
+        let round = &mut block.named.0[usize::from(id)];
+        if round.arrived == 0 || round.arrived < round.needed.unwrap_or(block.live_warps) {
+            return;
+        }
+        round.clock.join(&block.departed);
+        let (count, ops) = (self.context.warps_per_block, &self.context.code.ops);
+        for warp in &mut self.warps[rank * count..][..count] {
+            let mut freed = 0;
+            for strand in warp
+                .strands
+                .iter_mut()
+                .filter(|s| s.state == State::AtBarrier(id))
+            {
+                if let Action::NamedBarrier(barrier) = &ops[strand.pc as usize].action
+                    && let Some((vote, _, to)) = barrier.vote
+                {
+                    warp.registers.set(
+                        to,
+                        strand.lanes,
+                        vote.result(round.in_favour, round.voters),
+                    );
+                }
+                freed |= strand.lanes;
+                strand.resume_after();
+            }
+            if freed != 0 {
+                warp.knowledge.adopt(warp.widen(freed), &round.clock);
+            }
+        }
+        round.reset();
+    }
+
+    pub fn arrive_in_cluster(&mut self, at: At, lanes: Lanes) -> Step {
+        let warp = &mut self.warps[at.warp];
+        if warp.in_cluster_round & lanes != 0 {
+            return Err(self.undefined(at, "arrives at the cluster's barrier twice in one round"));
+        }
+        warp.in_cluster_round |= lanes;
+        warp.knowledge
+            .release(warp.widen(lanes), &mut self.barrier.arrivals);
+        self.barrier.arrived += lanes.count_ones() as usize;
+        self.changes += 1;
+        self.charge(self.warps.len() as u64);
+        self.open_cluster_if_complete();
+        Ok(())
+    }
+
+    pub fn wait_in_cluster(&mut self, at: At, strand: &mut Strand) {
+        let warp = &mut self.warps[at.warp];
+        if warp.in_cluster_round & strand.lanes != 0 {
+            warp.hold(strand, strand.lanes, State::AtClusterBarrier);
+        } else {
+            warp.knowledge.acquire(strand.lanes, &self.barrier.released);
+        }
+    }
+
+    pub fn leave_cluster(&mut self, warp: usize, lanes: Lanes) {
+        let warp = &mut self.warps[warp];
+        self.barrier.living -= lanes.count_ones() as usize;
+        self.barrier.arrived -= (warp.in_cluster_round & lanes).count_ones() as usize;
+        warp.in_cluster_round &= !lanes;
+        self.open_cluster_if_complete();
+    }
+
+    fn open_cluster_if_complete(&mut self) {
+        let barrier = &mut self.barrier;
+        if barrier.arrived == 0 || barrier.arrived < barrier.living {
+            return;
+        }
+        barrier.arrived = 0;
+        self.blocks
+            .iter()
+            .for_each(|block| barrier.arrivals.join(&block.departed));
+        barrier.released.copy_from(&barrier.arrivals);
+        for warp in &mut self.warps {
+            warp.in_cluster_round = 0;
+            for strand in warp
+                .strands
+                .iter_mut()
+                .filter(|s| s.state == State::AtClusterBarrier)
+            {
+                warp.knowledge.acquire(strand.lanes, &barrier.released);
+                strand.resume_after();
+            }
+        }
+    }
+}

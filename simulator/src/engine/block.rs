@@ -1,0 +1,106 @@
+//! A block: its shared memory and its barriers.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::barrier::NamedBarriers;
+use super::mbarrier::Barrier;
+use crate::hazard::{Clock, Shadow};
+use crate::numeric::{from_bytes, to_bytes};
+
+const CHUNK: usize = 1024;
+
+/// A live mbarrier's eight bytes hold this plus its index. That finds it quickly, and shows when
+/// something has overwritten it.
+const BARRIER_MARK: u64 = 0x4d42_4152_5249_0000;
+
+pub(super) struct Block {
+    /// Its position in the grid.
+    pub index: [u32; 3],
+    pub live_warps: usize,
+    /// The reserved bytes included, so that addresses index it.
+    bytes: Vec<u8>,
+    /// The chunks to poison again for the next block; most blocks write only a few.
+    is_dirty: Vec<bool>,
+    pub shadow: Shadow,
+    /// Those past `barrier_at.len()` are left from earlier blocks, for their allocations.
+    pub barriers: Vec<Barrier>,
+    barrier_at: BTreeMap<usize, usize>,
+    pub named: NamedBarriers,
+    /// What the threads that have exited knew and did.
+    pub departed: Clock,
+}
+
+impl Block {
+    pub fn new(size: usize) -> Self {
+        Self {
+            index: [0; 3],
+            live_warps: 0,
+            bytes: vec![0; size],
+            is_dirty: vec![true; size.div_ceil(CHUNK)],
+            shadow: Shadow::new(),
+            barriers: Vec::new(),
+            barrier_at: BTreeMap::new(),
+            named: NamedBarriers::default(),
+            departed: Clock::default(),
+        }
+    }
+
+    pub fn start(&mut self, index: [u32; 3], warps: usize, poison: u8) {
+        self.index = index;
+        self.live_warps = warps;
+        for (chunk, is_dirty) in self.bytes.chunks_mut(CHUNK).zip(&mut self.is_dirty) {
+            if std::mem::take(is_dirty) {
+                chunk.fill(poison);
+            }
+        }
+        self.shadow.reset();
+        self.barrier_at.clear();
+        self.named.reset();
+        self.departed.clear();
+    }
+
+    pub fn bytes(&self, range: Range<usize>) -> &[u8] {
+        &self.bytes[range]
+    }
+
+    pub fn bytes_mut(&mut self, range: Range<usize>) -> &mut [u8] {
+        self.is_dirty[range.start / CHUNK..range.end.div_ceil(CHUNK)].fill(true);
+        &mut self.bytes[range]
+    }
+
+    pub fn barrier_count(&self) -> usize {
+        self.barrier_at.len()
+    }
+
+    /// The index of the live, intact mbarrier at an address.
+    pub fn find_barrier(&self, offset: usize) -> Option<usize> {
+        let index = from_bytes(&self.bytes[offset..offset + 8]).wrapping_sub(BARRIER_MARK) as usize;
+        let barrier = self.barriers[..self.barrier_count()].get(index)?;
+        (barrier.offset == offset && barrier.is_live).then_some(index)
+    }
+
+    /// The mbarrier that was last initialised at an address, whatever has become of it.
+    pub fn former_barrier(&self, offset: usize) -> Option<&Barrier> {
+        self.barrier_at
+            .get(&offset)
+            .map(|&index| &self.barriers[index])
+    }
+
+    /// Makes an address hold an mbarrier, the same one as before if it has held one.
+    pub fn place_barrier(&mut self, offset: usize) -> &mut Barrier {
+        let fresh = self.barrier_count();
+        let index = *self.barrier_at.entry(offset).or_insert(fresh);
+        if index == fresh {
+            if self.barriers.len() == fresh {
+                self.barriers.push(Barrier::default());
+            }
+            self.barriers[index].reset(offset);
+        }
+        to_bytes(
+            BARRIER_MARK + index as u64,
+            self.bytes_mut(offset..offset + 8),
+        );
+        &mut self.barriers[index]
+    }
+}

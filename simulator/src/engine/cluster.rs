@@ -1,0 +1,262 @@
+//! One cluster of blocks, and the turns that its warps take.
+
+use std::fmt;
+
+use super::barrier::ClusterBarrier;
+use super::block::Block;
+use super::grid::{Context, Output};
+use super::stall::Stall;
+use super::warp::{BarrierId, Warp};
+use super::{At, Step};
+use crate::address::{RANK_SHIFT, RESERVED_SHARED};
+use crate::decode::op::SHARED_BASE;
+use crate::hazard::Clock;
+use crate::lanes::{Lanes, WARP_SIZE};
+use crate::program::Origin;
+use crate::report::{Fault, FaultKind, HazardKind, Limit, Outcome};
+
+/// Warps that keep busy must not hold up loads and joins for ever.
+const ROUNDS_BETWEEN_RELIEFS: u32 = 4096;
+
+/// How a cluster's run ended, when nothing went wrong.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rest {
+    Finished,
+    /// It is polling global memory; if `is_stuck`, only another cluster can free it.
+    Waiting {
+        is_stuck: bool,
+    },
+}
+
+pub(super) struct Cluster<'a> {
+    pub context: &'a Context<'a>,
+    /// Its position among the grid's clusters, and its number.
+    pub index: [u32; 3],
+    pub number: u64,
+    pub blocks: Vec<Block>,
+    pub warps: Vec<Warp>,
+    pub live_warps: usize,
+    pub barrier: ClusterBarrier,
+    /// Counts the events that could end another thread's wait.
+    pub changes: u64,
+    /// The value of `changes` at the latest poll of global memory.
+    pub polled_global_at: Option<u64>,
+    /// The barriers that have both a waiter and a load in flight.
+    pub wanted: Vec<BarrierId>,
+    pub loads_in_flight: usize,
+    pub awaits_initialisation: bool,
+    /// What has been released through volatile and atomic accesses, by a hash of the address.
+    pub signals: Vec<Clock>,
+    pub stall: Stall,
+    /// Reused by each copy and by each `__syncwarp`.
+    pub staging: Vec<u8>,
+    pub spare_clock: Clock,
+    pub output: Output,
+    /// `output.steps` minus this is the time on the cluster's clock.
+    pub time_origin: u64,
+    turn_length: u32,
+}
+
+/// Splits a number into coordinates, x fastest.
+pub(super) fn coordinates(number: u64, shape: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = shape.map(u64::from);
+    [number % x, number / x % y, number / x / y].map(|n| n as u32)
+}
+
+/// A warp's name in a message.
+#[derive(Clone, Copy)]
+pub(super) struct Who {
+    warp: usize,
+    block: Option<[u32; 3]>,
+}
+
+impl fmt::Display for Who {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "warp {}", self.warp)?;
+        match self.block {
+            None => Ok(()),
+            Some([x, 0, 0]) => write!(f, " of block {x}"),
+            Some([x, y, z]) => write!(f, " of block ({x}, {y}, {z})"),
+        }
+    }
+}
+
+/// A shared address in a message, counted from the block's first variable.
+pub(super) struct SharedAt(pub usize);
+
+impl fmt::Display for SharedAt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Addresses have 24 bits, so a huge one is really a negative index.
+        let offset = ((self.0 as i32) << 8 >> 8) - RESERVED_SHARED as i32;
+        let sign = if offset < 0 { '-' } else { '+' };
+        write!(f, "shared{sign}{:#x}", offset.unsigned_abs())
+    }
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        let (blocks, warps) = (context.blocks_per_cluster, context.warps_per_block);
+        let registers = context.code.registers as usize;
+        let warp = |index| Warp::new(index, index / warps, index % warps, registers);
+        Self {
+            context,
+            index: [0; 3],
+            number: 0,
+            blocks: (0..blocks)
+                .map(|_| Block::new(context.shared_allocated))
+                .collect(),
+            warps: (0..blocks * warps).map(warp).collect(),
+            live_warps: 0,
+            barrier: ClusterBarrier::default(),
+            changes: 0,
+            polled_global_at: None,
+            wanted: Vec::new(),
+            loads_in_flight: 0,
+            awaits_initialisation: false,
+            signals: Vec::new(),
+            stall: Stall::default(),
+            staging: Vec::new(),
+            spare_clock: Clock::default(),
+            output: Output::default(),
+            time_origin: 0,
+            turn_length: 0,
+        }
+    }
+
+    /// Becomes the cluster of this number. Nothing of the one before may show.
+    pub fn start(&mut self, number: u64) {
+        let context = self.context;
+        let random = warpgrade_reference::data::derive_seed(context.launch.seed, number);
+        self.turn_length = 192 + (random % 128) as u32;
+        // Neither zero nor all ones, which flags and outputs tend to start as.
+        let poison = 0x21 + (context.launch.seed % 0x5d) as u8;
+        (self.number, self.index) = (number, coordinates(number, context.clusters));
+        for (rank, block) in (0..).zip(&mut self.blocks) {
+            let within = coordinates(rank, context.cluster);
+            let index =
+                [0, 1, 2].map(|axis| self.index[axis] * context.cluster[axis] + within[axis]);
+            block.start(index, context.warps_per_block, poison);
+        }
+        for warp in &mut self.warps {
+            let threads = (context.threads.len() - warp.number * WARP_SIZE).min(WARP_SIZE);
+            warp.start(Lanes::MAX >> (WARP_SIZE - threads));
+            warp.registers
+                .set(SHARED_BASE, Lanes::MAX, (warp.block as u64) << RANK_SHIFT);
+        }
+        self.live_warps = self.warps.len();
+        self.barrier
+            .reset(context.threads.len() * self.blocks.len());
+        (self.changes, self.polled_global_at) = (0, None);
+        self.wanted.clear();
+        self.awaits_initialisation = false;
+        self.signals.clear();
+        self.time_origin = self.output.steps;
+        self.charge(self.warps.len() as u64 * (8 + u64::from(context.code.registers) / 16));
+        self.charge((self.blocks.len() * context.shared_allocated / 8192) as u64);
+    }
+
+    /// Runs until the end, or until `output.steps` passes `allowance` or `should_stop` says so.
+    pub fn run(&mut self, allowance: u64, should_stop: impl Fn() -> bool) -> Step<Rest> {
+        self.stall = Stall::default();
+        let mut busy_rounds = 0;
+        while self.live_warps > 0 {
+            if should_stop() {
+                return Err(Box::new(Outcome::Cancelled));
+            }
+            let mut has_run = false;
+            for warp in 0..self.warps.len() {
+                let mut fuel = self.turn_length;
+                while fuel > 0
+                    && let Some(mut strand) = self.warps[warp].take_ready(self.changes)
+                {
+                    has_run = true;
+                    self.run_strand(warp, &mut strand, &mut fuel)?;
+                    if self.output.steps > allowance {
+                        let budget = self.context.launch.step_budget;
+                        let site = self.context.program.site(self.origin_at(&strand));
+                        return Err(Box::new(Outcome::Limit(Limit::StepBudget { budget, site })));
+                    }
+                    if strand.lanes != 0 {
+                        self.warps[warp].strands.push(strand);
+                    }
+                }
+            }
+            self.charge(self.warps.len() as u64 / 4);
+            busy_rounds = if has_run { busy_rounds + 1 } else { 0 };
+            let rest = match busy_rounds % ROUNDS_BETWEEN_RELIEFS {
+                0 if has_run => self.relieve_busy()?,
+                0 => self.relieve_stall()?,
+                _ => None,
+            };
+            if let Some(rest) = rest {
+                return Ok(rest);
+            }
+        }
+        Ok(Rest::Finished)
+    }
+
+    pub fn origin_at(&self, strand: &super::warp::Strand) -> Origin {
+        self.context.code.ops.get(strand.pc as usize)?.origin
+    }
+
+    #[inline]
+    pub fn charge(&mut self, steps: u64) {
+        self.output.steps += steps;
+    }
+
+    pub fn who(&self, warp: usize) -> Who {
+        let Warp { block, number, .. } = self.warps[warp];
+        Who {
+            warp: number,
+            block: (self.context.launch.grid != [1; 3]).then_some(self.blocks[block].index),
+        }
+    }
+
+    pub fn report(
+        &mut self,
+        kind: HazardKind,
+        at: At,
+        other: Origin,
+        message: impl FnOnce(Who, &str) -> String,
+    ) {
+        let (who, program) = (self.who(at.warp), self.context.program);
+        (self.output.findings).add(program, kind, (at.origin, other), |there| {
+            message(who, there)
+        });
+    }
+
+    /// `deed` continues a sentence that starts with the warp's name.
+    #[cold]
+    pub fn fault(
+        &mut self,
+        at: At,
+        kind: FaultKind,
+        hazard: Option<HazardKind>,
+        deed: &str,
+    ) -> Box<Outcome> {
+        let message = format!("{} {deed}", self.who(at.warp));
+        if let Some(hazard) = hazard {
+            self.report(hazard, at, None, |_, _| message.clone());
+        }
+        let site = self.context.program.site(at.origin);
+        Box::new(Outcome::Fault(Fault {
+            kind,
+            message,
+            site,
+        }))
+    }
+
+    #[cold]
+    pub fn unsupported(&self, at: At, what: &str) -> Box<Outcome> {
+        let (what, site) = (what.to_owned(), self.context.program.site(at.origin));
+        Box::new(Outcome::Limit(Limit::Unsupported { what, site }))
+    }
+
+    /// `deed` continues a sentence that starts with the warp's name.
+    #[cold]
+    pub fn undefined(&self, at: At, deed: &str) -> Box<Outcome> {
+        let what = format!("{} {deed}", self.who(at.warp));
+        let site = self.context.program.site(at.origin);
+        Box::new(Outcome::Limit(Limit::Undefined { what, site }))
+    }
+}

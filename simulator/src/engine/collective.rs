@@ -1,0 +1,149 @@
+//! Shuffles, votes and the other operations for which a warp's lanes wait for each other.
+
+use super::At;
+use super::cluster::Cluster;
+use super::warp::{State, Strand};
+use crate::decode::op::{Action, Collective, CollectiveKind, Shuffle};
+use crate::lanes::{self, Lanes, WARP_SIZE};
+
+/// Some lanes, and the operation at which they are. Those of one gathering may be at several.
+type Party<'a> = (Lanes, &'a Collective);
+
+/// The lane to read from, and whether it lies within the caller's segment.
+fn shuffle_source(mode: Shuffle, lane: usize, operand: u64, control: u64) -> (usize, bool) {
+    let (lane, operand) = (lane as i32, operand as i32 & 31);
+    let (clamp, segment) = (control as i32 & 31, control as i32 >> 8 & 31);
+    let bound = lane & segment | clamp & !segment;
+    let source = match mode {
+        Shuffle::Up => lane - operand,
+        Shuffle::Down => lane + operand,
+        Shuffle::Butterfly => lane ^ operand,
+        Shuffle::Index => lane & segment | operand & !segment,
+    };
+    let is_inside = match mode {
+        Shuffle::Up => source >= bound,
+        _ => source <= bound,
+    };
+    (if is_inside { source } else { lane } as usize, is_inside)
+}
+
+/// One lane's value and predicate. `values` has the first operand of every lane.
+fn result(
+    kind: CollectiveKind,
+    lane: usize,
+    members: Lanes,
+    values: &[u64; WARP_SIZE],
+    [b, c]: [u64; 2],
+) -> (u64, bool) {
+    let in_favour = || lanes::filter(members, |other| values[other] != 0);
+    let matching = |bits: u32| {
+        lanes::filter(members, |other| {
+            (values[other] ^ values[lane]) << (64 - bits) == 0
+        })
+    };
+    match kind {
+        CollectiveKind::Sync => (0, false),
+        CollectiveKind::Shuffle(mode) => {
+            let (source, is_inside) = shuffle_source(mode, lane, b, c);
+            (values[source], is_inside)
+        }
+        CollectiveKind::Ballot => (in_favour().into(), false),
+        CollectiveKind::Vote(vote) => (
+            vote.result(in_favour().count_ones(), members.count_ones()),
+            false,
+        ),
+        CollectiveKind::Elect => (lanes::first(members) as u64, lane == lanes::first(members)),
+        CollectiveKind::MatchAny { bits } => (matching(bits).into(), false),
+        CollectiveKind::MatchAll { bits } if matching(bits) == members => (members.into(), true),
+        CollectiveKind::MatchAll { .. } => (0, false),
+        CollectiveKind::Reduce(reduction) => {
+            let operands = lanes::each(members).map(|other| values[other]);
+            (
+                operands
+                    .reduce(|a, b| reduction.apply(a, b, 0))
+                    .unwrap_or(0),
+                false,
+            )
+        }
+    }
+}
+
+impl Cluster<'_> {
+    pub fn gather(&mut self, at: At, strand: &mut Strand, collective: &Collective) {
+        let warp = &mut self.warps[at.warp];
+        let mut members = strand.lanes;
+        let mut left = strand.lanes;
+        while left != 0 {
+            let (mask, lanes) = warp.registers.leading(collective.members, left);
+            members |= mask as Lanes;
+            left &= !lanes;
+        }
+        if members & warp.alive == strand.lanes {
+            self.run_collective(at.warp, &[(strand.lanes, collective)]);
+        } else {
+            warp.hold(strand, strand.lanes, State::Gathering(members));
+            self.settle_gatherings(at.warp);
+        }
+    }
+
+    /// Runs each collective operation whose lanes have all come.
+    pub fn settle_gatherings(&mut self, index: usize) {
+        let ops = &self.context.code.ops;
+        for candidate in 0..self.warps[index].strands.len() {
+            let warp = &mut self.warps[index];
+            let State::Gathering(members) = warp.strands[candidate].state else {
+                continue;
+            };
+            let belongs = |strand: &Strand| matches!(strand.state, State::Gathering(own) if own & !members == 0);
+            if members & warp.alive & !warp.lanes_where(belongs) != 0 {
+                continue;
+            }
+            let mut parties = Vec::new();
+            for strand in warp.strands.iter_mut().filter(|strand| belongs(strand)) {
+                if let Action::Collective(collective) = &ops[strand.pc as usize].action {
+                    parties.push((strand.lanes, &**collective));
+                }
+                strand.resume_after();
+            }
+            self.run_collective(index, &parties);
+        }
+    }
+
+    fn run_collective(&mut self, warp: usize, parties: &[Party<'_>]) {
+        let warp = &mut self.warps[warp];
+        let present = parties.iter().fold(0, |all, party| all | party.0);
+        if parties
+            .iter()
+            .all(|party| matches!(party.1.kind, CollectiveKind::Sync))
+        {
+            if self.context.code.is_asynchronous {
+                let (lanes, clock) = (warp.widen(present), &mut self.spare_clock);
+                clock.clear();
+                warp.knowledge.release(lanes, clock);
+                warp.knowledge.adopt(lanes, clock);
+                self.charge(self.warps.len() as u64 / 2);
+            }
+            return;
+        }
+        let registers = &mut warp.registers;
+        // A shuffle from a lane that takes no part gets whatever its register holds.
+        let mut values = registers.gather(parties[0].1.from[0], Lanes::MAX);
+        for &(lanes, collective) in &parties[1..] {
+            lanes::each(lanes)
+                .for_each(|lane| values[lane] = registers.get(collective.from[0], lane));
+        }
+        for &(lanes, collective) in parties {
+            let mut results = [[0; WARP_SIZE]; 2];
+            for lane in lanes::each(lanes) {
+                let members = registers.get(collective.members, lane) as Lanes & present;
+                let operands = [1, 2].map(|index| registers.get(collective.from[index], lane));
+                let (value, predicate) = result(collective.kind, lane, members, &values, operands);
+                (results[0][lane], results[1][lane]) = (value, predicate.into());
+            }
+            for (to, results) in collective.to.into_iter().zip(&results) {
+                registers.scatter(to, lanes, results);
+            }
+        }
+        self.charge(2 * u64::from(present.count_ones()));
+    }
+}

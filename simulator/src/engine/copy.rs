@@ -1,0 +1,352 @@
+//! Issues bulk and tensor copies, and keeps each thread's bulk groups.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use warpgrade_reference::tensor_map::{DataType, ENCODED_BYTES, MAX_RANK};
+
+use super::access::Place;
+use super::cluster::Cluster;
+use super::order::Use;
+use super::step::Flow;
+use super::transfer::{FarEnd, Flight, Transfer};
+use super::warp::Strand;
+use super::{At, Step};
+use crate::decode::op::{Address, BulkCopy, Direction, Far, Source};
+use crate::descriptor::Descriptor;
+use crate::hazard::{Group, GroupState, IssuedLoad, IssuedStore};
+use crate::lanes::{self, Lanes};
+use crate::memory::Reader;
+use crate::numeric::{Float, Operation, Reduction, Type};
+use crate::report::{FaultKind, HazardKind};
+
+/// Bounds on what a kernel that never waits can pile up.
+const MOST_LOADS_IN_FLIGHT: usize = 1 << 15;
+const MOST_GROUPS: usize = 256;
+
+/// What a tensor reduce does to elements of this type, if PTX allows the pair.
+fn tensor_reduction(operation: Operation, data_type: DataType) -> Option<Reduction> {
+    use {DataType::*, Operation::*};
+    let element = match (operation, data_type) {
+        (_, U32) => Type::unsigned(32),
+        (Add | Min | Max | And | Or | Xor, S32) => Type::signed(32),
+        (Add | Min | Max | And | Or | Xor, U64) => Type::unsigned(64),
+        (Min | Max, S64) => Type::signed(64),
+        (Add | Min | Max, F16) => Type::Float(Float::F16),
+        (Add | Min | Max, Bf16) => Type::Float(Float::Bf16),
+        (Add, F32 | F32Ftz) => Type::Float(Float::F32),
+        (Add, F64) => Type::Float(Float::F64),
+        _ => return None,
+    };
+    Some(Reduction {
+        operation,
+        element,
+        flushes: data_type == F32Ftz,
+    })
+}
+
+impl Cluster<'_> {
+    pub fn bulk_copy(&mut self, at: At, strand: &mut Strand, copy: &BulkCopy) -> Step<Flow> {
+        if self.pauses_after_initialising(at) {
+            return Ok(Flow::Retry);
+        }
+        for lane in lanes::each(strand.lanes) {
+            self.charge(24);
+            let mut transfer = self.plan_transfer(at, lane, copy)?;
+            transfer.reduction = match (&copy.direction, &transfer.far) {
+                (&Direction::Load { reduction, .. }, _) => reduction,
+                (&Direction::Reduce(reduction), _) => Some(reduction),
+                (&Direction::TensorReduce(operation), FarEnd::Tensor(map, _)) => {
+                    let reduction = tensor_reduction(operation, map.data_type);
+                    Some(reduction.ok_or_else(|| {
+                        self.undefined(at, "reduces with an operation that the map's type lacks")
+                    })?)
+                }
+                _ => None,
+            };
+            match copy.direction {
+                Direction::Load {
+                    barrier, multicast, ..
+                } => self.issue_load(at, strand, lane, &transfer, barrier, multicast)?,
+                _ => self.issue_store(at, lane, &transfer)?,
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn plan_transfer(&mut self, at: At, lane: usize, copy: &BulkCopy) -> Step<Transfer> {
+        let (far, extent, align) = match &copy.far {
+            Far::Bytes { address, size } => {
+                let size = self.warps[at.warp].registers.get(*size, lane) as u32 as usize;
+                if !size.is_multiple_of(16) {
+                    let deed = format!("copies {size} bytes, which is not a multiple of 16");
+                    self.report(HazardKind::Misaligned, at, None, |who, _| {
+                        format!("{who} {deed}")
+                    });
+                    return Err(self.undefined(at, &deed));
+                }
+                let far = match self.locate(
+                    at,
+                    address.space,
+                    self.address_in(at, *address, lane),
+                    size,
+                    16,
+                )? {
+                    Place::Global(address) => FarEnd::Global(address),
+                    Place::Shared { block, offset } => FarEnd::Shared { block, offset },
+                    _ => {
+                        return Err(self.undefined(at, "gives the TMA a local or parameter address"));
+                    }
+                };
+                (far, size, 16)
+            }
+            Far::Tensor { map, corner } => {
+                let map = self.fetch_map(at, lane, *map)?;
+                let is_load = matches!(copy.direction, Direction::Load { .. });
+                let corner = self.check_corner(at, lane, &map, corner, is_load)?;
+                (
+                    FarEnd::Tensor(map, corner),
+                    map.row_count() * map.row_pitch(),
+                    128,
+                )
+            }
+        };
+        let address = self.address_in(at, copy.shared, lane);
+        match self.locate(at, copy.shared.space, address, extent, align)? {
+            Place::Shared { block, offset } => Ok(Transfer {
+                far,
+                block,
+                range: offset..offset + extent,
+                reduction: None,
+            }),
+            _ => Err(self.undefined(at, "gives the TMA a buffer that is not in shared memory")),
+        }
+    }
+
+    fn fetch_map(&mut self, at: At, lane: usize, map: Address) -> Step<Descriptor> {
+        let mut bytes = [0; ENCODED_BYTES];
+        let address = self.address_in(at, map, lane);
+        if let Place::Local(_) | Place::Shared { .. } = self.place(at, map.space, address) {
+            let deed = "gives the TMA a tensor map in local or shared memory here; a map that is passed by value must be a __grid_constant__ parameter";
+            return Err(self.fault(at, FaultKind::IllegalAddress, None, deed));
+        }
+        match self.locate(at, map.space, address, ENCODED_BYTES, 64)? {
+            Place::Param(offset) => {
+                bytes.copy_from_slice(&self.context.launch.parameters[offset..][..ENCODED_BYTES])
+            }
+            _ => self.read_global(at, address, &mut bytes, Reader::Descriptor)?,
+        }
+        match Descriptor::decode(&bytes) {
+            Some(map) if map.is_interleaved => Err(self.unsupported(at, "interleaved tensor maps")),
+            Some(map) => Ok(map),
+            None => Err(self.fault(
+                at,
+                FaultKind::IllegalInstruction,
+                None,
+                "gives the TMA bytes that are not an encoded tensor map here",
+            )),
+        }
+    }
+
+    fn check_corner(
+        &mut self,
+        at: At,
+        lane: usize,
+        map: &Descriptor,
+        sources: &[Source],
+        is_load: bool,
+    ) -> Step<[i32; MAX_RANK]> {
+        let mut corner = [0; MAX_RANK];
+        for (coordinate, &source) in corner.iter_mut().zip(sources) {
+            *coordinate = self.warps[at.warp].registers.get(source, lane) as i32;
+        }
+        let (hazard, deed) = if sources.len() != map.rank {
+            let (given, rank) = (sources.len(), map.rank);
+            (
+                None,
+                format!("starts a {given}-D copy here with a tensor map of rank {rank}"),
+            )
+        } else if i64::from(corner[0]) * map.data_type.bytes() as i64 % 16 != 0 {
+            let deed = format!(
+                "starts a box at element {} of a row here, which is not a multiple of 16 bytes",
+                corner[0]
+            );
+            (Some(HazardKind::Misaligned), deed)
+        } else if !is_load && corner.iter().any(|&coordinate| coordinate < 0) {
+            let deed = format!(
+                "stores a box at {:?} here; only a load may start before the tensor",
+                &corner[..map.rank]
+            );
+            (Some(HazardKind::OutOfBounds), deed)
+        } else {
+            return Ok(corner);
+        };
+        Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed))
+    }
+
+    fn issue_load(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        lane: usize,
+        transfer: &Transfer,
+        barrier: Address,
+        multicast: Option<Source>,
+    ) -> Step {
+        let (barrier_block, barrier_offset) = self.locate_barrier(at, barrier, lane)?;
+        let ranks = match multicast {
+            Some(mask) => self.warps[at.warp].registers.get(mask, lane) as u16 as u32,
+            None if barrier_block == transfer.block => 1 << transfer.block,
+            None => {
+                return Err(
+                    self.undefined(at, "loads into one block and signals a barrier in another")
+                );
+            }
+        };
+        if ranks >> self.blocks.len() != 0 {
+            return Err(self.undefined(at, "multicasts to a rank outside its cluster"));
+        }
+        let mut barriers = [(0, 0); 16];
+        for block in lanes::each(ranks) {
+            match self.use_barrier(at, strand, 1 << lane, (block, barrier_offset))? {
+                Some(id) => barriers[block] = id,
+                None => return Ok(()),
+            }
+        }
+        if let FarEnd::Shared { block, offset } = transfer.far {
+            self.check_copy(
+                at,
+                1 << lane,
+                block,
+                &(offset..offset + transfer.range.len()),
+                Use::CopyOut,
+            );
+        }
+        for block in lanes::each(ranks) {
+            let id = barriers[block];
+            self.check_copy(at, 1 << lane, block, &transfer.range, Use::CopyIn);
+            let load = Rc::new(IssuedLoad {
+                origin: at.origin,
+                barrier: id.1.into(),
+                landed: Cell::new(None),
+            });
+            let target = &mut self.blocks[block];
+            target.shadow.unmark(&transfer.range);
+            target
+                .shadow
+                .loads
+                .insert(transfer.range.clone(), Rc::clone(&load));
+            let (barrier, has_exited) =
+                (&mut target.barriers[load.barrier], target.live_warps == 0);
+            if barrier.is_wanted && barrier.in_flight.is_empty() {
+                self.wanted.push(id);
+            }
+            let transfer = Transfer {
+                block,
+                ..transfer.clone()
+            };
+            barrier.in_flight.push_back(Flight { at, transfer, load });
+            self.loads_in_flight += 1;
+            self.changes += 1;
+            if has_exited {
+                self.report(HazardKind::ExitWithCopiesInFlight, at, None, |who, _| {
+                    format!("{who} starts a copy here into rank {block} of its cluster, which has already exited")
+                });
+            }
+            if has_exited || self.loads_in_flight > MOST_LOADS_IN_FLIGHT {
+                self.land_next(id)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn issue_store(&mut self, at: At, lane: usize, transfer: &Transfer) -> Step {
+        self.check_copy(at, 1 << lane, transfer.block, &transfer.range, Use::CopyOut);
+        let (warp, origin) = (&mut self.warps[at.warp], at.origin);
+        warp.has_groups |= 1 << lane;
+        let group = warp.groups[lane].open.get_or_insert_with(|| {
+            let state = Cell::new(GroupState::Open);
+            Rc::new(Group { origin, state })
+        });
+        let group = Rc::clone(group);
+        let stores = &mut self.blocks[transfer.block].shadow.stores;
+        stores.insert(transfer.range.clone(), IssuedStore { origin, group });
+        self.copy_out(at, transfer)
+    }
+
+    pub fn commit_groups(&mut self, at: At, lanes: Lanes) {
+        let warp = &mut self.warps[at.warp];
+        // An empty group matters only by making earlier groups older.
+        for lane in lanes::each(lanes & warp.has_groups) {
+            let groups = &mut warp.groups[lane];
+            let group = groups.open.take();
+            group
+                .iter()
+                .for_each(|group| group.state.set(GroupState::Committed));
+            groups.committed.push_back(group);
+            if groups.committed.len() > MOST_GROUPS
+                && let Some(Some(oldest)) = groups.committed.pop_front()
+            {
+                oldest.state.set(GroupState::Forgotten);
+            }
+        }
+    }
+
+    pub fn await_groups(&mut self, at: At, lanes: Lanes, pending: usize) {
+        let warp = &mut self.warps[at.warp];
+        for lane in lanes::each(lanes & warp.has_groups) {
+            let committed = &mut warp.groups[lane].committed;
+            let awaited = GroupState::Awaited(warp.knowledge.now(1 << lane));
+            let count = committed.len().saturating_sub(pending);
+            committed
+                .drain(..count)
+                .flatten()
+                .for_each(|group| group.state.set(awaited));
+        }
+    }
+
+    /// These lanes are exiting, and can no longer wait for their stores.
+    pub fn abandon_groups(&mut self, exit: At, lanes: Lanes) {
+        for lane in lanes::each(lanes & self.warps[exit.warp].has_groups) {
+            let groups = &mut self.warps[exit.warp].groups[lane];
+            let committed = groups.committed.drain(..).flatten().next();
+            let (group, neglect) = match (groups.open.take(), committed) {
+                (Some(open), _) => (
+                    open,
+                    "committing it; each thread commits and waits for its own stores",
+                ),
+                (None, Some(committed)) => (committed, "a wait_group that covers it"),
+                (None, None) => continue,
+            };
+            let store = At {
+                origin: group.origin,
+                ..exit
+            };
+            self.report(HazardKind::ExitWithCopiesInFlight, store, exit.origin, |who, there| {
+                format!("lane {lane} of {who} starts a TMA store here, and exits {there} without {neglect}")
+            });
+        }
+        self.warps[exit.warp].has_groups &= !lanes;
+    }
+
+    /// The block's last thread is exiting, so nobody will wait for its loads.
+    pub fn abandon_loads(&mut self, exit: At) -> Step {
+        let rank = self.warps[exit.warp].block;
+        for index in 0..self.blocks[rank].barrier_count() {
+            let id = (rank as u16, index as u16);
+            let issuer = self
+                .barrier_mut(id)
+                .in_flight
+                .back()
+                .map(|flight| flight.at.warp);
+            while self.land_next(id)? {}
+            if let Some((origin, _)) = self.barrier_mut(id).unseen_load {
+                let warp = issuer.unwrap_or(exit.warp);
+                self.report(HazardKind::ExitWithCopiesInFlight, At { warp, origin }, exit.origin, |_, there| {
+                    format!("no thread waits for the TMA load that starts here before the block exits {there}")
+                });
+            }
+        }
+        Ok(())
+    }
+}

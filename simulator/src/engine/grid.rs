@@ -1,0 +1,342 @@
+//! Spreads a grid's clusters over host threads, with the result that one thread would give.
+//!
+//! Clusters first run side by side, and their outputs are merged in order. That is only sound while
+//! they do not affect each other. If memory says that they might, or one waits for another, the
+//! launch is undone and run again on one thread.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use super::MULTIPROCESSORS;
+use super::cluster::{Cluster, Rest, coordinates};
+use super::registers::BYTES_PER_REGISTER;
+use crate::address::RESERVED_SHARED;
+use crate::decode::Code;
+use crate::device::Launch;
+use crate::hazard::Findings;
+use crate::lanes::WARP_SIZE;
+use crate::memory::GlobalMemory;
+use crate::program::Program;
+use crate::report::{Limit, Outcome, Report};
+
+pub(super) const MOST_PRINTED_BYTES: usize = 16 << 10;
+
+/// For the registers, local memory and shared memory of all the clusters that exist at once.
+const CLUSTER_MEMORY: u64 = 512 << 20;
+
+/// The card gives a block its shared memory in units of this.
+const SHARED_UNIT: usize = 128;
+
+/// What is fixed for a launch.
+pub(super) struct Context<'a> {
+    pub program: &'a Program,
+    pub code: &'a Code,
+    pub launch: &'a Launch<'a>,
+    pub memory: &'a GlobalMemory,
+    /// The shape of a cluster, in blocks, and of the grid, in clusters.
+    pub cluster: [u32; 3],
+    pub clusters: [u32; 3],
+    pub blocks_per_cluster: usize,
+    pub warps_per_block: usize,
+    /// The position of each thread of a block.
+    pub threads: Vec<[u32; 3]>,
+    /// Where the block's variables end, and where the card would raise a fault.
+    pub shared_end: usize,
+    pub shared_allocated: usize,
+}
+
+/// What running clusters adds up to, besides memory.
+#[derive(Default)]
+pub(super) struct Output {
+    pub steps: u64,
+    pub findings: Findings,
+    /// At most one byte more than is reported, which shows that it was cut.
+    printed: Vec<u8>,
+}
+
+impl Output {
+    pub fn print(&mut self, text: &[u8]) {
+        let room = MOST_PRINTED_BYTES + 1 - self.printed.len();
+        self.printed.extend(text.iter().take(room));
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.steps += later.steps;
+        self.findings.merge(later.findings);
+        self.print(&later.printed);
+    }
+}
+
+pub(crate) fn run(
+    program: &Program,
+    code: &Code,
+    launch: &Launch<'_>,
+    cluster: [u32; 3],
+    memory: &mut GlobalMemory,
+) -> Report {
+    let mut threads = launch.threads;
+    let (outcome, mut output) = loop {
+        memory.begin_launch();
+        let result = Context::new(program, code, launch, cluster, memory).run(threads);
+        memory.end_launch(matches!(result, Some((Outcome::Finished, _))));
+        match result {
+            Some(result) => break result,
+            None => threads = 1,
+        }
+    };
+    let printed_is_cut = output.printed.len() > MOST_PRINTED_BYTES;
+    output.printed.truncate(MOST_PRINTED_BYTES);
+    Report {
+        outcome,
+        hazards: output.findings.into_hazards(),
+        printed: String::from_utf8_lossy(&output.printed).into_owned(),
+        printed_is_cut,
+        steps: output.steps,
+    }
+}
+
+fn no_room(what: &'static str) -> Outcome {
+    Outcome::Limit(Limit::Memory { what })
+}
+
+impl<'a> Context<'a> {
+    fn new(
+        program: &'a Program,
+        code: &'a Code,
+        launch: &'a Launch<'a>,
+        cluster: [u32; 3],
+        memory: &'a GlobalMemory,
+    ) -> Self {
+        let threads: u32 = launch.block.iter().product();
+        let shared_end = code.shared.static_bytes as usize
+            + (RESERVED_SHARED + launch.dynamic_shared_bytes) as usize;
+        Self {
+            program,
+            code,
+            launch,
+            memory,
+            cluster,
+            clusters: [0, 1, 2].map(|axis| launch.grid[axis] / cluster[axis]),
+            blocks_per_cluster: cluster.iter().product::<u32>() as usize,
+            warps_per_block: (threads as usize).div_ceil(WARP_SIZE),
+            threads: (0..threads)
+                .map(|n| coordinates(n.into(), launch.block))
+                .collect(),
+            shared_end,
+            shared_allocated: shared_end.next_multiple_of(SHARED_UNIT),
+        }
+    }
+
+    fn cluster_count(&self) -> u64 {
+        self.clusters.map(u64::from).iter().product()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.launch.cancel.is_some_and(|flag| flag.load(Relaxed))
+    }
+
+    /// How many clusters may exist at once.
+    fn room(&self) -> u64 {
+        let registers = u64::from(self.code.registers) * BYTES_PER_REGISTER as u64;
+        let warp = registers + self.code.local_bytes.min(CLUSTER_MEMORY) * WARP_SIZE as u64 + 2048;
+        // The record of accesses to shared memory is about three times its size.
+        let block = warp * self.warps_per_block as u64 + 4 * self.shared_allocated as u64;
+        CLUSTER_MEMORY / (block * self.blocks_per_cluster as u64)
+    }
+
+    /// `None` if the launch must be run again on one thread.
+    fn run(&self, threads: usize) -> Option<(Outcome, Output)> {
+        match (threads as u64).min(self.cluster_count()).min(self.room()) {
+            _ if self.room() == 0 => {
+                let outcome = no_room("this kernel's registers and local memory");
+                Some((outcome, Output::default()))
+            }
+            0 | 1 => {
+                let mut output = Output::default();
+                Some((self.run_in_order(&mut output), output))
+            }
+            threads => SideBySide::run(self, threads),
+        }
+    }
+
+    /// One cluster at a time; those that wait on global memory stay resident and take turns.
+    fn run_in_order(&self, output: &mut Output) -> Outcome {
+        let most_resident = self.room().min(32 * MULTIPROCESSORS) as usize;
+        let mut waiting: VecDeque<Cluster> = VecDeque::new();
+        let mut finished = None;
+        let mut numbers = 0..self.cluster_count();
+        let mut stuck_in_a_row = 0;
+        loop {
+            let number = (waiting.len() < most_resident)
+                .then(|| numbers.next())
+                .flatten();
+            let mut cluster = match number {
+                Some(_) => finished.take().unwrap_or_else(|| Cluster::new(self)),
+                None => match waiting.pop_front() {
+                    Some(cluster) => cluster,
+                    None => return Outcome::Finished,
+                },
+            };
+            std::mem::swap(&mut cluster.output, output);
+            number.into_iter().for_each(|number| cluster.start(number));
+            let changes = cluster.changes;
+            let mut result = cluster.run(self.launch.step_budget, || self.is_cancelled());
+            let is_stuck =
+                result == Ok(Rest::Waiting { is_stuck: true }) && cluster.changes == changes;
+            stuck_in_a_row = if is_stuck && number.is_none() {
+                stuck_in_a_row + 1
+            } else {
+                0
+            };
+            if stuck_in_a_row > waiting.len() {
+                result = Err(match numbers.is_empty() {
+                    true => cluster.explain_deadlock(),
+                    false => Box::new(no_room("all the blocks that wait for each other")),
+                });
+            }
+            std::mem::swap(&mut cluster.output, output);
+            match result {
+                Ok(Rest::Finished) => finished = Some(cluster),
+                Ok(Rest::Waiting { .. }) => waiting.push_back(cluster),
+                Err(outcome) => return *outcome,
+            }
+        }
+    }
+}
+
+/// A run of consecutive clusters, as one host thread left it.
+struct Batch {
+    output: Output,
+    failure: Option<Box<Outcome>>,
+    /// The steps that it was allowed, which may be too many if earlier batches were still running.
+    allowance: u64,
+}
+
+/// The batches so far, merged up to the first that is missing or has failed.
+#[derive(Default)]
+struct Merged {
+    output: Output,
+    count: u64,
+    failure: Option<Box<Outcome>>,
+    early: BTreeMap<u64, Batch>,
+}
+
+struct SideBySide<'a> {
+    context: &'a Context<'a>,
+    batch_size: u64,
+    next_batch: AtomicU64,
+    first_failed_batch: AtomicU64,
+    needs_order: AtomicBool,
+    /// By all batches, merged or not.
+    steps_taken: AtomicU64,
+    merged: Mutex<Merged>,
+}
+
+impl<'a> SideBySide<'a> {
+    fn run(context: &'a Context<'a>, threads: u64) -> Option<(Outcome, Output)> {
+        let run = Self {
+            context,
+            batch_size: (context.cluster_count() / (64 * threads)).clamp(1, 4096),
+            next_batch: AtomicU64::new(0),
+            first_failed_batch: AtomicU64::new(u64::MAX),
+            needs_order: AtomicBool::new(false),
+            steps_taken: AtomicU64::new(0),
+            merged: Mutex::default(),
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..threads {
+                // If the system refuses a thread, the others do its share.
+                _ = std::thread::Builder::new().spawn_scoped(scope, || run.work());
+            }
+            run.work();
+        });
+        if context.is_cancelled() {
+            return Some((Outcome::Cancelled, Output::default()));
+        }
+        let is_sound = !run.is_unsound();
+        let merged = run
+            .merged
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
+        is_sound.then(|| {
+            (
+                merged.failure.map_or(Outcome::Finished, |end| *end),
+                merged.output,
+            )
+        })
+    }
+
+    fn is_unsound(&self) -> bool {
+        self.needs_order.load(Relaxed) || self.context.memory.order_matters()
+    }
+
+    fn work(&self) {
+        let context = self.context;
+        let budget = context.launch.step_budget;
+        let mut cluster = Cluster::new(context);
+        while self.steps_taken.load(Relaxed) <= budget {
+            let index = self.next_batch.fetch_add(1, Relaxed);
+            let first = index * self.batch_size;
+            let should_stop = || {
+                self.is_unsound()
+                    || self.first_failed_batch.load(Relaxed) < index
+                    || context.is_cancelled()
+            };
+            if first >= context.cluster_count() || should_stop() {
+                return;
+            }
+            let allowance = budget.saturating_sub(self.lock().output.steps);
+            let mut failure = None;
+            for number in first..context.cluster_count().min(first + self.batch_size) {
+                cluster.start(number);
+                match cluster.run(allowance, should_stop) {
+                    Ok(Rest::Finished) => continue,
+                    Ok(Rest::Waiting { .. }) => self.needs_order.store(true, Relaxed),
+                    Err(outcome) => failure = Some(outcome),
+                }
+                self.first_failed_batch.fetch_min(index, Relaxed);
+                break;
+            }
+            let output = std::mem::take(&mut cluster.output);
+            self.steps_taken.fetch_add(output.steps, Relaxed);
+            let batch = Batch {
+                output,
+                failure,
+                allowance,
+            };
+            self.merge(index, batch);
+        }
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Merged> {
+        self.merged.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn merge(&self, index: u64, batch: Batch) {
+        let merged = &mut *self.lock();
+        merged.early.insert(index, batch);
+        while merged.failure.is_none()
+            && let Some(batch) = merged.early.remove(&merged.count)
+        {
+            let left = self
+                .context
+                .launch
+                .step_budget
+                .saturating_sub(merged.output.steps);
+            let ran_past_budget =
+                batch.output.steps > left && (batch.allowance != left || batch.failure.is_none());
+            // What fits in memory depends on what the other threads held at the time.
+            let ran_out = matches!(
+                batch.failure.as_deref(),
+                Some(Outcome::Limit(Limit::Memory { .. }))
+            );
+            if ran_past_budget || ran_out {
+                self.needs_order.store(true, Relaxed);
+            }
+            merged.output.merge(batch.output);
+            merged.failure = batch.failure;
+            merged.count += 1;
+        }
+    }
+}

@@ -1,0 +1,403 @@
+//! Mbarriers: phases, arrivals and transaction counts.
+
+use std::collections::VecDeque;
+
+use super::access::Place;
+use super::cluster::{Cluster, SharedAt};
+use super::step::Flow;
+use super::transfer::Flight;
+use super::warp::{BarrierId, Poll, State, Strand};
+use super::{At, Step};
+use crate::decode::op::{Address, Mbarrier, Patience, SINK, Wait};
+use crate::hazard::{Clock, Knowledge, Stamp};
+use crate::lanes::{self, Lanes};
+use crate::program::Origin;
+use crate::report::{FaultKind, HazardKind};
+
+const LARGEST_COUNT: u32 = (1 << 20) - 1;
+
+/// A load that landed more phases ago than this is taken to be known to everyone.
+const REMEMBERED_PHASES: u64 = 4;
+
+/// Bounds the clocks that the barriers of one cluster hold, in entries.
+const MOST_CLOCK_ENTRIES: usize = 1 << 21;
+
+#[derive(Default)]
+pub(super) struct Barrier {
+    pub offset: usize,
+    pub is_live: bool,
+    /// The arrivals that a phase needs, and how many of them this one still lacks.
+    pub expected: u32,
+    pub pending: u32,
+    pub bytes_expected: u64,
+    pub bytes_sent: u64,
+    /// Completed phases, counted on across initialisations, and their number at the latest one.
+    pub completed: u64,
+    completed_at_init: u64,
+    pub in_flight: VecDeque<Flight>,
+    /// Whether a thread has found the present phase unfinished.
+    pub is_wanted: bool,
+    sleepers: Vec<usize>,
+    /// Where it was initialised, and where bytes were last expected.
+    pub init_origin: Origin,
+    pub expect_origin: Origin,
+    /// The latest load to land, and `completed` then, until some thread sees that phase end.
+    pub unseen_load: Option<(Origin, u64)>,
+    initialisers: Vec<Stamp>,
+    is_used: bool,
+    arrivals: Clock,
+    released: Clock,
+    /// The successful waits at each recent value of `completed`.
+    observers: [Vec<Stamp>; REMEMBERED_PHASES as usize],
+}
+
+impl Barrier {
+    pub fn reset(&mut self, offset: usize) {
+        (self.offset, self.completed) = (offset, 0);
+        (self.is_wanted, self.is_used, self.unseen_load) = (false, true, None);
+        self.sleepers.clear();
+        self.arrivals.clear();
+        self.released.clear();
+        self.observers.iter_mut().for_each(Vec::clear);
+    }
+
+    pub fn phase(&self) -> u64 {
+        self.completed - self.completed_at_init
+    }
+
+    /// Those of `lanes` that are not ordered after a wait which covers a load.
+    pub fn unaware_of_landing(
+        &self,
+        knowledge: &Knowledge,
+        lanes: Lanes,
+        landed: Option<u64>,
+    ) -> Lanes {
+        let Some(landed) = landed else { return lanes };
+        if self.completed - landed > REMEMBERED_PHASES {
+            return 0;
+        }
+        let waits = (landed + 1..=self.completed)
+            .flat_map(|n| &self.observers[(n % REMEMBERED_PHASES) as usize]);
+        unaware_of_all(knowledge, lanes, waits)
+    }
+}
+
+fn unaware_of_all<'a>(
+    knowledge: &Knowledge,
+    lanes: Lanes,
+    events: impl IntoIterator<Item = &'a Stamp>,
+) -> Lanes {
+    let mut events = events.into_iter();
+    let left = events.try_fold(lanes, |lanes, &event| {
+        Some(knowledge.unaware(lanes, event)).filter(|&left| left != 0)
+    });
+    left.unwrap_or(0)
+}
+
+/// Adds an event, unless its lanes have already done the same: the earliest is the one that counts.
+fn add_first(events: &mut Vec<Stamp>, event: Stamp) {
+    let own = events.iter().filter(|earlier| earlier.warp == event.warp);
+    if own.fold(event.lanes, |lanes, earlier| lanes & !earlier.lanes) != 0 {
+        events.push(event);
+    }
+}
+
+impl Cluster<'_> {
+    pub fn barrier_mut(&mut self, (block, index): BarrierId) -> &mut Barrier {
+        &mut self.blocks[usize::from(block)].barriers[usize::from(index)]
+    }
+
+    pub fn locate_barrier(
+        &mut self,
+        at: At,
+        address: Address,
+        lane: usize,
+    ) -> Step<(usize, usize)> {
+        match self.locate(at, address.space, self.address_in(at, address, lane), 8, 8)? {
+            Place::Shared { block, offset } => Ok((block, offset)),
+            _ => Err(self.undefined(at, "uses an mbarrier that is not in shared memory")),
+        }
+    }
+
+    /// Finds a barrier for `lanes` to use. If it is not initialised yet, they are held until it is:
+    /// on the card the initialiser nearly always wins that race.
+    pub fn use_barrier(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        lanes: Lanes,
+        (block, offset): (usize, usize),
+    ) -> Step<Option<BarrierId>> {
+        let shown = SharedAt(offset);
+        let Some(index) = self.blocks[block].find_barrier(offset) else {
+            if let Some(former) = self.blocks[block]
+                .former_barrier(offset)
+                .filter(|b| b.is_live)
+            {
+                self.report(HazardKind::UninitialisedBarrier, at, former.init_origin, |who, there| {
+                    format!("{who} uses the barrier at {shown} here, but it has been overwritten since it was initialised {there}")
+                });
+                return Err(self.undefined(at, "uses an mbarrier that has been overwritten"));
+            }
+            self.awaits_initialisation = true;
+            self.warps[at.warp].hold(strand, lanes, State::Uninitialised(offset as u32));
+            return Ok(None);
+        };
+        let barrier = &mut self.blocks[block].barriers[index];
+        barrier.is_used = true;
+        if unaware_of_all(&self.warps[at.warp].knowledge, lanes, &barrier.initialisers) != 0 {
+            let init = barrier.init_origin;
+            let is_remote = barrier
+                .initialisers
+                .iter()
+                .all(|init| self.warps[init.warp as usize].block != self.warps[at.warp].block);
+            let remedy = if is_remote {
+                "the cluster"
+            } else {
+                "the block"
+            };
+            self.report(HazardKind::UninitialisedBarrier, at, init, |who, there| {
+                format!("{who} uses the barrier at {shown} here, but nothing makes it wait for the initialisation {there}; synchronise {remedy} in between")
+            });
+        }
+        Ok(Some((block as u16, index as u16)))
+    }
+
+    /// Warps run side by side on the card, so when each initialises the same barrier, all have done
+    /// so before one gets far. Returns whether this warp should let the others catch up.
+    pub fn pauses_after_initialising(&mut self, at: At) -> bool {
+        std::mem::take(&mut self.warps[at.warp].is_initialising)
+    }
+
+    pub fn mbarrier(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        address: Address,
+        operation: &Mbarrier,
+    ) -> Step<Flow> {
+        if !matches!(operation, Mbarrier::Init { .. }) && self.pauses_after_initialising(at) {
+            return Ok(Flow::Retry);
+        }
+        let mut flow = Flow::Next;
+        let mut left = strand.lanes;
+        while left != 0 {
+            self.charge(4 + self.warps.len() as u64 / 2);
+            let registers = &self.warps[at.warp].registers;
+            let (_, mut lanes) = registers.leading(address.base, left);
+            let mut operand = |source| {
+                let value;
+                (value, lanes) = registers.leading(source, lanes);
+                value as u32
+            };
+            let operands = match *operation {
+                Mbarrier::Init { count } | Mbarrier::CompleteBytes(count) => [operand(count), 0],
+                Mbarrier::Arrive { count, bytes, .. } => [operand(count), operand(bytes)],
+                Mbarrier::Wait(wait) => [operand(wait.phase), 0],
+                Mbarrier::Invalidate => [0, 0],
+            };
+            left &= !lanes;
+            let place = self.locate_barrier(at, address, lanes::first(lanes))?;
+            if self.operate(at, strand, lanes, place, operation, operands)? {
+                // A woken thread sees this phase before the waker can end the next one too.
+                flow = Flow::Yield;
+            }
+        }
+        strand.gave_up = false;
+        Ok(flow)
+    }
+
+    /// Returns whether it woke any thread.
+    fn operate(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        lanes: Lanes,
+        place: (usize, usize),
+        operation: &Mbarrier,
+        [count, bytes]: [u32; 2],
+    ) -> Step<bool> {
+        let id = match operation {
+            Mbarrier::Init { .. } => {
+                return self.initialise(at, lanes, place, count).map(|()| false);
+            }
+            Mbarrier::Invalidate => self.blocks[place.0]
+                .find_barrier(place.1)
+                .map(|index| (place.0 as u16, index as u16)),
+            _ => self.use_barrier(at, strand, lanes, place)?,
+        };
+        let Some(id) = id else { return Ok(false) };
+        let mut woke = false;
+        match *operation {
+            Mbarrier::Init { .. } => {}
+            Mbarrier::Invalidate => self.barrier_mut(id).is_live = false,
+            Mbarrier::Wait(wait) => self.wait(at, strand, lanes, id, wait, count),
+            Mbarrier::CompleteBytes(_) => {
+                self.release_to(at, lanes, id);
+                for _ in lanes::each(lanes) {
+                    woke |= self.complete_bytes(id, count.into());
+                }
+            }
+            Mbarrier::Arrive { token, drops, .. } => {
+                if count > 0 || bytes == 0 {
+                    self.release_to(at, lanes, id);
+                }
+                for lane in lanes::each(lanes) {
+                    let barrier = self.barrier_mut(id);
+                    let state = barrier.phase() & 0xffff_ffff | u64::from(barrier.pending) << 32;
+                    if token != SINK {
+                        self.warps[at.warp].registers.set(token, 1 << lane, state);
+                    }
+                    woke |= self.arrive(at, id, count, bytes, drops)?;
+                }
+            }
+        }
+        Ok(woke)
+    }
+
+    fn initialise(
+        &mut self,
+        at: At,
+        lanes: Lanes,
+        (block, offset): (usize, usize),
+        count: u32,
+    ) -> Step {
+        if !(1..=LARGEST_COUNT).contains(&count) {
+            return Err(
+                self.undefined(at, &format!("initialises an mbarrier for {count} arrivals"))
+            );
+        }
+        if self.blocks[block].barrier_count() * self.blocks.len() * self.warps.len()
+            > MOST_CLOCK_ENTRIES
+        {
+            return Err(self.unsupported(at, "this many mbarriers in one cluster"));
+        }
+        let warp = &mut self.warps[at.warp];
+        warp.is_initialising = true;
+        let barrier = self.blocks[block].place_barrier(offset);
+        if std::mem::take(&mut barrier.is_used) {
+            barrier.initialisers.clear();
+        }
+        add_first(&mut barrier.initialisers, warp.knowledge.now(lanes));
+        (barrier.is_live, barrier.expected, barrier.pending) = (true, count, count);
+        (barrier.bytes_expected, barrier.bytes_sent) = (0, 0);
+        (barrier.init_origin, barrier.expect_origin) = (at.origin, None);
+        barrier.completed_at_init = barrier.completed;
+        self.changes += 1;
+        // Whoever waits on an earlier barrier here, or for this one to exist, must look again.
+        if std::mem::take(&mut self.awaits_initialisation) || !barrier.sleepers.is_empty() {
+            self.charge(self.warps.len() as u64);
+            for strand in self.warps.iter_mut().flat_map(|warp| &mut warp.strands) {
+                if matches!(
+                    strand.state,
+                    State::Uninitialised(_) | State::InPhase { .. }
+                ) {
+                    strand.state = State::Ready;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn release_to(&mut self, at: At, lanes: Lanes, (block, index): BarrierId) {
+        let barrier = &mut self.blocks[usize::from(block)].barriers[usize::from(index)];
+        let warp = &mut self.warps[at.warp];
+        warp.knowledge
+            .release(warp.widen(lanes), &mut barrier.arrivals);
+    }
+
+    fn arrive(&mut self, at: At, id: BarrierId, count: u32, bytes: u32, drops: bool) -> Step<bool> {
+        let barrier = self.barrier_mut(id);
+        if bytes > 0 {
+            barrier.bytes_expected += u64::from(bytes);
+            barrier.expect_origin = at.origin;
+        }
+        // With every arrival in, only bytes hold the phase open. On the card they may have landed
+        // by now, and this arrival would belong to the next phase.
+        if barrier.pending == 0 && count > 0 && !barrier.in_flight.is_empty() {
+            barrier.bytes_expected -= u64::from(bytes);
+            self.land_until_phase_ends(id)?;
+            self.barrier_mut(id).bytes_expected += u64::from(bytes);
+        }
+        let barrier = self.barrier_mut(id);
+        let Some(pending) = barrier.pending.checked_sub(count) else {
+            let (shown, expected) = (SharedAt(barrier.offset), barrier.expected);
+            let deed = format!(
+                "arrives here at the barrier at {shown} more often than the {expected} that a phase takes"
+            );
+            return Err(self.fault(at, FaultKind::Trap, None, &deed));
+        };
+        barrier.pending = pending;
+        if drops {
+            barrier.expected = barrier.expected.saturating_sub(count);
+        }
+        Ok(self.complete_bytes(id, 0))
+    }
+
+    /// Counts bytes that have landed, and ends the phase if that was all it lacked.
+    /// Returns whether it woke any thread.
+    pub fn complete_bytes(&mut self, id: BarrierId, bytes: u64) -> bool {
+        self.changes += 1;
+        let barrier = &mut self.blocks[usize::from(id.0)].barriers[usize::from(id.1)];
+        barrier.bytes_sent += bytes;
+        if barrier.pending != 0 || barrier.bytes_sent != barrier.bytes_expected {
+            return false;
+        }
+        barrier.completed += 1;
+        (barrier.pending, barrier.bytes_expected, barrier.bytes_sent) = (barrier.expected, 0, 0);
+        barrier.is_wanted = false;
+        barrier.released.copy_from(&barrier.arrivals);
+        barrier.observers[(barrier.completed % REMEMBERED_PHASES) as usize].clear();
+        let woke = !barrier.sleepers.is_empty();
+        for warp in barrier.sleepers.drain(..) {
+            for strand in &mut self.warps[warp].strands {
+                let is_here = strand.poll.is_some_and(|poll| poll.barrier == Some(id));
+                if is_here && matches!(strand.state, State::InPhase { .. }) {
+                    strand.state = State::Ready;
+                }
+            }
+        }
+        woke
+    }
+
+    fn wait(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        lanes: Lanes,
+        id: BarrierId,
+        wait: Wait,
+        parity: u32,
+    ) {
+        let barrier = &mut self.blocks[usize::from(id.0)].barriers[usize::from(id.1)];
+        let warp = &mut self.warps[at.warp];
+        if barrier.phase() % 2 != u64::from(parity % 2) {
+            warp.registers.set(wait.to, lanes, 1);
+            warp.knowledge.acquire(lanes, &barrier.released);
+            let observers =
+                &mut barrier.observers[(barrier.completed % REMEMBERED_PHASES) as usize];
+            add_first(observers, warp.knowledge.now(lanes));
+            barrier
+                .unseen_load
+                .take_if(|(_, landed)| *landed < barrier.completed);
+            return;
+        }
+        if !std::mem::replace(&mut barrier.is_wanted, true) && !barrier.in_flight.is_empty() {
+            self.wanted.push(id);
+        }
+        strand.poll = Some(Poll {
+            origin: at.origin,
+            barrier: Some(id),
+        });
+        let may_give_up = wait.patience != Patience::Endless;
+        if wait.patience == Patience::None || (may_give_up && strand.gave_up) {
+            warp.registers.set(wait.to, lanes, 0);
+            strand.has_polled = true;
+            return;
+        }
+        if !barrier.sleepers.contains(&at.warp) {
+            barrier.sleepers.push(at.warp);
+        }
+        warp.hold(strand, lanes, State::InPhase { may_give_up });
+    }
+}

@@ -1,0 +1,42 @@
+//! Runs a grid.
+//!
+//! A *cluster* is the unit of work for a host thread. Its warps take turns; the lanes of a warp that
+//! are at one operation form a *strand*, and run together. Stores read shared memory when they are
+//! issued, and loads land only when no warp can go on without them: the extremes that PTX allows.
+
+mod access;
+mod barrier;
+mod block;
+mod call;
+mod cluster;
+mod collective;
+mod copy;
+mod deadlock;
+mod grid;
+mod mbarrier;
+mod order;
+mod printf;
+mod registers;
+mod stall;
+mod step;
+mod transfer;
+mod warp;
+
+pub(crate) use grid::run;
+
+use crate::program::Origin;
+use crate::report::Outcome;
+
+/// An H100 SXM5 has this many.
+pub(crate) const MULTIPROCESSORS: u64 = 132;
+
+/// The error is whatever ends the launch early.
+type Step<T = ()> = Result<T, Box<Outcome>>;
+
+/// Who is acting, and at which place in the source.
+#[derive(Clone, Copy)]
+struct At {
+    /// The index in the cluster.
+    warp: usize,
+    origin: Origin,
+}

@@ -1,0 +1,170 @@
+//! What happens when no warp can run: loads land, waits time out, and at last a deadlock is proved.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::Step;
+use super::cluster::{Cluster, Rest};
+use super::warp::{State, Strand};
+use crate::lanes::Lanes;
+
+/// How long polling may go on in vain before joins are broken and unwanted loads land.
+const STALLS_BETWEEN_RELIEFS: u64 = 256;
+
+/// The time that a stall adds to the cluster's clock.
+const STALL_NANOSECONDS: u64 = 1000;
+
+/// The stalls since anything last changed.
+#[derive(Default)]
+pub(super) struct Stall {
+    changes: u64,
+    count: u64,
+    /// For Brent's cycle detection: the number of states seen, and the hash of an earlier one.
+    samples: u64,
+    landmark: Option<u64>,
+}
+
+fn is_sleeper(strand: &Strand) -> bool {
+    matches!(
+        strand.state,
+        State::Dozing | State::InPhase { may_give_up: true }
+    )
+}
+
+impl Cluster<'_> {
+    /// Tries the mildest remedy first. Returns how to rest, if the cluster should.
+    pub fn relieve_stall(&mut self) -> Step<Option<Rest>> {
+        if self.land_wanted()? || self.free_needed_lanes() {
+            return Ok(None);
+        }
+        if self.stall.changes != self.changes {
+            self.stall = Stall {
+                changes: self.changes,
+                ..Stall::default()
+            };
+        }
+        self.stall.count += 1;
+        let has_sleepers = self
+            .warps
+            .iter()
+            .any(|warp| warp.strands.iter().any(is_sleeper));
+        let is_stuck = !has_sleepers || self.state_repeats();
+        if is_stuck || self.stall.count.is_multiple_of(STALLS_BETWEEN_RELIEFS) {
+            if self.abandon_all_joins() || self.land_all()? {
+                self.changes += 1;
+                return Ok(None);
+            }
+            if has_sleepers && self.polled_global_at == Some(self.changes) {
+                self.wake_sleepers();
+                return Ok(Some(Rest::Waiting { is_stuck }));
+            }
+            if is_stuck {
+                return Err(self.explain_deadlock());
+            }
+        }
+        self.wake_sleepers();
+        Ok(None)
+    }
+
+    /// Warps have kept busy for a long time, perhaps only because they wait in a way that changes things.
+    pub fn relieve_busy(&mut self) -> Step<Option<Rest>> {
+        self.land_wanted()?;
+        self.free_needed_lanes();
+        self.wake_sleepers();
+        if !self
+            .warps
+            .iter()
+            .flat_map(|warp| &warp.strands)
+            .any(|strand| strand.poll.is_some())
+        {
+            return Ok(None);
+        }
+        self.abandon_all_joins();
+        Ok(self
+            .polled_global_at
+            .take()
+            .map(|_| Rest::Waiting { is_stuck: false }))
+    }
+
+    fn land_wanted(&mut self) -> Step<bool> {
+        let mut any = false;
+        while let Some(id) = self.wanted.pop() {
+            if self.barrier_mut(id).is_wanted {
+                any |= self.land_until_phase_ends(id)?;
+            }
+        }
+        Ok(any)
+    }
+
+    fn land_all(&mut self) -> Step<bool> {
+        if self.loads_in_flight == 0 {
+            return Ok(false);
+        }
+        for rank in 0..self.blocks.len() {
+            for index in 0..self.blocks[rank].barrier_count() {
+                while self.land_next((rank as u16, index as u16))? {}
+            }
+        }
+        Ok(true)
+    }
+
+    /// Frees the lanes that wait at a join while the rest of their warp waits for them at a barrier.
+    fn free_needed_lanes(&mut self) -> bool {
+        let mut any = false;
+        for warp in &mut self.warps {
+            let needed = warp
+                .strands
+                .iter()
+                .fold(0, |needed, strand| match strand.state {
+                    State::Gathering(members) => needed | members,
+                    State::Assembling(_) | State::AtClusterBarrier => Lanes::MAX,
+                    _ => needed,
+                });
+            any |= needed != 0 && warp.abandon_joins(needed);
+        }
+        any
+    }
+
+    fn abandon_all_joins(&mut self) -> bool {
+        let freed = self
+            .warps
+            .iter_mut()
+            .map(|warp| warp.abandon_joins(Lanes::MAX));
+        freed.filter(|&freed| freed).count() > 0
+    }
+
+    fn wake_sleepers(&mut self) {
+        self.pass_time(STALL_NANOSECONDS);
+        for strand in self.warps.iter_mut().flat_map(|warp| &mut warp.strands) {
+            if is_sleeper(strand) {
+                strand.gave_up = strand.state != State::Dozing;
+                strand.state = State::Ready;
+            }
+        }
+    }
+
+    /// Whether the threads have been in exactly this state before, with memory unchanged since.
+    /// They have all had their turns in between, so they would go round like that for ever.
+    fn state_repeats(&mut self) -> bool {
+        // Most waits end within a stall or two, and a long one need not be sampled every time.
+        let count = self.stall.count;
+        if count < 3 || (count > 64 && !count.is_multiple_of(64)) {
+            return false;
+        }
+        let mut hasher = DefaultHasher::new();
+        for warp in &self.warps {
+            self.output.steps += warp.registers.hash_into(&mut hasher);
+            for strand in &warp.strands {
+                (strand.pc, strand.lanes, strand.state).hash(&mut hasher);
+            }
+        }
+        let state = Some(hasher.finish());
+        if state == self.stall.landmark {
+            return true;
+        }
+        self.stall.samples += 1;
+        if self.stall.samples.is_power_of_two() {
+            self.stall.landmark = state;
+        }
+        false
+    }
+}

@@ -1,0 +1,260 @@
+//! Runs a strand's operations.
+
+use super::cluster::{Cluster, coordinates};
+use super::registers::Registers;
+use super::warp::{State, Strand};
+use super::{At, MULTIPROCESSORS, Step};
+use crate::decode::op::{Action, Formula, Pc, Register, Source, Special};
+use crate::lanes::{self, Lanes, WARP_SIZE};
+use crate::report::FaultKind;
+
+/// A loop that has changed nothing for this long lets the cluster check whether it ever will.
+const IDLE_LAPS_BEFORE_DOZING: u32 = 1024;
+
+/// What a strand does after an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    Next,
+    /// Goes on to the next operation, after the other warps have had a turn.
+    Yield,
+    /// Tries this operation again, after the other warps have had a turn.
+    Retry,
+    Jump(Pc),
+}
+
+/// Returns the steps that it took beyond the first.
+#[inline]
+fn compute(
+    registers: &mut Registers,
+    lanes: Lanes,
+    to: Register,
+    from: &[Source; 3],
+    formula: &dyn Formula,
+) -> u64 {
+    if let Some(a) = registers.uniform(from[0], lanes)
+        && let Some(b) = registers.uniform(from[1], lanes)
+        && let Some(c) = registers.uniform(from[2], lanes)
+    {
+        registers.set(to, lanes, formula.one(a, b, c));
+        return 0;
+    }
+    let inputs = from.map(|source| registers.gather(source, lanes));
+    registers.scatter(to, lanes, &formula.all(&inputs));
+    7
+}
+
+impl Cluster<'_> {
+    /// Runs until the fuel is spent or no lanes are left in the strand.
+    pub fn run_strand(&mut self, index: usize, strand: &mut Strand, fuel: &mut u32) -> Step {
+        let ops = &self.context.code.ops;
+        while *fuel > 0 && strand.lanes != 0 {
+            *fuel -= 1;
+            self.output.steps += 1;
+            let op = &ops[strand.pc as usize];
+            let warp = &mut self.warps[index];
+            if op.is_join && !warp.meet(strand) {
+                break;
+            }
+            let lanes = match op.guard {
+                None => strand.lanes,
+                Some(guard) => {
+                    let holds = warp
+                        .registers
+                        .truth(Source::Register(guard.predicate), strand.lanes);
+                    if guard.negated {
+                        strand.lanes & !holds
+                    } else {
+                        holds
+                    }
+                }
+            };
+            let at = At {
+                warp: index,
+                origin: op.origin,
+            };
+            let flow = match &op.action {
+                _ if lanes == 0 => Flow::Next,
+                Action::Compute { to, from, formula } => {
+                    self.output.steps += compute(&mut warp.registers, lanes, *to, from, &**formula);
+                    Flow::Next
+                }
+                &Action::Branch { target, join } => self.branch(index, strand, lanes, target, join),
+                action => self.perform(at, strand, lanes, action)?,
+            };
+            match flow {
+                Flow::Next => strand.pc += 1,
+                Flow::Jump(target) => strand.pc = target,
+                Flow::Yield => (strand.pc, *fuel) = (strand.pc + 1, 0),
+                Flow::Retry => *fuel = 0,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn branch(
+        &mut self,
+        warp: usize,
+        strand: &mut Strand,
+        taken: Lanes,
+        target: Pc,
+        join: Option<Pc>,
+    ) -> Flow {
+        let warp = &mut self.warps[warp];
+        if taken != strand.lanes {
+            if let Some(join) = join {
+                warp.plan_join(join, strand.lanes);
+            }
+            // The lowest lane goes first, since it is usually the one that sets things up.
+            if taken >> lanes::first(strand.lanes) & 1 == 0 {
+                warp.part(strand, taken, target, State::Ready);
+                return Flow::Next;
+            }
+            warp.part(strand, strand.lanes & !taken, strand.pc + 1, State::Ready);
+        }
+        if target <= strand.pc {
+            let is_idle = std::mem::replace(&mut strand.changes_seen, self.changes) == self.changes;
+            let has_polled = std::mem::take(&mut strand.has_polled);
+            strand.idle_laps = if is_idle { strand.idle_laps + 1 } else { 0 };
+            if is_idle && (has_polled || strand.idle_laps >= IDLE_LAPS_BEFORE_DOZING) {
+                strand.idle_laps = 0;
+                warp.part(strand, strand.lanes, target, State::Dozing);
+            }
+        }
+        Flow::Jump(target)
+    }
+
+    /// Everything but computations and branches.
+    #[inline(never)]
+    fn perform(
+        &mut self,
+        at: At,
+        strand: &mut Strand,
+        lanes: Lanes,
+        action: &Action,
+    ) -> Step<Flow> {
+        self.charge(2);
+        match action {
+            Action::Compute { .. } | Action::Branch { .. } => {}
+            &Action::Special { to, which } => self.read_special(at.warp, lanes, to, which),
+            Action::Load(load) => self.load(at, strand, lanes, load)?,
+            Action::Store(store) => self.store(at, lanes, store)?,
+            Action::Atomic(atomic) => self.atomic(at, strand, atomic)?,
+            Action::SmallCopy {
+                addresses,
+                size,
+                read,
+            } => self.small_copy(at, lanes, addresses, *size, *read)?,
+            Action::Call { callee, arguments } => return self.call(at, strand, *callee, arguments),
+            Action::TakeResults { callee, results } => {
+                self.take_results(at, lanes, *callee, results)
+            }
+            &Action::Return { link } => return Ok(self.return_from_call(at, strand, link)),
+            Action::Exit => self.exit(at, strand)?,
+            Action::Trap => return Err(self.fault(at, FaultKind::Trap, None, "runs a trap here")),
+            &Action::AssertFailed { message } => {
+                return Err(self.fail_assertion(at, lanes, message));
+            }
+            &Action::Print {
+                to,
+                format,
+                arguments,
+            } => self.print(at, lanes, to, format, arguments),
+            &Action::Sleep(duration) => {
+                let nanoseconds = self.warps[at.warp]
+                    .registers
+                    .get(duration, lanes::first(lanes));
+                self.pass_time((nanoseconds as u32).into());
+                strand.has_polled = true;
+                return Ok(Flow::Yield);
+            }
+            Action::Collective(collective) => self.gather(at, strand, collective),
+            Action::NamedBarrier(barrier) => self.reach_barrier(at, strand, barrier)?,
+            Action::ClusterArrive => self.arrive_in_cluster(at, lanes)?,
+            Action::ClusterWait => self.wait_in_cluster(at, strand),
+            Action::Mbarrier(address, operation) => {
+                return self.mbarrier(at, strand, *address, operation);
+            }
+            Action::Copy(copy) => return self.bulk_copy(at, strand, copy),
+            Action::CommitGroup => self.commit_groups(at, lanes),
+            &Action::WaitGroup { pending } => self.await_groups(at, lanes, pending),
+            Action::ProxyFence => self.warps[at.warp].knowledge.fence(lanes),
+            Action::Unsupported(what) => return Err(self.unsupported(at, what)),
+        }
+        Ok(Flow::Next)
+    }
+
+    pub fn pass_time(&mut self, nanoseconds: u64) {
+        self.time_origin = self.time_origin.wrapping_sub(nanoseconds);
+    }
+
+    fn read_special(&mut self, warp: usize, lanes: Lanes, to: Register, which: Special) {
+        let context = self.context;
+        let warp = &mut self.warps[warp];
+        let mut for_each_lane = |value: &dyn Fn(usize) -> u64| {
+            let mut values = [0; WARP_SIZE];
+            lanes::each(lanes).for_each(|lane| values[lane] = value(lane));
+            warp.registers.scatter(to, lanes, &values);
+        };
+        let value: u64 = match which {
+            Special::Lane => return for_each_lane(&|lane| lane as u64),
+            Special::Thread(axis) => {
+                let threads = &context.threads[warp.number * WARP_SIZE..];
+                return for_each_lane(&|lane| threads[lane][axis].into());
+            }
+            Special::BlockShape(axis) => context.launch.block[axis].into(),
+            Special::Block(axis) => self.blocks[warp.block].index[axis].into(),
+            Special::GridShape(axis) => context.launch.grid[axis].into(),
+            Special::Cluster(axis) => self.index[axis].into(),
+            Special::ClusterCount(axis) => context.clusters[axis].into(),
+            Special::BlockInCluster(axis) => {
+                coordinates(warp.block as u64, context.cluster)[axis].into()
+            }
+            Special::ClusterShape(axis) => context.cluster[axis].into(),
+            Special::ClusterRank => warp.block as u64,
+            Special::ClusterSize => self.blocks.len() as u64,
+            Special::IsExplicitCluster => context
+                .launch
+                .cluster
+                .or(context.code.required_cluster)
+                .is_some()
+                .into(),
+            Special::Warp => warp.number as u64,
+            Special::Multiprocessor => {
+                (self.number * self.blocks.len() as u64 + warp.block as u64) % MULTIPROCESSORS
+            }
+            Special::ActiveLanes => lanes.into(),
+            Special::Clock => self.output.steps.wrapping_sub(self.time_origin),
+            Special::DynamicSharedBytes => context.launch.dynamic_shared_bytes.into(),
+        };
+        warp.registers.set(to, lanes, value);
+    }
+
+    fn exit(&mut self, at: At, strand: &mut Strand) -> Step {
+        let lanes = std::mem::take(&mut strand.lanes);
+        self.changes += 1;
+        self.abandon_groups(at, lanes);
+        let warp = &mut self.warps[at.warp];
+        let rank = warp.block;
+        let block = &mut self.blocks[rank];
+        if self.context.code.is_asynchronous {
+            warp.knowledge
+                .release(warp.widen(lanes), &mut block.departed);
+        }
+        warp.alive &= !lanes;
+        if warp.alive == 0 {
+            self.live_warps -= 1;
+            block.live_warps -= 1;
+            match block.live_warps {
+                0 => self.abandon_loads(at)?,
+                _ => self.recheck_named_barriers(rank),
+            }
+        } else {
+            warp.recheck_joins();
+            self.settle_gatherings(at.warp);
+            self.settle_assembly(at)?;
+        }
+        self.leave_cluster(at.warp, lanes);
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! Moves the bytes of bulk and tensor copies.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use warpgrade_reference::swizzle::{CHUNK_BYTES, Swizzle};
+use warpgrade_reference::tensor_map::{DataType, MAX_RANK};
+
+use super::cluster::Cluster;
+use super::warp::BarrierId;
+use super::{At, Step};
+use crate::descriptor::Descriptor;
+use crate::hazard::IssuedLoad;
+use crate::memory::{Reader, Writer};
+use crate::numeric::{Float, Reduction, Rounding, from_bytes, to_bytes};
+
+/// The card repeats these two bytes through an out-of-range element when it fills with NaN.
+const NAN_FILL: [u8; 2] = 0x7ff7_u16.to_le_bytes();
+
+#[derive(Clone, Copy)]
+pub(super) enum FarEnd {
+    Global(u64),
+    Shared { block: usize, offset: usize },
+    Tensor(Descriptor, [i32; MAX_RANK]),
+}
+
+#[derive(Clone)]
+pub(super) struct Transfer {
+    pub far: FarEnd,
+    /// The shared buffer.
+    pub block: usize,
+    pub range: Range<usize>,
+    pub reduction: Option<Reduction>,
+}
+
+/// A load that has been issued and has not landed.
+pub(super) struct Flight {
+    pub at: At,
+    pub transfer: Transfer,
+    pub load: Rc<IssuedLoad>,
+}
+
+/// Visits the parts of a box that lie inside the tensor: the range in the unswizzled box, and the
+/// global address. Rows that follow each other in both are one part.
+fn for_each_part(
+    map: &Descriptor,
+    corner: [i32; MAX_RANK],
+    granule: u64,
+    mut visit: impl FnMut(Range<usize>, u64) -> Step,
+) -> Step {
+    let (mut part, mut address) = (0..0, 0u64);
+    for row in map
+        .rows(corner, granule)
+        .filter(|row| !row.inside.is_empty())
+    {
+        let inside = row.offset + row.inside.start..row.offset + row.inside.end;
+        if inside.start == part.end && row.address == address.wrapping_add(part.len() as u64) {
+            part.end = inside.end;
+            continue;
+        }
+        if !part.is_empty() {
+            visit(part, address)?;
+        }
+        (part, address) = (inside, row.address);
+    }
+    if part.is_empty() {
+        Ok(())
+    } else {
+        visit(part, address)
+    }
+}
+
+/// Pairs each chunk of the unswizzled box with its place in a buffer that starts at `start`.
+fn swizzled_chunks(map: &Descriptor, start: usize) -> impl Iterator<Item = (usize, usize)> {
+    let rows = (0..map.row_count()).map(|row| row * map.row_pitch());
+    let chunks = rows.flat_map(|row| (row..row + map.row_bytes()).step_by(CHUNK_BYTES));
+    chunks.map(move |plain| {
+        (
+            plain,
+            map.swizzle.apply((start + plain) as u64) as usize - start,
+        )
+    })
+}
+
+fn round_to_tf32(bytes: &mut [u8]) {
+    for element in bytes.chunks_mut(4) {
+        let value = Float::F32.decode(from_bytes(element));
+        to_bytes(Float::Tf32.encode(value, Rounding::NearestEven), element);
+    }
+}
+
+impl Cluster<'_> {
+    /// Lands a barrier's oldest load. Returns whether there was one.
+    pub fn land_next(&mut self, id: BarrierId) -> Step<bool> {
+        let Some(Flight { at, transfer, load }) = self.barrier_mut(id).in_flight.pop_front() else {
+            return Ok(false);
+        };
+        self.loads_in_flight -= 1;
+        let bytes = self.copy_in(at, &transfer)?;
+        let barrier = self.barrier_mut(id);
+        load.landed.set(Some(barrier.completed));
+        barrier.unseen_load = Some((load.origin, barrier.completed));
+        self.complete_bytes(id, bytes);
+        Ok(true)
+    }
+
+    /// Lands no more than a waiter needs. Returns whether it landed any.
+    pub fn land_until_phase_ends(&mut self, id: BarrierId) -> Step<bool> {
+        let phase = self.barrier_mut(id).completed;
+        let mut any = false;
+        while self.barrier_mut(id).completed == phase && self.land_next(id)? {
+            any = true;
+        }
+        Ok(any)
+    }
+
+    fn take_staging(&mut self, length: usize) -> Vec<u8> {
+        self.charge(length as u64 / 256);
+        let mut staging = std::mem::take(&mut self.staging);
+        staging.clear();
+        staging.resize(length, 0);
+        staging
+    }
+
+    /// Returns the bytes to count on the barrier.
+    fn copy_in(&mut self, at: At, transfer: &Transfer) -> Step<u64> {
+        let mut staging = self.take_staging(transfer.range.len());
+        let mut counted = staging.len() as u64;
+        match &transfer.far {
+            &FarEnd::Global(address) => self.read_global(at, address, &mut staging, Reader::Tma)?,
+            &FarEnd::Shared { block, offset } => {
+                staging.copy_from_slice(
+                    self.blocks[block].bytes(offset..offset + transfer.range.len()),
+                );
+            }
+            FarEnd::Tensor(map, corner) => {
+                counted = map.box_bytes();
+                self.charge(map.row_count() as u64);
+                if map.nan_fill {
+                    staging.as_chunks_mut().0.fill(NAN_FILL);
+                }
+                for_each_part(map, *corner, 1, |part, address| {
+                    self.read_global(at, address, &mut staging[part.clone()], Reader::Tma)?;
+                    if matches!(map.data_type, DataType::Tf32 | DataType::Tf32Ftz) {
+                        round_to_tf32(&mut staging[part]);
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        let buffer = self.blocks[transfer.block].bytes_mut(transfer.range.clone());
+        match (&transfer.far, transfer.reduction) {
+            (FarEnd::Tensor(map, _), _) if map.swizzle != Swizzle::None => {
+                for (plain, placed) in swizzled_chunks(map, transfer.range.start) {
+                    buffer[placed..][..CHUNK_BYTES]
+                        .copy_from_slice(&staging[plain..][..CHUNK_BYTES]);
+                }
+            }
+            (_, Some(reduction)) => reduction.apply_to_all(buffer, &staging),
+            _ => buffer.copy_from_slice(&staging),
+        }
+        self.staging = staging;
+        Ok(counted)
+    }
+
+    pub fn copy_out(&mut self, at: At, transfer: &Transfer) -> Step {
+        let mut staging = self.take_staging(transfer.range.len());
+        let buffer = self.blocks[transfer.block].bytes(transfer.range.clone());
+        match &transfer.far {
+            FarEnd::Tensor(map, _) if map.swizzle != Swizzle::None => {
+                for (plain, placed) in swizzled_chunks(map, transfer.range.start) {
+                    staging[plain..][..CHUNK_BYTES]
+                        .copy_from_slice(&buffer[placed..][..CHUNK_BYTES]);
+                }
+            }
+            _ => staging.copy_from_slice(buffer),
+        }
+        match &transfer.far {
+            &FarEnd::Global(address) => self.deliver(at, address, &staging, transfer.reduction)?,
+            FarEnd::Shared { .. } => {
+                return Err(self.unsupported(at, "a bulk store into shared memory"));
+            }
+            // A store is clipped to whole chunks, so it may write a little past the end of a row.
+            FarEnd::Tensor(map, corner) => {
+                self.charge(map.row_count() as u64);
+                for_each_part(map, *corner, CHUNK_BYTES as u64, |part, address| {
+                    self.deliver(at, address, &staging[part], transfer.reduction)
+                })?;
+            }
+        }
+        self.staging = staging;
+        Ok(())
+    }
+
+    fn deliver(
+        &mut self,
+        at: At,
+        address: u64,
+        bytes: &[u8],
+        reduction: Option<Reduction>,
+    ) -> Step {
+        let Some(reduction) = reduction else {
+            return self.write_global(at, address, bytes, Writer::TmaStore);
+        };
+        let mut values = vec![0; bytes.len()];
+        self.read_global(at, address, &mut values, Reader::Update)?;
+        reduction.apply_to_all(&mut values, bytes);
+        self.charge((bytes.len() / reduction.element.bytes()) as u64);
+        self.write_global(at, address, &values, Writer::TmaReduce)
+    }
+}

@@ -1,0 +1,256 @@
+//! A warp: its strands, and how they part and meet again.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::registers::Registers;
+use crate::decode::op::Pc;
+use crate::hazard::{Group, Knowledge};
+use crate::lanes::{Lanes, WARP_SIZE};
+use crate::program::Origin;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum State {
+    Ready,
+    /// In a loop that changes nothing, until something else does.
+    Dozing,
+    /// Waiting for the lanes that took the other side of a branch.
+    Joining,
+    /// Waiting for these lanes to reach a shuffle, a vote or a `__syncwarp`.
+    Gathering(Lanes),
+    /// At a named barrier, waiting for the rest of its warp.
+    Assembling(u8),
+    /// At a named barrier, waiting for other warps.
+    AtBarrier(u8),
+    AtClusterBarrier,
+    /// Waiting for the phase of the mbarrier in [`Strand::poll`] to end.
+    InPhase {
+        may_give_up: bool,
+    },
+    /// Waiting for an mbarrier to be initialised at this shared address.
+    Uninitialised(u32),
+}
+
+/// A block's rank, and an mbarrier's index there.
+pub(super) type BarrierId = (u16, u16);
+
+/// A look at something that another thread is expected to change.
+#[derive(Clone, Copy)]
+pub(super) struct Poll {
+    pub origin: Origin,
+    pub barrier: Option<BarrierId>,
+}
+
+/// Lanes that are at the same operation.
+#[derive(Clone, Copy)]
+pub(super) struct Strand {
+    pub pc: Pc,
+    pub lanes: Lanes,
+    pub state: State,
+    /// The cluster's count of changes when this strand last went round a loop.
+    pub changes_seen: u64,
+    /// How often it has gone round since then.
+    pub idle_laps: u32,
+    /// Its latest poll, and whether that was on this lap.
+    pub poll: Option<Poll>,
+    pub has_polled: bool,
+    /// Whether its `try_wait` has run out of time.
+    pub gave_up: bool,
+}
+
+impl Strand {
+    pub fn is_ready(&self, changes: u64) -> bool {
+        self.state == State::Ready || (self.state == State::Dozing && self.changes_seen != changes)
+    }
+
+    pub fn resume_after(&mut self) {
+        self.pc += 1;
+        self.state = State::Ready;
+    }
+}
+
+/// Lanes that have parted, and will wait for each other at `pc`.
+#[derive(Clone, Copy)]
+struct Join {
+    pc: Pc,
+    lanes: Lanes,
+}
+
+/// One thread's bulk groups that it has not waited for. An empty group is `None`.
+#[derive(Default)]
+pub(super) struct Groups {
+    pub open: Option<Rc<Group>>,
+    pub committed: VecDeque<Option<Rc<Group>>>,
+}
+
+pub(super) struct Warp {
+    /// Its block's rank.
+    pub block: usize,
+    /// Its index in that block.
+    pub number: usize,
+    pub alive: Lanes,
+    pub registers: Registers,
+    /// All but the running strand, in the order in which they will run.
+    pub strands: Vec<Strand>,
+    joins: Vec<Join>,
+    /// Each lane's local memory in turn; empty until it is used.
+    pub local: Vec<u8>,
+    pub knowledge: Knowledge,
+    pub groups: [Groups; WARP_SIZE],
+    /// The lanes whose groups may hold something.
+    pub has_groups: Lanes,
+    /// The lanes that have arrived in the cluster barrier's present round.
+    pub in_cluster_round: Lanes,
+    /// Whether its latest use of an mbarrier was to initialise one.
+    pub is_initialising: bool,
+}
+
+impl Warp {
+    pub fn new(index: usize, block: usize, number: usize, registers: usize) -> Self {
+        Self {
+            block,
+            number,
+            alive: 0,
+            registers: Registers::new(registers),
+            strands: Vec::new(),
+            joins: Vec::new(),
+            local: Vec::new(),
+            knowledge: Knowledge::new(index as u32),
+            groups: Default::default(),
+            has_groups: 0,
+            in_cluster_round: 0,
+            is_initialising: false,
+        }
+    }
+
+    pub fn start(&mut self, lanes: Lanes) {
+        self.alive = lanes;
+        self.registers.reset();
+        self.strands.clear();
+        self.strands.push(Strand {
+            pc: 0,
+            lanes,
+            state: State::Ready,
+            changes_seen: u64::MAX,
+            idle_laps: 0,
+            poll: None,
+            has_polled: false,
+            gave_up: false,
+        });
+        self.joins.clear();
+        self.local.clear();
+        self.knowledge.reset();
+        self.in_cluster_round = 0;
+        self.is_initialising = false;
+    }
+
+    /// Lanes that have exited can do nothing more, so all the living lanes stand for the whole warp.
+    pub fn widen(&self, lanes: Lanes) -> Lanes {
+        if lanes == self.alive {
+            Lanes::MAX
+        } else {
+            lanes
+        }
+    }
+
+    /// Takes the next strand to run, together with any other that is ready at the same place.
+    pub fn take_ready(&mut self, changes: u64) -> Option<Strand> {
+        let index = self
+            .strands
+            .iter()
+            .position(|strand| strand.is_ready(changes))?;
+        let mut taken = self.strands.remove(index);
+        if taken.state == State::Dozing {
+            (taken.state, taken.changes_seen) = (State::Ready, changes);
+        }
+        self.strands.retain(|other| {
+            let merges = other.pc == taken.pc && other.state == State::Ready;
+            taken.lanes |= if merges { other.lanes } else { 0 };
+            !merges
+        });
+        Some(taken)
+    }
+
+    /// Moves some lanes of the running strand into a strand of their own.
+    pub fn part(&mut self, strand: &mut Strand, lanes: Lanes, pc: Pc, state: State) {
+        strand.lanes &= !lanes;
+        self.strands.push(Strand {
+            pc,
+            lanes,
+            state,
+            ..*strand
+        });
+    }
+
+    /// Stops some lanes at their operation. The others will wait for them just after it.
+    pub fn hold(&mut self, strand: &mut Strand, lanes: Lanes, state: State) {
+        if lanes != strand.lanes {
+            self.plan_join(strand.pc + 1, strand.lanes);
+        }
+        self.part(strand, lanes, strand.pc, state);
+    }
+
+    pub fn plan_join(&mut self, pc: Pc, lanes: Lanes) {
+        match self
+            .joins
+            .iter_mut()
+            .find(|join| join.pc == pc && join.lanes & lanes != 0)
+        {
+            Some(join) => join.lanes |= lanes,
+            None => self.joins.push(Join { pc, lanes }),
+        }
+    }
+
+    pub fn lanes_where(&self, test: impl Fn(&Strand) -> bool) -> Lanes {
+        let matching = self.strands.iter().filter(|strand| test(strand));
+        matching.fold(0, |lanes, strand| lanes | strand.lanes)
+    }
+
+    /// The running strand has reached a possible join. Returns whether it goes on.
+    #[inline]
+    pub fn meet(&mut self, strand: &mut Strand) -> bool {
+        let is_here = |join: &Join| join.pc == strand.pc && join.lanes & strand.lanes != 0;
+        let Some(index) = self.joins.iter().position(is_here) else {
+            return true;
+        };
+        let Join { pc, lanes } = self.joins[index];
+        let is_waiting =
+            |s: &Strand| s.state == State::Joining && s.pc == pc && s.lanes & lanes != 0;
+        let present = strand.lanes | self.lanes_where(is_waiting);
+        if lanes & self.alive & !present != 0 {
+            self.part(strand, strand.lanes, pc, State::Joining);
+            return false;
+        }
+        self.strands.retain(|other| !is_waiting(other));
+        self.joins.swap_remove(index);
+        strand.lanes = present;
+        true
+    }
+
+    /// Has the strands at joins look again, now that lanes which they waited for may have exited.
+    pub fn recheck_joins(&mut self) {
+        for strand in self
+            .strands
+            .iter_mut()
+            .filter(|s| s.state == State::Joining)
+        {
+            strand.state = State::Ready;
+        }
+    }
+
+    /// Lets the strands that have any of these lanes leave their joins alone. Returns whether any did.
+    pub fn abandon_joins(&mut self, lanes: Lanes) -> bool {
+        let mut any = false;
+        for strand in &mut self.strands {
+            if strand.state == State::Joining && strand.lanes & lanes != 0 {
+                self.joins
+                    .retain(|join| join.pc != strand.pc || join.lanes & strand.lanes == 0);
+                any = true;
+            }
+        }
+        if any {
+            self.recheck_joins();
+        }
+        any
+    }
+}

@@ -1,0 +1,237 @@
+//! Global memory: regions at fixed addresses, which may be far larger than the host's memory.
+
+mod page;
+mod region;
+mod runs;
+mod tally;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use crate::address::WINDOWS;
+use region::Region;
+pub(crate) use runs::{Reader, Writer};
+pub use tally::Tally;
+
+/// Fills a slice with a region's bytes from a byte offset on. Any offset and length may be asked
+/// for, from several threads at once.
+pub type Generator = Arc<dyn Fn(u64, &mut [u8]) + Send + Sync>;
+
+/// What a region holds.
+#[derive(Clone)]
+pub enum Contents {
+    /// Zeros at first. Pages take memory once they are written.
+    Plain,
+    /// Like `Plain`, for the slack around a buffer: the card lets a kernel touch it, and the
+    /// simulator reports an `out-of-bounds` hazard when one does.
+    Guard,
+    /// Bytes that are computed when they are touched. A write that agrees with `expected` is only
+    /// noted; of the others, the lowest 64 MiB are kept and the rest are remembered as wrong.
+    Generated {
+        /// The bytes at the start.
+        initial: Generator,
+        /// The right bytes at the end; `None` for an input, which should keep its initial bytes.
+        expected: Option<Generator>,
+    },
+}
+
+/// Why a request on global memory was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum MemoryError {
+    #[error("no region holds address {address:#x}")]
+    Unmapped { address: u64 },
+    #[error("a region of {size} bytes does not fit at {address:#x}")]
+    NoRoom { address: u64, size: u64 },
+    #[error("the wrong bytes at {address:#x} were not kept")]
+    NotKept { address: u64 },
+    #[error("the simulated memory has outgrown its limit")]
+    Exhausted,
+    #[error("elements have 1, 2, 4, 8 or 16 bytes, not {size}")]
+    ElementSize { size: u64 },
+}
+
+/// What an access that succeeded has touched.
+#[derive(Clone, Copy)]
+pub(crate) enum Touched {
+    Allocations,
+    Guard { address: u64 },
+}
+
+/// More than any card has, and small enough for a flat page directory.
+const LARGEST_REGION: u64 = 1 << 38;
+
+const DEFAULT_LIMIT: usize = 2 << 30;
+
+/// What all regions share.
+struct Ledger {
+    /// Counts launches. A page saves its old state on its first use in each.
+    launch: u32,
+    in_launch: bool,
+    /// Whether the result of this launch might depend on the order of its blocks.
+    order_matters: AtomicBool,
+    held_bytes: AtomicUsize,
+    limit: usize,
+}
+
+/// The device's global memory.
+pub struct GlobalMemory {
+    /// Sorted by address.
+    regions: Vec<Region>,
+    ledger: Ledger,
+}
+
+impl GlobalMemory {
+    pub(crate) fn new() -> Self {
+        Self {
+            regions: Vec::new(),
+            ledger: Ledger {
+                launch: 0,
+                in_launch: false,
+                order_matters: AtomicBool::new(false),
+                held_bytes: AtomicUsize::new(0),
+                limit: DEFAULT_LIMIT,
+            },
+        }
+    }
+
+    /// Bounds the host memory that pages may take; 2 GiB at first.
+    pub fn set_limit(&mut self, bytes: usize) {
+        self.ledger.limit = bytes;
+    }
+
+    /// Adds a region. An access may run from one region into another that adjoins it.
+    pub fn map(&mut self, address: u64, size: u64, contents: Contents) -> Result<(), MemoryError> {
+        let no_room = MemoryError::NoRoom { address, size };
+        let end = address.checked_add(size).ok_or(no_room)?;
+        let index = self.regions.partition_point(|other| other.end() <= address);
+        let hits_region = self.regions.get(index).is_some_and(|next| next.base < end);
+        let hits_window = address < WINDOWS.end && WINDOWS.start < end;
+        if size == 0 || size > LARGEST_REGION || hits_region || hits_window {
+            return Err(no_room);
+        }
+        let region = Region::new(address, size, contents);
+        self.regions.insert(index, region);
+        Ok(())
+    }
+
+    /// Removes the region that holds this address.
+    pub fn unmap(&mut self, address: u64) -> Result<(), MemoryError> {
+        let region = self.regions.remove(self.index_of(address)?);
+        *self.ledger.held_bytes.get_mut() -= region.held_bytes();
+        Ok(())
+    }
+
+    /// Reads as the host does, leaving no trace in the tally.
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result<(), MemoryError> {
+        self.load(address, bytes, Reader::Host).map(drop)
+    }
+
+    /// Writes as the host does.
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
+        self.store(address, bytes, Writer::Host).map(drop)
+    }
+
+    /// Sets a range to one byte value, in time and memory that hardly depend on its length.
+    pub fn fill(&mut self, address: u64, length: u64, value: u8) -> Result<(), MemoryError> {
+        self.for_each_part(address, length, |region, offset, part| {
+            region.fill(&self.ledger, offset, part.end - part.start, value)
+        })
+        .map(drop)
+    }
+
+    /// Copies between two ranges that do not overlap, as the host does.
+    pub fn copy(&mut self, to: u64, from: u64, length: u64) -> Result<(), MemoryError> {
+        let mut buffer = vec![0; length.min(1 << 16) as usize];
+        for done in (0..length).step_by(1 << 16) {
+            let part = &mut buffer[..(length - done).min(1 << 16) as usize];
+            self.read(from.wrapping_add(done), part)?;
+            self.write(to.wrapping_add(done), part)?;
+        }
+        Ok(())
+    }
+
+    /// Sums up the region that holds this address, over all launches so far.
+    pub fn tally(&self, address: u64, element_size: u64) -> Result<Tally, MemoryError> {
+        if !element_size.is_power_of_two() || element_size > 16 {
+            return Err(MemoryError::ElementSize { size: element_size });
+        }
+        let region = &self.regions[self.index_of(address)?];
+        Ok(Tally::of(region, element_size as u32))
+    }
+
+    pub(crate) fn load(
+        &self,
+        address: u64,
+        bytes: &mut [u8],
+        reader: Reader,
+    ) -> Result<Touched, MemoryError> {
+        self.for_each_part(address, bytes.len() as u64, |region, offset, part| {
+            let part = &mut bytes[part.start as usize..part.end as usize];
+            region.read(&self.ledger, offset, part, reader)
+        })
+    }
+
+    pub(crate) fn store(
+        &self,
+        address: u64,
+        bytes: &[u8],
+        writer: Writer,
+    ) -> Result<Touched, MemoryError> {
+        self.for_each_part(address, bytes.len() as u64, |region, offset, part| {
+            let part = &bytes[part.start as usize..part.end as usize];
+            region.write(&self.ledger, offset, part, writer)
+        })
+    }
+
+    pub(crate) fn begin_launch(&mut self) {
+        self.ledger.launch += 1;
+        self.ledger.in_launch = true;
+        *self.ledger.order_matters.get_mut() = false;
+    }
+
+    /// Whether one byte has been written twice in this launch, or one page both read and written.
+    /// Until then, running blocks side by side gives what running them in order would.
+    pub(crate) fn order_matters(&self) -> bool {
+        self.ledger.order_matters.load(Relaxed)
+    }
+
+    /// Ends a launch, and undoes it unless it is to be kept.
+    pub(crate) fn end_launch(&mut self, keep: bool) {
+        self.ledger.in_launch = false;
+        for region in &mut self.regions {
+            region.end_launch(&self.ledger, keep);
+        }
+    }
+
+    fn index_of(&self, address: u64) -> Result<usize, MemoryError> {
+        let index = self.regions.partition_point(|other| other.end() <= address);
+        match self.regions.get(index) {
+            Some(region) if region.base <= address => Ok(index),
+            _ => Err(MemoryError::Unmapped { address }),
+        }
+    }
+
+    /// Visits each region that an access touches, with the offset there and the part of the access.
+    fn for_each_part(
+        &self,
+        address: u64,
+        length: u64,
+        mut visit: impl FnMut(&Region, u64, Range<u64>) -> Result<(), MemoryError>,
+    ) -> Result<Touched, MemoryError> {
+        let mut touched = Touched::Allocations;
+        let mut done = 0;
+        while done < length {
+            let at = address + done;
+            let region = &self.regions[self.index_of(at)?];
+            let part = (length - done).min(region.end() - at);
+            visit(region, at - region.base, done..done + part)?;
+            if let Contents::Guard = region.contents {
+                touched = Touched::Guard { address: at };
+            }
+            done += part;
+        }
+        Ok(touched)
+    }
+}

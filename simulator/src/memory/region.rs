@@ -1,0 +1,330 @@
+//! One mapped range of global memory.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::page::{Held, PAGE_BYTES, Page, mark_differences};
+use super::runs::{History, Reader, Value, Writer};
+use super::{Contents, Ledger, MemoryError};
+
+const PAGES_PER_TABLE: usize = 256;
+
+/// How many pages of unexpected bytes a generated region keeps: 64 MiB.
+const KEPT_PAGES: usize = 4096;
+
+thread_local! {
+    static EXPECTED: RefCell<Vec<u8>> = RefCell::new(vec![0; PAGE_BYTES]);
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What a launch would have to put back.
+#[derive(Default)]
+struct Undo {
+    pages: Vec<(usize, Page)>,
+    kept: Option<BTreeSet<usize>>,
+}
+
+pub(super) struct Region {
+    pub base: u64,
+    pub size: u64,
+    pub contents: Contents,
+    tables: Vec<OnceLock<Box<[Mutex<Page>]>>>,
+    /// The lowest pages that have ever held unexpected bytes. Choosing by address, not by time,
+    /// keeps the first wrong byte and does not depend on the order of the writes.
+    kept: Mutex<BTreeSet<usize>>,
+    undo: Mutex<Undo>,
+}
+
+/// Cuts an access into pages: the index, the range in the page, and the range in the access.
+fn pages(offset: u64, length: u64) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> {
+    let (start, end) = (offset as usize, (offset + length) as usize);
+    (start / PAGE_BYTES..end.div_ceil(PAGE_BYTES)).map(move |index| {
+        let origin = index * PAGE_BYTES;
+        let (from, to) = (start.max(origin), end.min(origin + PAGE_BYTES));
+        (index, from - origin..to - origin, from - start..to - start)
+    })
+}
+
+fn offset_of(index: usize, within: usize) -> u64 {
+    (index * PAGE_BYTES + within) as u64
+}
+
+impl Region {
+    pub fn new(base: u64, size: u64, contents: Contents) -> Self {
+        let tables = (size as usize).div_ceil(PAGE_BYTES * PAGES_PER_TABLE);
+        Self {
+            base,
+            size,
+            contents,
+            tables: (0..tables).map(|_| OnceLock::new()).collect(),
+            kept: Mutex::default(),
+            undo: Mutex::default(),
+        }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.base + self.size
+    }
+
+    pub fn page_count(&self) -> usize {
+        (self.size as usize).div_ceil(PAGE_BYTES)
+    }
+
+    /// The last page may be short.
+    pub fn page_length(&self, index: usize) -> usize {
+        (self.size as usize - index * PAGE_BYTES).min(PAGE_BYTES)
+    }
+
+    /// A copy of a page, which allocates no table.
+    pub fn snapshot(&self, index: usize) -> Page {
+        let table = self.tables[index / PAGES_PER_TABLE].get();
+        table.map_or_else(Page::default, |table| {
+            lock(&table[index % PAGES_PER_TABLE]).clone()
+        })
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        let pages = self.tables.iter().filter_map(OnceLock::get).flatten();
+        pages.map(|page| lock(page).held_bytes()).sum()
+    }
+
+    pub fn initial(&self, offset: u64, bytes: &mut [u8]) {
+        match &self.contents {
+            Contents::Plain | Contents::Guard => bytes.fill(0),
+            Contents::Generated { initial, .. } => initial(offset, bytes),
+        }
+    }
+
+    pub fn expected(&self, offset: u64, bytes: &mut [u8]) {
+        match &self.contents {
+            Contents::Generated {
+                expected: Some(expected),
+                ..
+            } => expected(offset, bytes),
+            _ => self.initial(offset, bytes),
+        }
+    }
+
+    /// The present bytes of one run, or false if they were not kept.
+    pub fn produce(&self, page: &Page, offset: u64, value: Value, bytes: &mut [u8]) -> bool {
+        match (value, page.fill, &page.held) {
+            (Value::Base, Some(fill), _) => bytes.fill(fill),
+            (Value::Base, None, _) => self.initial(offset, bytes),
+            (Value::Expected, ..) => self.expected(offset, bytes),
+            (Value::Held, _, Held::Bytes(held)) => {
+                bytes.copy_from_slice(&held[offset as usize % PAGE_BYTES..][..bytes.len()]);
+            }
+            (Value::Held, ..) => return false,
+        }
+        true
+    }
+
+    pub fn read(
+        &self,
+        ledger: &Ledger,
+        offset: u64,
+        bytes: &mut [u8],
+        reader: Reader,
+    ) -> Result<(), MemoryError> {
+        for (index, range, part) in pages(offset, bytes.len() as u64) {
+            self.change(ledger, index, |page| {
+                for (run, history) in page.runs.within(range.clone()) {
+                    let at = offset_of(index, run.start);
+                    let target = &mut bytes[part.start + run.start - range.start..][..run.len()];
+                    if !self.produce(page, at, history.value, target) {
+                        let address = self.base + at;
+                        return Err(MemoryError::NotKept { address });
+                    }
+                }
+                page.was_read |= !matches!(reader, Reader::Host | Reader::Update);
+                let flag = match reader {
+                    Reader::Tma => History::READ_BY_TMA,
+                    Reader::Ordinary => History::READ_BY_LOAD,
+                    _ => return Ok(()),
+                };
+                page.runs.update(range, |history| history.with(flag, true));
+                Ok(())
+            })??;
+        }
+        Ok(())
+    }
+
+    pub fn write(
+        &self,
+        ledger: &Ledger,
+        offset: u64,
+        bytes: &[u8],
+        writer: Writer,
+    ) -> Result<(), MemoryError> {
+        for (index, range, part) in pages(offset, bytes.len() as u64) {
+            let bytes = &bytes[part];
+            let displaced = EXPECTED.with_borrow_mut(|expected| {
+                let expected = &mut expected[..bytes.len()];
+                let mut value = Value::Held;
+                if let Contents::Generated { .. } = self.contents {
+                    self.expected(offset_of(index, range.start), expected);
+                    if expected == bytes {
+                        value = Value::Expected;
+                    }
+                }
+                self.change(ledger, index, |page| {
+                    record_write(ledger, page, range.clone(), value, writer);
+                    let is_held = value == Value::Held;
+                    is_held.then(|| self.hold(ledger, index, page, range.start, bytes, expected))?
+                })
+            })?;
+            if let Some(displaced) = displaced {
+                self.change(ledger, displaced, |page| self.forget(displaced, page))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn fill(
+        &self,
+        ledger: &Ledger,
+        offset: u64,
+        length: u64,
+        value: u8,
+    ) -> Result<(), MemoryError> {
+        for (index, range, _) in pages(offset, length) {
+            if range.len() < self.page_length(index) {
+                let at = offset_of(index, range.start);
+                self.write(ledger, at, &vec![value; range.len()], Writer::Host)?;
+                continue;
+            }
+            self.change(ledger, index, |page| {
+                record_write(ledger, page, range, Value::Base, Writer::Host);
+                page.fill = Some(value);
+                page.held = Held::Nothing;
+                lock(&self.kept).remove(&index);
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn end_launch(&mut self, ledger: &Ledger, keep: bool) {
+        let undo = std::mem::take(&mut *lock(&self.undo));
+        if keep {
+            return;
+        }
+        if let Some(kept) = undo.kept {
+            *lock(&self.kept) = kept;
+        }
+        for (index, saved) in undo.pages {
+            ledger.held_bytes.fetch_add(saved.held_bytes(), Relaxed);
+            let undone = std::mem::replace(&mut *self.page(index), saved);
+            ledger.held_bytes.fetch_sub(undone.held_bytes(), Relaxed);
+        }
+    }
+
+    fn page(&self, index: usize) -> MutexGuard<'_, Page> {
+        let table = self.tables[index / PAGES_PER_TABLE].get_or_init(|| {
+            let pages = self.page_count().min(PAGES_PER_TABLE);
+            (0..pages).map(|_| Mutex::default()).collect()
+        });
+        lock(&table[index % PAGES_PER_TABLE])
+    }
+
+    /// Works on a page under its lock, saving it first and accounting for its size afterwards.
+    fn change<T>(
+        &self,
+        ledger: &Ledger,
+        index: usize,
+        work: impl FnOnce(&mut Page) -> T,
+    ) -> Result<T, MemoryError> {
+        let mut page = self.page(index);
+        let before = page.held_bytes();
+        if ledger.in_launch && page.launch != ledger.launch {
+            lock(&self.undo).pages.push((index, page.clone()));
+            if page.was_written {
+                let stale = |history: History| history.with(History::WRITTEN_IN_THIS_LAUNCH, false);
+                page.runs.update(0..PAGE_BYTES, stale);
+            }
+            (page.launch, page.was_read, page.was_written) = (ledger.launch, false, false);
+        }
+        let result = work(&mut page);
+        if page.was_read && page.was_written {
+            ledger.order_matters.store(true, Relaxed);
+        }
+        let after = page.held_bytes();
+        if after < before {
+            ledger.held_bytes.fetch_sub(before - after, Relaxed);
+        } else if after > before
+            && ledger.held_bytes.fetch_add(after - before, Relaxed) > ledger.limit
+        {
+            return Err(MemoryError::Exhausted);
+        }
+        Ok(result)
+    }
+
+    /// Keeps what it can of unexpected bytes. Returns a page that must give up its own for them.
+    fn hold(
+        &self,
+        ledger: &Ledger,
+        index: usize,
+        page: &mut Page,
+        start: usize,
+        bytes: &[u8],
+        expected: &[u8],
+    ) -> Option<usize> {
+        let mut displaced = None;
+        if let Held::Nothing = page.held {
+            displaced = self.admit(ledger, index);
+            page.held = match displaced.take_if(|displaced| *displaced == index) {
+                Some(_) => Held::Differences(Arc::new([0; _])),
+                None => Held::Bytes(Arc::new([0; _])),
+            };
+        }
+        match &mut page.held {
+            Held::Bytes(held) => Arc::make_mut(held)[start..][..bytes.len()].copy_from_slice(bytes),
+            Held::Differences(mask) => {
+                mark_differences(Arc::make_mut(mask), start, bytes, expected);
+            }
+            Held::Nothing => {}
+        }
+        displaced
+    }
+
+    fn admit(&self, ledger: &Ledger, index: usize) -> Option<usize> {
+        if let Contents::Plain | Contents::Guard = self.contents {
+            return None;
+        }
+        let mut kept = lock(&self.kept);
+        if ledger.in_launch {
+            lock(&self.undo).kept.get_or_insert_with(|| kept.clone());
+        }
+        kept.insert(index);
+        (kept.len() > KEPT_PAGES).then(|| kept.pop_last())?
+    }
+
+    fn forget(&self, index: usize, page: &mut Page) {
+        if let Held::Bytes(held) = &page.held {
+            let mut expected = vec![0; self.page_length(index)];
+            self.expected(offset_of(index, 0), &mut expected);
+            let mut mask = [0; _];
+            mark_differences(&mut mask, 0, &expected, &held[..expected.len()]);
+            page.held = Held::Differences(Arc::new(mask));
+        }
+    }
+}
+
+fn record_write(ledger: &Ledger, page: &mut Page, range: Range<usize>, new: Value, writer: Writer) {
+    page.was_written |= ledger.in_launch;
+    // Storing the expected bytes twice in the same way is the one pair of writes that commutes.
+    let commutes = new == Value::Expected && matches!(writer, Writer::TmaStore | Writer::Store);
+    page.runs.update(range, |old| {
+        let mut history = old.with(History::WRITTEN_IN_THIS_LAUNCH, ledger.in_launch);
+        (history.value, history.writer) = (new, Some(writer));
+        if old.has(History::WRITTEN_IN_THIS_LAUNCH) && !(commutes && old == history) {
+            ledger.order_matters.store(true, Relaxed);
+        }
+        history
+    });
+}

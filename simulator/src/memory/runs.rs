@@ -1,0 +1,138 @@
+//! The history of each byte of a page, as runs of bytes that share one.
+
+use std::ops::Range;
+
+use super::page::PAGE_BYTES;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reader {
+    Host,
+    /// The first half of an atomic or a reduce, which the write that follows accounts for.
+    Update,
+    /// The TMA, fetching a tensor map.
+    Descriptor,
+    Tma,
+    Ordinary,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Writer {
+    Host,
+    TmaStore,
+    TmaReduce,
+    Store,
+    Atomic,
+}
+
+/// Where a byte's present value comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Value {
+    /// The page's fill, else the region's initial bytes.
+    #[default]
+    Base,
+    Expected,
+    Held,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct History {
+    pub value: Value,
+    pub writer: Option<Writer>,
+    flags: u8,
+}
+
+impl History {
+    pub const READ_BY_TMA: u8 = 1;
+    pub const READ_BY_LOAD: u8 = 2;
+    pub const WRITTEN_IN_THIS_LAUNCH: u8 = 4;
+
+    pub fn has(self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub fn with(self, flag: u8, set: bool) -> Self {
+        let flags = if set {
+            self.flags | flag
+        } else {
+            self.flags & !flag
+        };
+        Self { flags, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    end: u16,
+    history: History,
+}
+
+/// Neighbouring runs differ, and the last ends the page. No runs at all is an untouched page.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Runs(Vec<Run>);
+
+const UNTOUCHED: [Run; 1] = [Run {
+    end: PAGE_BYTES as u16,
+    history: History {
+        value: Value::Base,
+        writer: None,
+        flags: 0,
+    },
+}];
+
+impl Runs {
+    pub fn held_bytes(&self) -> usize {
+        self.0.len() * size_of::<Run>()
+    }
+
+    /// The runs that meet a range, cut to it.
+    pub fn within(&self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, History)> {
+        let runs = if self.0.is_empty() {
+            &UNTOUCHED[..]
+        } else {
+            &self.0
+        };
+        let first = runs.partition_point(|run| usize::from(run.end) <= range.start);
+        let mut start = range.start;
+        runs[first..].iter().map_while(move |run| {
+            let part = start..range.end.min(run.end.into());
+            start = part.end;
+            (!part.is_empty()).then_some((part, run.history))
+        })
+    }
+
+    /// Changes the history of a range that is not empty.
+    pub fn update(&mut self, range: Range<usize>, mut change: impl FnMut(History) -> History) {
+        if self.0.is_empty() {
+            self.0.extend(UNTOUCHED);
+        }
+        let first = self.split_at(range.start);
+        let after = self.split_at(range.end);
+        for run in &mut self.0[first..after] {
+            run.history = change(run.history);
+        }
+        let stop = (after + 1).min(self.0.len());
+        let mut kept = first.saturating_sub(1);
+        for next in kept + 1..stop {
+            if self.0[next].history != self.0[kept].history {
+                kept += 1;
+            }
+            self.0[kept] = self.0[next];
+        }
+        self.0.drain(kept + 1..stop);
+        if self.0.capacity() > 4 * self.0.len() + 16 {
+            self.0.shrink_to(2 * self.0.len());
+        }
+    }
+
+    /// Makes a run start at this offset, and returns its index.
+    fn split_at(&mut self, offset: usize) -> usize {
+        let index = self.0.partition_point(|run| usize::from(run.end) <= offset);
+        let start = index.checked_sub(1).map_or(0, |before| self.0[before].end);
+        if usize::from(start) == offset {
+            return index;
+        }
+        let (end, history) = (offset as u16, self.0[index].history);
+        self.0.insert(index, Run { end, history });
+        index + 1
+    }
+}

@@ -1,0 +1,176 @@
+//! A parsed module, made ready to run.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use crate::address::{FUNCTION_WINDOW, VARIABLES};
+use crate::decode::{self, Code, SharedLayout};
+use crate::numeric::Type;
+use crate::ptx::{Function, Initial, LocationId, Module, Operand, SourceLine, Space, Variable};
+use crate::report::Site;
+
+/// Where an instruction came from, in the form that is cheap to carry around.
+pub(crate) type Origin = Option<LocationId>;
+
+/// A `.global` or `.const` variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ModuleVariable {
+    /// Its address in the device's global memory.
+    pub address: u64,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+/// A module's code. Each kernel is decoded on its first launch; devices may share a program.
+pub struct Program {
+    module: Module,
+    functions: HashMap<String, usize>,
+    variables: HashMap<String, ModuleVariable>,
+    variables_end: u64,
+    /// For each location, the file and line to show.
+    shown: Vec<Option<(u32, u32)>>,
+    code: Vec<OnceLock<Code>>,
+}
+
+fn is_device_data(variable: &Variable) -> bool {
+    matches!(variable.space, Space::Global | Space::Const) && !variable.is_extern
+}
+
+/// Picks for each location the innermost line in an own file, else the outermost line.
+fn lines_to_show(module: &Module, is_own_file: impl Fn(&str) -> bool) -> Vec<Option<(u32, u32)>> {
+    let own: HashMap<u32, bool> = (module.files.iter())
+        .map(|(&index, path)| (index, is_own_file(path)))
+        .collect();
+    let mut shown: Vec<Option<(u32, u32)>> = Vec::with_capacity(module.locations.len());
+    for location in &module.locations {
+        let caller = location
+            .inlined_at
+            .and_then(|id| *shown.get(id.0 as usize)?);
+        let itself = (location.line != 0).then_some((location.file, location.line));
+        shown.push(match own.get(&location.file) {
+            Some(true) => itself.or(caller),
+            _ => caller.or(itself),
+        });
+    }
+    shown
+}
+
+impl Program {
+    /// Prepares a module. `is_own_file` tells the author's files from headers, by their paths in
+    /// the `.file` table, so that reports can point at a call instead of into a header.
+    pub fn load(module: Module, is_own_file: impl Fn(&str) -> bool) -> Self {
+        let mut variables = HashMap::new();
+        let mut variables_end = VARIABLES;
+        for variable in module.variables.iter().filter(|v| is_device_data(v)) {
+            // Sizes that no memory could hold are refused when a device maps them.
+            let address = variables_end.min(1 << 62).next_multiple_of(variable.align);
+            let size = variable.size;
+            variables.insert(variable.name.clone(), ModuleVariable { address, size });
+            variables_end = address + size;
+        }
+        let names = module
+            .functions
+            .iter()
+            .map(|function| function.name.clone());
+        Self {
+            functions: names.zip(0..).collect(),
+            variables,
+            variables_end,
+            shown: lines_to_show(&module, is_own_file),
+            code: module.functions.iter().map(|_| OnceLock::new()).collect(),
+            module,
+        }
+    }
+
+    /// The module as parsed.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// A global or constant variable, by its mangled name. Every device has it at the same address.
+    pub fn variable(&self, name: &str) -> Option<ModuleVariable> {
+        self.variables.get(name).copied()
+    }
+
+    /// Where ptxas puts a kernel's shared variables.
+    pub fn shared_layout(&self, kernel: &str) -> Option<&SharedLayout> {
+        self.code(kernel).map(|code| &code.shared)
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Option<&Function> {
+        self.module.functions.get(*self.functions.get(name)?)
+    }
+
+    pub(crate) fn code(&self, kernel: &str) -> Option<&Code> {
+        let index = *self.functions.get(kernel)?;
+        let function = &self.module.functions[index];
+        (function.is_kernel && function.body.is_some())
+            .then(|| self.code[index].get_or_init(|| decode::kernel(self, function)))
+    }
+
+    /// The address of a module-scope variable or of a function.
+    pub(crate) fn address_of(&self, name: &str) -> Option<u64> {
+        let function = || Some(FUNCTION_WINDOW + *self.functions.get(name)? as u64);
+        self.variable(name).map(|v| v.address).or_else(function)
+    }
+
+    pub(crate) fn variables_size(&self) -> u64 {
+        self.variables_end - VARIABLES
+    }
+
+    /// The address and the leading bytes of each variable that has an initialiser.
+    pub(crate) fn initial_data(&self) -> impl Iterator<Item = (u64, Vec<u8>)> {
+        let data = self.module.variables.iter().filter(|v| is_device_data(v));
+        data.filter_map(|variable| {
+            let element = Type::named(&variable.element)?;
+            let values = variable
+                .initial
+                .iter()
+                .map(|i| self.initial_value(i, element));
+            let bytes =
+                values.flat_map(|value| value.to_le_bytes().into_iter().take(element.bytes()));
+            let placed = self.variable(&variable.name)?;
+            Some((placed.address, bytes.take(placed.size as usize).collect()))
+        })
+    }
+
+    fn initial_value(&self, initial: &Initial, element: Type) -> u64 {
+        let value = match &initial.value {
+            Operand::Name(name, offset) => self
+                .address_of(name)
+                .map(|at| at.wrapping_add_signed(*offset)),
+            literal => decode::literal(literal, element),
+        };
+        let mask = initial.mask.unwrap_or(u64::MAX);
+        (value.unwrap_or(0) & mask).unbounded_shr(mask.trailing_zeros())
+    }
+
+    /// The file and line by which findings are told apart.
+    pub(crate) fn line_key(&self, origin: Origin) -> Option<(u32, u32)> {
+        *self.shown.get(origin?.0 as usize)?
+    }
+
+    pub(crate) fn site(&self, origin: Origin) -> Site {
+        let line = self.line_key(origin).and_then(|(file, line)| {
+            let file = self.module.files.get(&file)?.clone();
+            Some(SourceLine { file, line })
+        });
+        let chain = self.module.source_chain(origin);
+        Site { line, chain }
+    }
+
+    /// Names a place for a message that is shown at `here`, such as "on line 12".
+    pub(crate) fn mention(&self, origin: Origin, here: Origin) -> String {
+        let Some((file, line)) = self.line_key(origin) else {
+            return "elsewhere".to_owned();
+        };
+        let is_near = self.line_key(here).is_some_and(|here| here.0 == file);
+        match self.module.files.get(&file).filter(|_| !is_near) {
+            Some(path) => format!(
+                "on line {line} of {}",
+                path.rsplit('/').next().unwrap_or(path)
+            ),
+            None => format!("on line {line}"),
+        }
+    }
+}
