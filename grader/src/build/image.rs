@@ -1,0 +1,154 @@
+//! A compiled part's device code, and what each kernel in it needs.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use object::{Object, ObjectSection, ObjectSymbol, SymbolIndex};
+use warpgrade_simulator::ptx::{self, Tuning};
+
+use super::routes::Routes;
+use crate::record::h100;
+
+/// `.nv.info` attributes whose value is a symbol's index and then a figure.
+const FRAME_SIZE: u8 = 0x11;
+const REGISTER_COUNT: u8 = 0x2F;
+
+/// Why the compiler's own output cannot be read, which is never the team's fault.
+#[derive(Debug, thiserror::Error)]
+pub enum ImageError {
+    /// The cubin is no ELF file.
+    #[error("the cubin is unreadable: {0}")]
+    Cubin(#[from] object::Error),
+    /// The PTX is beyond our parser.
+    #[error("the PTX is unreadable: {0}")]
+    Ptx(#[from] ptx::ParseError),
+}
+
+/// The device code of one part.
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// What the GPU runs.
+    pub cubin: Vec<u8>,
+    /// What the simulator runs.
+    pub module: ptx::Module,
+    /// The kernels, by mangled name.
+    pub kernels: HashMap<String, Kernel>,
+    /// The `__device__` and `__constant__` variables that the cubin holds, by name.
+    pub variables: Vec<String>,
+}
+
+/// One compiled kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    /// Its name as the source has it.
+    pub name: String,
+    /// Where each parameter lies among the packed bytes.
+    pub parameters: Vec<Range<u64>>,
+    /// Its launch bounds and cluster shape.
+    pub tuning: Tuning,
+    /// Its static shared memory, as ptxas reports it.
+    pub static_shared: u64,
+    /// Registers for each thread.
+    pub registers: u32,
+    /// Stack for each thread.
+    pub stack_bytes: u32,
+    /// The ways in which it can reach global memory.
+    pub routes: Routes,
+}
+
+impl Image {
+    /// Sizes come from the cubin and not from ptxas's messages, among which a team can print.
+    pub fn read(cubin: Vec<u8>, ptx: &str) -> Result<Self, ImageError> {
+        let module = ptx::parse(ptx)?;
+        let elf = object::File::parse(cubin.as_slice())?;
+        let figures = figures(&elf);
+        let shared: HashMap<_, _> = elf
+            .sections()
+            .filter_map(|section| {
+                Some((
+                    section.name().ok()?.strip_prefix(".nv.shared.")?,
+                    section.size(),
+                ))
+            })
+            .collect();
+        let kernels = module.kernels().map(|kernel| {
+            let figure = |attribute| {
+                figures
+                    .get(&(kernel.name.as_str(), attribute))
+                    .copied()
+                    .unwrap_or(0)
+            };
+            let described = Kernel {
+                name: source_name(&kernel.name),
+                parameters: kernel
+                    .parameters
+                    .iter()
+                    .map(|parameter| parameter.offset..parameter.offset + parameter.size)
+                    .collect(),
+                tuning: kernel.tuning,
+                static_shared: shared
+                    .get(kernel.name.as_str())
+                    .map_or(0, |bytes| bytes.saturating_sub(h100::SHARED_RESERVED)),
+                registers: figure(REGISTER_COUNT),
+                stack_bytes: figure(FRAME_SIZE),
+                routes: Routes::of(module.reachable_instructions(kernel)),
+            };
+            (kernel.name.clone(), described)
+        });
+        let kernels = kernels.collect();
+        let variables = module
+            .variables
+            .iter()
+            .filter(|variable| matches!(variable.space, ptx::Space::Global | ptx::Space::Const));
+        let variables = variables.map(|variable| variable.name.clone()).collect();
+        Ok(Self {
+            cubin,
+            module,
+            kernels,
+            variables,
+        })
+    }
+}
+
+/// The figures in `.nv.info`, by kernel and attribute. A record is a format, an attribute, and
+/// two bytes that are the value or, in format 4, its length.
+fn figures<'a>(elf: &object::File<'a>) -> HashMap<(&'a str, u8), u32> {
+    let mut figures = HashMap::new();
+    let mut rest = elf
+        .section_by_name(".nv.info")
+        .and_then(|section| section.data().ok())
+        .unwrap_or_default();
+    while let Some((&[format, attribute, low, high], after)) = rest.split_first_chunk() {
+        let length = if format == 4 {
+            u16::from_le_bytes([low, high]).into()
+        } else {
+            0
+        };
+        let Some((value, next)) = after.split_at_checked(length) else {
+            break;
+        };
+        if let ([symbol, figure], []) = value.as_chunks()
+            && let Ok(symbol) =
+                elf.symbol_by_index(SymbolIndex(u32::from_le_bytes(*symbol) as usize))
+        {
+            figures.insert(
+                (symbol.name().unwrap_or_default(), attribute),
+                u32::from_le_bytes(*figure),
+            );
+        }
+        rest = next;
+    }
+    figures
+}
+
+/// `copy<64, 128>` for `_Z4copyILi64ELi128EEvPi`.
+fn source_name(mangled: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new()
+        .no_params()
+        .no_return_type();
+    let symbol = Some(mangled)
+        .filter(|name| name.len() <= 1000)
+        .and_then(|name| cpp_demangle::Symbol::new(name).ok());
+    let name = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
+    crate::text::clipped(name.as_deref().unwrap_or(mangled), 100)
+}

@@ -1,0 +1,7 @@
+//! Building.
+
+mod image;
+mod routes;
+
+pub use self::image::{Image, Kernel};
+pub use self::routes::{Route, Routes};

@@ -1,0 +1,27 @@
+//! Ctrl-C and `kill`: a flag that every wait looks at, so that children and scratch folders go too.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// From now on the first signal sets the flag, and a second ends the process at once.
+pub fn catch_signals() -> std::io::Result<()> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_conditional_default(signal, Arc::clone(&REQUESTED))?;
+        signal_hook::flag::register(signal, Arc::clone(&REQUESTED))?;
+    }
+    Ok(())
+}
+
+/// The flag itself, for work that polls it.
+pub fn flag() -> &'static AtomicBool {
+    &REQUESTED
+}
+
+/// Whether the user has asked the grader to stop.
+pub fn requested() -> bool {
+    REQUESTED.load(Ordering::Relaxed)
+}

@@ -1,0 +1,344 @@
+//! The rubric: everything that is particular to one assignment, checked and ready to use.
+
+mod checks;
+mod error;
+mod parts;
+mod schema;
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use warpgrade_reference::swizzle::Swizzle;
+use warpgrade_reference::workload::Workload;
+
+use self::error::Mistake;
+pub use self::error::RubricError;
+use crate::report::Points;
+use crate::{cache, files, text};
+
+/// The version of the rubric format.
+pub const FORMAT: i64 = 1;
+
+/// The largest rubric, or header named by one.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+const DEFAULT: &str = include_str!("../../../rubric.toml");
+
+/// Our own copies of course headers.
+#[derive(rust_embed::Embed)]
+#[folder = "../fixtures"]
+#[include = "*/starter/*.cuh"]
+struct BuiltInHeaders;
+
+/// One assignment.
+#[derive(Clone, Debug)]
+pub struct Rubric {
+    /// Its name, for reports.
+    pub name: String,
+    /// A hash of its text and its headers.
+    pub hash: String,
+    /// The card that its thresholds hold for.
+    pub device: Device,
+    /// Flags for nvcc.
+    pub flags: Vec<String>,
+    /// The course's headers.
+    pub headers: Vec<Header>,
+    /// Processor time for each of the compiler's processes.
+    pub compile_seconds: u64,
+    /// Processor time for one call of a launcher.
+    pub launcher_seconds: u64,
+    /// Its parts, in order.
+    pub parts: Vec<Part>,
+}
+
+/// The card that a rubric's thresholds hold for.
+#[derive(Clone, Debug)]
+pub struct Device {
+    /// Its name in messages.
+    pub name: String,
+    /// The names that the driver gives it.
+    pub driver_names: Vec<String>,
+    /// The control copy's bandwidth on an idle card.
+    pub control_tb_per_s: f64,
+    /// The size of the control copy.
+    pub control_bytes: u64,
+    /// The most that its memory can do.
+    pub peak_tb_per_s: f64,
+}
+
+impl Device {
+    /// Whether the card of this name is the one meant.
+    pub fn is(&self, driver_name: &str) -> bool {
+        self.driver_names.iter().any(|name| name == driver_name)
+    }
+}
+
+/// A header that the course hands out.
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// The name that it is included by.
+    pub name: String,
+    /// What to use when a team leaves it out.
+    pub fallback: Option<String>,
+}
+
+/// One file of an assignment, and how it is graded.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Its id in reports and in `--part`.
+    pub id: String,
+    /// Its title.
+    pub title: String,
+    /// The name of its source file.
+    pub file: String,
+    /// The calls that are recorded and run, each apart from the others. Never empty.
+    pub cases: Vec<Case>,
+    /// Its buffers and reference kernel.
+    pub workload: Workload,
+    /// How long one replay may take.
+    pub deadline: Duration,
+    /// Its checks. The first two are `compiles` and `launch`.
+    pub checks: Vec<Check>,
+}
+
+/// One call of a launcher.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// Its id; empty when the part has no `cases`.
+    pub id: String,
+    /// The C++ expression, in which `{name}` stands for a buffer.
+    pub call: String,
+}
+
+impl Case {
+    /// The call as a student would write it.
+    pub fn shown(&self, workload: &Workload) -> String {
+        let names = workload.buffers().iter().map(|buffer| &buffer.name);
+        names.fold(self.call.clone(), |call, name| {
+            call.replace(&format!("{{{name}}}"), name)
+        })
+    }
+
+    /// `message`, with the case's id before it if it has one.
+    pub fn label(&self, message: &str) -> String {
+        if self.id.is_empty() {
+            message.to_owned()
+        } else {
+            format!("{}: {message}", self.id)
+        }
+    }
+}
+
+/// One check of a part.
+#[derive(Clone, Debug)]
+pub struct Check {
+    /// Its id in reports.
+    pub id: String,
+    /// What it asks.
+    pub rule: Rule,
+    /// What it earns. With none it is a gate.
+    pub points: Points,
+    /// The earlier checks that must pass first, by index.
+    pub needs: Vec<usize>,
+    /// Advice for a team that fails it.
+    pub hint: Option<String>,
+}
+
+/// What a check asks. Buffers and cases are named by their index in the part.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(
+    missing_docs,
+    reason = "the fields are the rubric's keys, which docs/rubric.md describes"
+)]
+pub enum Rule {
+    /// The file compiles and links.
+    Compiles,
+    /// The launcher returns, having launched a kernel, with no error pending.
+    Launch,
+    /// One block does the work.
+    SingleBlock { note_threads_above: Option<u64> },
+    /// Each block has enough shared memory.
+    SharedMemory {
+        min_bytes: u64,
+        note_below_bytes: Option<u64>,
+    },
+    /// Each block has enough warps.
+    Warps { min_warps: u64 },
+    /// A buffer is reached through a map with this swizzle.
+    SwizzleMode { buffer: usize, swizzle: Swizzle },
+    /// The data goes through the TMA.
+    UsesTma { transfers: Vec<(Transfer, usize)> },
+    /// The output is right, in one case or in all.
+    Correct { case: Option<usize> },
+    /// The output is right, by a permutation that no earlier case used.
+    Unswizzled { case: usize },
+    /// The output is right, and fast enough.
+    Bandwidth {
+        case: usize,
+        min_tb_per_s: f64,
+        tolerance: f64,
+    },
+}
+
+/// A way in which the TMA touches global memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Transfer {
+    /// Global to shared.
+    Load,
+    /// Shared to global.
+    Store,
+    /// Shared, combined into global.
+    Reduce,
+}
+
+impl Rubric {
+    /// The rubric at `path`, or with none the built-in one.
+    pub fn load(path: Option<&Path>) -> Result<Self, RubricError> {
+        match path {
+            None => Self::parse(DEFAULT, Path::new("rubric.toml")),
+            Some(path) => Self::parse(&read_text(path)?, path),
+        }
+    }
+
+    /// Reads `source`. `path` names it in messages, and headers are found beside it.
+    pub fn parse(source: &str, path: &Path) -> Result<Self, RubricError> {
+        Self::from_source(source, path.parent().unwrap_or(Path::new(".")))
+            .map_err(|mistake| mistake.in_file(path, source))
+    }
+
+    fn from_source(source: &str, folder: &Path) -> Result<Self, Mistake> {
+        // The version comes first, because a later format may have keys that this one refuses.
+        let document = toml::de::Deserializer::parse(source)?;
+        let format = schema::Versioned::deserialize(document)?.format;
+        if *format.get_ref() != FORMAT {
+            return Err(Mistake::at(
+                &format,
+                format!(
+                    "this warpgrade reads format {FORMAT}. A later format needs a later warpgrade."
+                ),
+            ));
+        }
+        let file: schema::Rubric = toml::from_str(source)?;
+        let headers = file
+            .build
+            .header
+            .iter()
+            .map(|header| read_header(header, folder))
+            .collect::<Result<Vec<_>, _>>()?;
+        error::distinct("part", file.part.get_ref().iter().map(|part| &part.id))?;
+        if file.part.get_ref().is_empty() {
+            return Err(Mistake::at(
+                &file.part,
+                "a rubric needs at least one [[part]].",
+            ));
+        }
+        Ok(Self {
+            name: file.name,
+            hash: cache::digest(
+                [source].into_iter().chain(
+                    headers
+                        .iter()
+                        .filter_map(|header| header.fallback.as_deref()),
+                ),
+            ),
+            device: Device {
+                name: file.device.name,
+                driver_names: file.device.driver_names,
+                control_tb_per_s: error::within(&file.device.control_tb_per_s, 0.001..=100.0)?,
+                control_bytes: error::within(&file.device.control_bytes, 1 << 20..=8 << 30)?,
+                peak_tb_per_s: error::within(
+                    &file.device.peak_tb_per_s,
+                    *file.device.control_tb_per_s.get_ref()..=100.0,
+                )?,
+            },
+            flags: file.build.flags,
+            headers,
+            compile_seconds: error::optional_within(
+                file.limits.compile_seconds.as_ref(),
+                1..=3600,
+            )?
+            .unwrap_or(120),
+            launcher_seconds: error::optional_within(
+                file.limits.launcher_seconds.as_ref(),
+                1..=3600,
+            )?
+            .unwrap_or(10),
+            parts: file
+                .part
+                .into_inner()
+                .into_iter()
+                .map(parts::resolve)
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The parts with these ids, in the rubric's order; all of them if `ids` is empty.
+    pub fn select(&self, ids: &[String]) -> Result<Vec<&Part>, RubricError> {
+        let known = || self.parts.iter().map(|part| part.id.as_str());
+        match ids.iter().find(|id| !known().any(|known| known == *id)) {
+            Some(id) => Err(RubricError::NoSuchPart {
+                id: id.clone(),
+                suggestion: text::suggestion(id, known()),
+            }),
+            None => Ok(self
+                .parts
+                .iter()
+                .filter(|part| ids.is_empty() || ids.contains(&part.id))
+                .collect()),
+        }
+    }
+}
+
+impl Part {
+    /// The points on offer.
+    pub fn points(&self) -> Points {
+        self.checks.iter().map(|check| check.points).sum()
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, RubricError> {
+    Ok(text::decode(&files::read_at_most(path, MAX_FILE_BYTES)?))
+}
+
+fn read_header(header: &schema::Header, folder: &Path) -> Result<Header, Mistake> {
+    let name = error::file_name(&header.name)?;
+    let fallback = match &header.path {
+        Some(path) => Some(
+            read_text(&folder.join(path.get_ref()))
+                .map_err(|error| Mistake::at(path, format!("{error}.")))?,
+        ),
+        None => BuiltInHeaders::iter()
+            .find(|path| Path::new(path.as_ref()).ends_with(&name))
+            .and_then(|path| BuiltInHeaders::get(&path))
+            .map(|file| text::decode(&file.data)),
+    };
+    Ok(Header { name, fallback })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::tests::{hostile_text, seeded};
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_rubric_is_read_or_refused_at_one_of_its_lines(
+            line in 0..DEFAULT.lines().count(),
+            value in prop_oneof![hostile_text(), "-?[0-9]{1,20}|nan|inf|\\[\\]|\"[a-z{}]{0,8}\""],
+        ) {
+            let mut lines: Vec<_> = DEFAULT.lines().map(String::from).collect();
+            lines[line] = format!("{}= {value}", lines[line].split('=').next().unwrap());
+            let source = lines.join("\n");
+            match Rubric::parse(&source, Path::new("r.toml")) {
+                Ok(rubric) => prop_assert_eq!(rubric.parts.len(), 6),
+                Err(RubricError::Invalid { line, .. }) => prop_assert!((1..=source.lines().count() + 1).contains(&line)),
+                Err(other) => prop_assert!(false, "{other}"),
+            }
+        }
+    }
+}
