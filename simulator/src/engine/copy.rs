@@ -95,7 +95,9 @@ impl Cluster<'_> {
                     Place::Global(address) => FarEnd::Global(address),
                     Place::Shared { block, offset } => FarEnd::Shared { block, offset },
                     _ => {
-                        return Err(self.undefined(at, "gives the TMA a local or parameter address"));
+                        return Err(
+                            self.undefined(at, "gives the TMA a local or parameter address")
+                        );
                     }
                 };
                 (far, size, 16)

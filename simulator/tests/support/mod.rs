@@ -39,11 +39,15 @@ pub fn load(ptx: &str) -> Program {
 }
 
 pub fn compile(source: &str) -> Program {
+    load(&compile_to_ptx(source))
+}
+
+pub fn compile_to_ptx(source: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("tma.cuh"), HEADER).unwrap();
     std::fs::write(folder.path().join("kernels.cu"), source).unwrap();
     nvcc(folder.path(), &["-ptx", "kernels.cu"]);
-    load(&std::fs::read_to_string(folder.path().join("kernels.ptx")).unwrap())
+    std::fs::read_to_string(folder.path().join("kernels.ptx")).unwrap()
 }
 
 /// Packs one value for each of a kernel's parameters; any more are left out.
