@@ -11,8 +11,8 @@ use crate::ptx::SourceLine;
 pub struct Report {
     /// How the launch ended. Unless it finished, global memory is left as it was before.
     pub outcome: Outcome,
-    /// At most one of each kind for a source line. A deadlock is here too, and so is a fault for
-    /// a misaligned or out-of-bounds access.
+    /// At most one of each kind for a source line. A deadlock is here too, as
+    /// `uninitialised-barrier` if that is its cause, and so is a misaligned or out-of-bounds fault.
     pub hazards: Vec<Hazard>,
     /// The start of what `printf` wrote.
     pub printed: String,

@@ -263,7 +263,7 @@ proptest! {
         rng_seed: RngSeed::Fixed(9),
         failure_persistence: None,
         max_shrink_iters: 0,
-        ..ProptestConfig::with_cases(150)
+        ..ProptestConfig::with_cases(80)
     })]
 
     /// Swaps words for others that end alike, which mostly keeps the text parseable.

@@ -21,7 +21,7 @@ pub struct SharedVariable {
 /// The shared memory of one kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SharedLayout {
-    /// The static variables by address, then the `extern` arrays.
+    /// The static variables that it uses, by address, then the `extern` arrays.
     pub variables: Vec<SharedVariable>,
     /// The static size as ptxas reports it, with the padding before dynamic memory.
     pub static_bytes: u64,
@@ -64,33 +64,40 @@ impl SharedLayout {
             .chain(in_callees())
             .filter(|v| !is_used(v));
 
-        let statics = (in_module.clone().filter(|v| v.is_linkable))
+        let used = (in_module.clone().filter(|v| v.is_linkable))
             .chain(in_kernel.filter(is_used))
             .chain(in_module.filter(|v| !v.is_linkable))
-            .chain(in_callees().filter(is_used))
-            .chain(unused)
-            .filter(is_static);
+            .chain(in_callees().filter(is_used));
         // Every extern array of the module adds its padding, whichever kernel uses it.
-        let dynamics =
-            (module.variables.iter()).filter(|v| v.space == Space::Shared && v.is_extern);
+        let dynamic = (module.variables.iter()).filter(|v| v.space == Space::Shared && v.is_extern);
 
-        let mut variables = Vec::new();
-        let mut end = 0u64;
-        for variable in statics.chain(dynamics) {
-            let (align, size) = match variable.is_extern {
-                true => (variable.align.max(16), 0),
-                false => (variable.align, variable.size),
-            };
-            let offset = end.min(1 << 62).next_multiple_of(align);
-            end = offset + size;
-            variables.push(SharedVariable {
-                name: variable.name.clone(),
-                address: offset + u64::from(RESERVED_SHARED),
-            });
-        }
+        let (mut variables, used_end) = place(used.filter(is_static), 0);
+        variables.extend(place(dynamic.clone(), used_end).0);
+        // Unused variables move nothing, dynamic memory included, but they count in the size.
+        let (_, static_bytes) = place(unused.filter(is_static).chain(dynamic), used_end);
         Self {
             variables,
-            static_bytes: end,
+            static_bytes,
         }
     }
+}
+
+/// Lays variables out one after another from an offset, and returns where they end.
+fn place<'a>(
+    variables: impl Iterator<Item = &'a Variable>,
+    mut end: u64,
+) -> (Vec<SharedVariable>, u64) {
+    let placed = variables.map(|variable| {
+        let (align, size) = match variable.is_extern {
+            true => (variable.align.max(16), 0),
+            false => (variable.align, variable.size),
+        };
+        let offset = end.min(1 << 62).next_multiple_of(align);
+        end = offset + size;
+        SharedVariable {
+            name: variable.name.clone(),
+            address: offset + u64::from(RESERVED_SHARED),
+        }
+    });
+    (placed.collect(), end)
 }

@@ -28,6 +28,10 @@ pub(crate) use statement::literal;
 use crate::program::Program;
 use crate::ptx::{Body, Function, Instruction};
 
+/// Bounds on what hostile text can make the decoder do. Real kernels are far below both.
+const MOST_OPS: usize = 1 << 21;
+const MOST_MODIFIERS: usize = 32;
+
 pub(crate) fn kernel(program: &Program, kernel: &Function) -> Code {
     let functions = program.module().reachable_functions(kernel);
     let shared = SharedLayout::of(program.module(), &functions);
@@ -76,6 +80,7 @@ fn decode_body<'a>(body: &'a Body, names: &mut Names<'a>, ops: &mut Vec<Op>) {
         });
         let mut decoded = match guard {
             Some(None) => None,
+            _ if ops.len() > MOST_OPS || instruction.modifiers.len() > MOST_MODIFIERS => None,
             _ => decode_instruction(instruction, names),
         }
         .unwrap_or_else(|| {

@@ -20,7 +20,7 @@ const LARGEST_COUNT: u32 = (1 << 20) - 1;
 const REMEMBERED_PHASES: u64 = 4;
 
 /// Bounds the clocks that the barriers of one cluster hold, in entries.
-const MOST_CLOCK_ENTRIES: usize = 1 << 21;
+const MOST_CLOCK_ENTRIES: usize = 1 << 19;
 
 #[derive(Default)]
 pub(super) struct Barrier {

@@ -245,7 +245,8 @@ fn the_simulator_and_the_card_agree() {
         }
     });
     let mut disagreements = Vec::new();
-    for batch in &batches {
+    // The written kernels hang and fault on purpose, so they go last.
+    for batch in batches.iter().rev() {
         batch.run_on_card(folder);
         let program = support::load(&fs::read_to_string(batch.file(folder, "ptx")).unwrap());
         for case in &batch.cases {

@@ -28,16 +28,13 @@ static void require(bool holds, const char *what, const char *name) {
     exit(2);
 }
 
-static CUtensorMap encode(const MapSpec &spec, char *buffer, const char *name) {
+static bool encode(CUtensorMap &map, const MapSpec &spec, char *buffer) {
     // Loaded by name, so that building needs no driver.
     static auto encode_tiled = (decltype(&cuTensorMapEncodeTiled))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled");
-    CUtensorMap map;
-    require(encode_tiled(&map, (CUtensorMapDataType)spec.type, spec.rank, buffer + spec.offset, spec.sizes,
-                         spec.strides + 1, spec.box, spec.steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                         (CUtensorMapSwizzle)spec.swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
-                         (CUtensorMapFloatOOBfill)spec.nan_fill) == CUDA_SUCCESS,
-            "encode a map", name);
-    return map;
+    return encode_tiled(&map, (CUtensorMapDataType)spec.type, spec.rank, buffer + spec.offset, spec.sizes,
+                        spec.strides + 1, spec.box, spec.steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                        (CUtensorMapSwizzle)spec.swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                        (CUtensorMapFloatOOBfill)spec.nan_fill) == CUDA_SUCCESS;
 }
 
 // Reads <name>.in, both buffers. Writes <name>.out: the CUDA status in four bytes, then the second buffer.
@@ -52,12 +49,14 @@ static int run_cases(const std::vector<Case> &cases, size_t first, size_t buffer
         require(file && fread(host.data(), host.size(), 1, file) == 1, "read its input", c.name);
         fclose(file);
         require(cudaMemcpy(in, host.data(), host.size(), cudaMemcpyHostToDevice) == cudaSuccess, "upload", c.name);
-        CUtensorMap from = encode(c.map, in, c.name), to = encode(c.map, out, c.name);
+        CUtensorMap from, to;
         void *arguments[] = {&from, &to, &in, &out};
-        require(cudaLaunchKernel(c.kernel, c.blocks, c.threads, arguments, c.dynamic_shared, 0) == cudaSuccess, "launch", c.name);
+        int32_t status = cudaErrorInvalidValue;
+        if (encode(from, c.map, in) && encode(to, c.map, out))
+            status = cudaLaunchKernel(c.kernel, c.blocks, c.threads, arguments, c.dynamic_shared, 0);
 
         // A kernel that is still running after a second has hung, and keeps the status "not ready".
-        int32_t status = cudaErrorNotReady;
+        if (status == cudaSuccess) status = cudaErrorNotReady;
         for (int waits = 0; waits < 1000 && status == cudaErrorNotReady; waits++) {
             usleep(1000);
             status = cudaStreamQuery(0);
