@@ -105,3 +105,9 @@ KERNEL one_tile(MAP from, MAP, Tiling tiling, int, uint16_t *out) {
     wait(&bar, 0);
     for (int i = 0; i < tiling.bytes() / 2; i++) out[i] = ((uint16_t *)tiles)[i];
 }
+
+// What a course's baseline does: a block for each tile, and ordinary loads and stores.
+KERNEL ordinary(MAP, MAP, Tiling tiling, int, uint16_t *out, const uint16_t *in) {
+    const int size = tiling.width * tiling.height, first = blockIdx.x * size;
+    for (int i = first + threadIdx.x; i < first + size; i += blockDim.x) out[i] = in[i];
+}

@@ -49,7 +49,7 @@ const SMALL_TILES: Case = Case {
 };
 
 #[rustfmt::skip]
-const CASES: [Case; 11] = [
+const CASES: [Case; 12] = [
     Case { name: "one tile, one thread", kernel: "one_tile", blocks: 1, block: [1; 3], elements: 8192, ..RING },
     RING,
     Case { name: "ring, 512-byte tiles", stages: 400, ..SMALL_TILES },
@@ -61,6 +61,7 @@ const CASES: [Case; 11] = [
     Case { name: "ring, half missing", thinning: 2, ..RING },
     Case { name: "ring, all wrong", shift: 1, ..RING },
     Case { name: "ring, column tiles all wrong", row: 16_384, tile: [32, 256], shift: 1, ..RING },
+    Case { name: "no TMA, one element a thread", kernel: "ordinary", blocks: 84_480, block: [1024, 1, 1], ..RING },
 ];
 
 /// The process's peak resident memory in MB since the last call, where Linux reports it.
@@ -85,12 +86,13 @@ fn run(program: &Program, case: &Case) {
         height,
         case.shift,
     ];
-    let values: [&[u8]; 5] = [
+    let values: [&[u8]; 6] = [
         &support::dense_map(SOURCE, &sides),
         &support::dense_map(DESTINATION, &sides),
         &tiling.map(u32::to_le_bytes).concat(),
         &case.stages.to_le_bytes(),
         &DESTINATION.to_le_bytes(),
+        &SOURCE.to_le_bytes(),
     ];
     let parameters = support::pack(program, case.kernel, &values);
     let launch = Launch {

@@ -1,9 +1,10 @@
 //! A parsed module, made ready to run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use crate::address::{FUNCTION_WINDOW, VARIABLES};
+use crate::decode::op::Action;
 use crate::decode::{self, Code, SharedLayout};
 use crate::numeric::Type;
 use crate::ptx::{Function, Initial, LocationId, Module, Operand, SourceLine, Space, Variable};
@@ -95,6 +96,17 @@ impl Program {
     /// Where ptxas puts a kernel's shared variables.
     pub fn shared_layout(&self, kernel: &str) -> Option<&SharedLayout> {
         self.code(kernel).map(|code| &code.shared)
+    }
+
+    /// What would stop a launch of this kernel as [`Limit::Unsupported`](crate::Limit::Unsupported),
+    /// if a thread reached it.
+    pub fn unsupported(&self, kernel: &str) -> BTreeSet<&str> {
+        let ops = self.code(kernel).into_iter().flat_map(|code| &code.ops);
+        let names = ops.filter_map(|op| match &op.action {
+            Action::Unsupported(what) => Some(what.as_str()),
+            _ => None,
+        });
+        names.collect()
     }
 
     pub(crate) fn function(&self, name: &str) -> Option<&Function> {

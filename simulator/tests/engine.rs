@@ -82,6 +82,17 @@ fn an_unknown_instruction_is_named_only_if_it_is_reached() {
 }
 
 #[test]
+fn everyday_cuda_needs_nothing_that_is_unsupported() {
+    let program = support::compile(include_str!("kernels/everyday.cu"));
+    let kernels: Vec<_> = program.module().kernels().collect();
+    let missing: Vec<_> = kernels
+        .iter()
+        .flat_map(|kernel| program.unsupported(&kernel.name))
+        .collect();
+    assert_eq!((kernels.len(), missing), (5, vec![]));
+}
+
+#[test]
 fn a_loop_is_a_deadlock_only_when_it_provably_changes_nothing() {
     assert!(matches!(outcome("L: bra L;"), Outcome::Deadlock(_)));
     assert!(matches!(

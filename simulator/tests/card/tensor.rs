@@ -109,7 +109,7 @@ fn kernel(
 ) -> Case {
     let is_dynamic = dice.one_in(3);
     let size = TILE_BYTES + 1024;
-    let mut declarations = vec![
+    let mut declarations = [
         format!("__shared__ uint64_t {name}_bar;"),
         format!(
             "__shared__ alignas({}) char {name}_a[{}];",

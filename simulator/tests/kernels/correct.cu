@@ -1,6 +1,5 @@
 // Correct pipelines, each built differently. All copy `tiles` tiles of 2 KB with 96 threads a block.
 #include <cuda/barrier>
-#include <cuda/ptx>
 
 #include "tma.cuh"
 
@@ -85,7 +84,7 @@ PIPELINE(library_barrier) {
         if (threadIdx.x == 0) load(ring[0], from, 0, t * ROWS, cuda::device::barrier_native_handle(barrier));
         barrier.wait(threadIdx.x == 0 ? cuda::device::barrier_arrive_tx(barrier, 1, BYTES) : barrier.arrive());
         for (int w = threadIdx.x; w < WORDS; w += blockDim.x) ring[1][w] = ring[0][w];
-        cuda::ptx::fence_proxy_async(cuda::ptx::space_shared);
+        proxy_fence();
         __syncthreads();
         if (threadIdx.x == 0) store(to, 0, t * ROWS, ring[1]), commit(), drain<0>();
     }
