@@ -84,7 +84,8 @@ fn cases(part: &schema::Part, workload: &Workload) -> Result<Vec<Case>, Mistake>
     let call = part.call.get_ref();
     let buffers = || workload.buffers().iter().map(|buffer| buffer.name.as_str());
     let case = |id: &str, values: &BTreeMap<String, i64>| {
-        let names: Vec<_> = buffers().chain(values.keys().map(String::as_str)).collect();
+        let mut names: Vec<&str> = buffers().collect();
+        names.extend(values.keys().map(String::as_str));
         if let Some(word) = placeholders(call).find(|word| !names.contains(word)) {
             let problem = format!("{{{word}}} is neither a buffer nor a value of every case.");
             return Err(Mistake::at(
