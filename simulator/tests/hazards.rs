@@ -84,7 +84,8 @@ fn describe(kernel: &str, seed: u64) -> String {
         Outcome::Finished => format!("{kernel}: wrong\n"),
         Outcome::Deadlock(_) => format!("{kernel}: hangs\n"),
         Outcome::Fault(fault) => format!("{kernel}: {}\n", fault.kind),
-        undecided => format!("{kernel}: {undecided:?}\n"),
+        Outcome::Limit(limit) => format!("{kernel}: {limit}\n"),
+        Outcome::Cancelled => format!("{kernel}: cancelled\n"),
     };
     for hazard in &report.hazards {
         writeln!(text, "  {}: {}", hazard.kind, hazard.message).unwrap();

@@ -1,5 +1,4 @@
 //! Generated regions behave like plain arrays, and count each byte once.
-#![expect(clippy::unwrap_used, reason = "all of this is a test")]
 
 mod support;
 

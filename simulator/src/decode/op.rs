@@ -98,7 +98,7 @@ pub(crate) struct Address {
 /// A pure function of up to three registers. It must accept any bits: idle lanes hold garbage.
 pub(crate) trait Formula: Send + Sync {
     fn one(&self, a: u64, b: u64, c: u64) -> u64;
-    fn all(&self, inputs: &[[u64; WARP_SIZE]; 3]) -> [u64; WARP_SIZE];
+    fn all(&self, inputs: [&[u64; WARP_SIZE]; 3]) -> [u64; WARP_SIZE];
 }
 
 impl<F: Fn(u64, u64, u64) -> u64 + Send + Sync> Formula for F {
@@ -106,7 +106,7 @@ impl<F: Fn(u64, u64, u64) -> u64 + Send + Sync> Formula for F {
         self(a, b, c)
     }
 
-    fn all(&self, [a, b, c]: &[[u64; WARP_SIZE]; 3]) -> [u64; WARP_SIZE] {
+    fn all(&self, [a, b, c]: [&[u64; WARP_SIZE]; 3]) -> [u64; WARP_SIZE] {
         let mut results = [0; WARP_SIZE];
         for lane in 0..WARP_SIZE {
             results[lane] = self(a[lane], b[lane], c[lane]);

@@ -204,15 +204,18 @@ impl Cluster<'_> {
             size,
             stride: 0,
         };
-        if let Place::Local(_) = piece.place {
-        } else if registers.uniform(address.base, lanes).is_some() {
+        // Each lane has its own local memory, so those accesses never combine.
+        let may_combine = !matches!(piece.place, Place::Local(_));
+        if may_combine && registers.uniform(address.base, lanes).is_some() {
             piece.lanes = lanes;
-        } else {
+        } else if may_combine {
             piece.stride = size;
-            let mut next = registers.get(address.base, first);
+            let spare = &mut [0; WARP_SIZE];
+            let bases = registers.gather(address.base, lanes, spare);
+            let mut next = bases[first];
             for lane in lanes::each(lanes).skip(1) {
                 next = next.wrapping_add(size as u64);
-                if registers.get(address.base, lane) != next {
+                if bases[lane] != next {
                     break;
                 }
                 piece.lanes |= 1 << lane;
@@ -326,13 +329,11 @@ impl Cluster<'_> {
             let piece = self.next_piece(at, store.address, lanes, width * store.elements.len())?;
             lanes &= !piece.lanes;
             let registers = &self.warps[at.warp].registers;
-            for (lane, offset) in piece.offsets() {
-                for (&from, target) in store
-                    .elements
-                    .iter()
-                    .zip(buffer[offset..].chunks_mut(width))
-                {
-                    to_bytes(registers.get(from, lane), target);
+            for (&from, within) in store.elements.iter().zip((0..).step_by(width)) {
+                let spare = &mut [0; WARP_SIZE];
+                let values = registers.gather(from, piece.lanes, spare);
+                for (lane, offset) in piece.offsets() {
+                    to_bytes(values[lane], &mut buffer[offset + within..][..width]);
                 }
             }
             self.write(at, piece, &buffer[..piece.length()], Writer::Store)?;

@@ -127,7 +127,7 @@ impl Cluster<'_> {
         }
         let registers = &mut warp.registers;
         // A shuffle from a lane that takes no part gets whatever its register holds.
-        let mut values = registers.gather(parties[0].1.from[0], Lanes::MAX);
+        let mut values = *registers.gather(parties[0].1.from[0], Lanes::MAX, &mut [0; WARP_SIZE]);
         for &(lanes, collective) in &parties[1..] {
             lanes::each(lanes)
                 .for_each(|lane| values[lane] = registers.get(collective.from[0], lane));

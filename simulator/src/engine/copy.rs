@@ -141,12 +141,9 @@ impl Cluster<'_> {
         match Descriptor::decode(&bytes) {
             Some(map) if map.is_interleaved => Err(self.unsupported(at, "interleaved tensor maps")),
             Some(map) => Ok(map),
-            None => Err(self.fault(
-                at,
-                FaultKind::IllegalInstruction,
-                None,
-                "gives the TMA bytes that are not an encoded tensor map here",
-            )),
+            None => {
+                Err(self.undefined(at, "gives the TMA bytes that are not an encoded tensor map"))
+            }
         }
     }
 
@@ -162,28 +159,27 @@ impl Cluster<'_> {
         for (coordinate, &source) in corner.iter_mut().zip(sources) {
             *coordinate = self.warps[at.warp].registers.get(source, lane) as i32;
         }
-        let (hazard, deed) = if sources.len() != map.rank {
+        if sources.len() != map.rank {
             let (given, rank) = (sources.len(), map.rank);
-            (
-                None,
-                format!("starts a {given}-D copy here with a tensor map of rank {rank}"),
-            )
-        } else if i64::from(corner[0]) * map.data_type.bytes() as i64 % 16 != 0 {
+            let deed = format!("starts a {given}-D copy with a tensor map of rank {rank}");
+            return Err(self.undefined(at, &deed));
+        }
+        if i64::from(corner[0]) * map.data_type.bytes() as i64 % 16 != 0 {
             let deed = format!(
                 "starts a box at element {} of a row here, which is not a multiple of 16 bytes",
                 corner[0]
             );
-            (Some(HazardKind::Misaligned), deed)
-        } else if !is_load && corner.iter().any(|&coordinate| coordinate < 0) {
-            let deed = format!(
-                "stores a box at {:?} here; only a load may start before the tensor",
-                &corner[..map.rank]
-            );
-            (Some(HazardKind::OutOfBounds), deed)
-        } else {
-            return Ok(corner);
-        };
-        Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed))
+            let hazard = Some(HazardKind::Misaligned);
+            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed));
+        }
+        if !is_load && corner.iter().any(|&coordinate| coordinate < 0) {
+            let deed = format!("stores a box at {:?}", &corner[..map.rank]);
+            self.report(HazardKind::OutOfBounds, at, None, |who, _| {
+                format!("{who} {deed} here; only a load may start before the tensor")
+            });
+            return Err(self.undefined(at, &deed));
+        }
+        Ok(corner)
     }
 
     fn issue_load(

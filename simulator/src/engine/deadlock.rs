@@ -1,5 +1,7 @@
 //! Explains a deadlock by the wait that is most likely its cause.
 
+use std::cmp::Ordering;
+
 use warpgrade_reference::text::{counted, grouped};
 
 use super::At;
@@ -14,7 +16,9 @@ use crate::report::{Deadlock, HazardKind, Outcome};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Suspicion {
     NeverInitialised,
-    WrongByteCount,
+    MissingBytes,
+    /// The count passes through zero while the copy lands, so the phase may end early instead.
+    SurplusBytes,
     MissingArrivals,
     Spinning,
     /// Part of a warp waits for the rest at a barrier or a shuffle.
@@ -32,8 +36,7 @@ struct Suspect {
 
 fn describe_phase(barrier: &Barrier) -> (Suspicion, Origin, String) {
     let mut reasons = Vec::new();
-    let has_wrong_bytes = barrier.bytes_expected != barrier.bytes_sent;
-    if has_wrong_bytes {
+    if barrier.bytes_expected != barrier.bytes_sent {
         let (expected, sent) = (grouped(barrier.bytes_expected), grouped(barrier.bytes_sent));
         reasons.push(format!("it expects {expected} bytes and {sent} were sent"));
     }
@@ -48,13 +51,11 @@ fn describe_phase(barrier: &Barrier) -> (Suspicion, Origin, String) {
         reasons.join("; "),
     );
     let deed = format!("waits here for phase {phase} of the barrier at {shown}; {reasons}");
-    match has_wrong_bytes {
-        true => (
-            Suspicion::WrongByteCount,
-            barrier.expect_origin.or(barrier.init_origin),
-            deed,
-        ),
-        false => (Suspicion::MissingArrivals, barrier.init_origin, deed),
+    let expect = barrier.expect_origin.or(barrier.init_origin);
+    match barrier.bytes_sent.cmp(&barrier.bytes_expected) {
+        Ordering::Less => (Suspicion::MissingBytes, expect, deed),
+        Ordering::Greater if barrier.pending == 0 => (Suspicion::SurplusBytes, expect, deed),
+        _ => (Suspicion::MissingArrivals, barrier.init_origin, deed),
     }
 }
 
@@ -134,27 +135,27 @@ impl Cluster<'_> {
         })
     }
 
-    /// Whether parts of a warp wait for each other at different barriers or shuffles. PTX calls that
-    /// undefined, and the compiler may well have dropped one of the waits.
-    fn has_crossed_waits(&self, warp: usize) -> bool {
-        let strands = self.warps[warp].strands.iter();
-        strands
-            .filter(|s| {
-                matches!(
-                    s.state,
-                    State::Gathering(_) | State::Assembling(_) | State::AtClusterBarrier
-                )
-            })
-            .count()
-            > 1
-            && self.warps[warp]
-                .strands
-                .iter()
-                .any(|s| s.state != State::AtClusterBarrier)
-            && self.warps[warp]
-                .strands
-                .windows(2)
-                .any(|pair| pair[0].state != pair[1].state)
+    /// What a strand does, if the card might not hang on it.
+    fn doubt(&self, warp: usize, strand: &Strand) -> Option<&'static str> {
+        let needs_own_lanes = |state| {
+            matches!(
+                state,
+                State::Gathering(_) | State::Assembling(_) | State::AtClusterBarrier
+            )
+        };
+        let warp = &self.warps[warp];
+        let block = &self.blocks[warp.block];
+        if let State::AtBarrier(id) = strand.state {
+            let needed = block.named.0[usize::from(id)].needed?;
+            let exited = block.live_warps + 1..=self.context.warps_per_block;
+            return exited
+                .contains(&needed)
+                .then_some("waits at a barrier that counts warps which have exited");
+        }
+        // PTX calls this undefined, and the compiler may well have dropped one of the waits.
+        let crosses = |other: &Strand| needs_own_lanes(other.state) && other.state != strand.state;
+        (needs_own_lanes(strand.state) && warp.strands.iter().any(crosses))
+            .then_some("has lanes that wait for each other at different barriers")
     }
 
     #[cold]
@@ -164,25 +165,19 @@ impl Cluster<'_> {
             .iter()
             .enumerate()
             .flat_map(|(index, warp)| warp.strands.iter().map(move |s| (index, s)));
-        let mut suspects: Vec<_> = strands
-            .filter_map(|(warp, strand)| self.suspect(warp, strand))
-            .collect();
-        suspects.sort_by_key(|suspect| suspect.suspicion);
-        let crossed = suspects
-            .iter()
-            .find(|s| s.suspicion == Suspicion::SplitWarp && self.has_crossed_waits(s.at.warp));
-        if let Some(crossed) = crossed {
-            return self.undefined(
-                crossed.at,
-                "has lanes that wait for each other at different barriers",
-            );
+        for (warp, strand) in strands.clone() {
+            if let Some(deed) = self.doubt(warp, strand) {
+                let origin = self.origin_at(strand);
+                return self.undefined(At { warp, origin }, deed);
+            }
         }
+        let suspects = strands.filter_map(|(warp, strand)| self.suspect(warp, strand));
         let Some(Suspect {
             suspicion,
             at,
             other,
             deed,
-        }) = suspects.into_iter().next()
+        }) = suspects.min_by_key(|suspect| suspect.suspicion)
         else {
             return self.undefined(
                 At {
@@ -198,6 +193,12 @@ impl Cluster<'_> {
             _ => HazardKind::Deadlock,
         };
         self.report(kind, at, other, |_, _| message.clone());
+        if suspicion == Suspicion::SurplusBytes {
+            return self.undefined(
+                at,
+                "waits on a barrier that is sent more bytes than it expects",
+            );
+        }
         let site = self.context.program.site(at.origin);
         Box::new(Outcome::Deadlock(Deadlock { message, site }))
     }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use warpgrade_reference::text::counted;
+
 use super::access::Place;
 use super::cluster::{Cluster, SharedAt};
 use super::step::Flow;
@@ -12,7 +14,7 @@ use crate::decode::op::{Address, Mbarrier, Patience, SINK, Wait};
 use crate::hazard::{Clock, Knowledge, Stamp};
 use crate::lanes::{self, Lanes};
 use crate::program::Origin;
-use crate::report::{FaultKind, HazardKind};
+use crate::report::HazardKind;
 
 const LARGEST_COUNT: u32 = (1 << 20) - 1;
 
@@ -312,20 +314,13 @@ impl Cluster<'_> {
             barrier.bytes_expected += u64::from(bytes);
             barrier.expect_origin = at.origin;
         }
-        // With every arrival in, only bytes hold the phase open. On the card they may have landed
-        // by now, and this arrival would belong to the next phase.
-        if barrier.pending == 0 && count > 0 && !barrier.in_flight.is_empty() {
-            barrier.bytes_expected -= u64::from(bytes);
-            self.land_until_phase_ends(id)?;
-            self.barrier_mut(id).bytes_expected += u64::from(bytes);
-        }
-        let barrier = self.barrier_mut(id);
         let Some(pending) = barrier.pending.checked_sub(count) else {
-            let (shown, expected) = (SharedAt(barrier.offset), barrier.expected);
+            let shown = SharedAt(barrier.offset);
+            let arrivals = counted(barrier.expected.into(), "arrival");
             let deed = format!(
-                "arrives here at the barrier at {shown} more often than the {expected} that a phase takes"
+                "arrives at the barrier at {shown} more often than the {arrivals} that a phase takes"
             );
-            return Err(self.fault(at, FaultKind::Trap, None, &deed));
+            return Err(self.undefined(at, &deed));
         };
         barrier.pending = pending;
         if drops {

@@ -5,6 +5,9 @@ use std::hash::{Hash, Hasher};
 use crate::decode::op::{Register, Source};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 
+/// One value for each lane.
+type Row = [u64; WARP_SIZE];
+
 /// Lanes in neither set have not been written, and read as zero.
 #[derive(Clone, Copy, Default, Hash)]
 struct Header {
@@ -15,11 +18,11 @@ struct Header {
     varied: Lanes,
 }
 
-pub(super) const BYTES_PER_REGISTER: usize = size_of::<Header>() + size_of::<[u64; WARP_SIZE]>();
+pub(super) const BYTES_PER_REGISTER: usize = size_of::<Header>() + size_of::<Row>();
 
 pub(super) struct Registers {
     headers: Vec<Header>,
-    rows: Vec<[u64; WARP_SIZE]>,
+    rows: Vec<Row>,
 }
 
 impl Registers {
@@ -68,22 +71,25 @@ impl Registers {
         }
     }
 
-    /// The values of these lanes; the others' are arbitrary.
+    /// The values of these lanes; the others' are arbitrary. `spare` is used unless a row has them.
     #[inline]
-    pub fn gather(&self, source: Source, lanes: Lanes) -> [u64; WARP_SIZE] {
-        let register = match source {
-            Source::Constant(value) => return [value; WARP_SIZE],
-            Source::Register(register) => register as usize,
-        };
-        let header = &self.headers[register];
-        if lanes & !header.uniform == 0 {
-            return [header.common; WARP_SIZE];
+    pub fn gather<'r>(&'r self, source: Source, lanes: Lanes, spare: &'r mut Row) -> &'r Row {
+        match source {
+            Source::Constant(value) => spare.fill(value),
+            Source::Register(register) => {
+                let (header, row) = (
+                    &self.headers[register as usize],
+                    &self.rows[register as usize],
+                );
+                if lanes & !header.varied == 0 {
+                    return row;
+                }
+                spare.fill(header.common);
+                lanes::each(lanes & !header.uniform)
+                    .for_each(|lane| spare[lane] = self.get(source, lane));
+            }
         }
-        let mut values = self.rows[register];
-        for lane in lanes::each(lanes & !header.varied) {
-            values[lane] = self.get(source, lane);
-        }
-        values
+        spare
     }
 
     /// Those of `lanes` in which a value is not zero.
@@ -93,7 +99,8 @@ impl Registers {
             Some(0) => 0,
             Some(_) => lanes,
             None => {
-                let values = self.gather(source, lanes);
+                let spare = &mut [0; WARP_SIZE];
+                let values = self.gather(source, lanes, spare);
                 lanes
                     & values
                         .iter()
@@ -131,7 +138,7 @@ impl Registers {
     }
 
     #[inline]
-    pub fn scatter(&mut self, register: Register, lanes: Lanes, values: &[u64; WARP_SIZE]) {
+    pub fn scatter(&mut self, register: Register, lanes: Lanes, values: &Row) {
         let first = values[lanes::first(lanes)];
         if lanes::each(lanes).all(|lane| values[lane] == first) {
             return self.set(register, lanes, first);

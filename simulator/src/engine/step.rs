@@ -38,8 +38,13 @@ fn compute(
         registers.set(to, lanes, formula.one(a, b, c));
         return 0;
     }
-    let inputs = from.map(|source| registers.gather(source, lanes));
-    registers.scatter(to, lanes, &formula.all(&inputs));
+    let [a, b, c] = &mut [[0; WARP_SIZE]; 3];
+    let results = formula.all([
+        registers.gather(from[0], lanes, a),
+        registers.gather(from[1], lanes, b),
+        registers.gather(from[2], lanes, c),
+    ]);
+    registers.scatter(to, lanes, &results);
     7
 }
 

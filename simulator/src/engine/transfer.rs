@@ -14,7 +14,7 @@ use crate::hazard::IssuedLoad;
 use crate::memory::{Reader, Writer};
 use crate::numeric::{Float, Reduction, Rounding, from_bytes, to_bytes};
 
-/// The card repeats these two bytes through an out-of-range element when it fills with NaN.
+/// Repeated through an out-of-range element, these bytes make a NaN of every floating type.
 const NAN_FILL: [u8; 2] = 0x7ff7_u16.to_le_bytes();
 
 #[derive(Clone, Copy)]

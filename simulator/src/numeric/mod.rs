@@ -115,7 +115,11 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> u64 {
 /// Writes the low bytes of a value, as many as fit.
 #[inline]
 pub(crate) fn to_bytes(value: u64, bytes: &mut [u8]) {
-    for (byte, from) in bytes.iter_mut().zip(value.to_le_bytes()) {
-        *byte = from;
+    // Fixed sizes compile to single stores, where a length known only now would call memcpy.
+    match bytes.len() {
+        2 => bytes.copy_from_slice(&(value as u16).to_le_bytes()),
+        4 => bytes.copy_from_slice(&(value as u32).to_le_bytes()),
+        8 => bytes.copy_from_slice(&value.to_le_bytes()),
+        _ => (bytes.iter_mut().zip(value.to_le_bytes())).for_each(|(byte, from)| *byte = from),
     }
 }

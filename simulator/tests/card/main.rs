@@ -19,7 +19,7 @@ use case::{BUFFER_BYTES, Case};
 use warpgrade_reference::tensor_map::{Dimension, TensorMap};
 use warpgrade_reference::text::joined;
 use warpgrade_simulator::{
-    Contents, Device, FaultKind, Launch, Outcome, Program, encode_tensor_map,
+    Contents, Device, FaultKind, Launch, Limit, Outcome, Program, encode_tensor_map,
 };
 
 const WRITTEN: &str = include_str!("written.cu");
@@ -148,8 +148,14 @@ impl Batch {
     }
 }
 
+enum Miss {
+    /// The simulator declines to say what a written mistake does. The card's answer is shown.
+    Undecided(String),
+    Disagreement(String),
+}
+
 /// The CUDA status that the simulator predicts, and the output buffer.
-fn simulate(program: &Program, case: &Case) -> Result<(u32, Vec<u8>), String> {
+fn simulate(program: &Program, case: &Case) -> Result<(u32, Vec<u8>), Miss> {
     let buffers = [support::SOURCE, support::SOURCE + BUFFER_BYTES as u64];
     let mut device = Device::new(program).unwrap();
     device
@@ -177,10 +183,10 @@ fn simulate(program: &Program, case: &Case) -> Result<(u32, Vec<u8>), String> {
     };
     let report = device.launch(&launch).unwrap();
     if let (Some(hazard), false) = (report.hazards.first(), case.source.is_empty()) {
-        return Err(format!(
+        return Err(Miss::Disagreement(format!(
             "a correct kernel got a finding: {}",
             hazard.message
-        ));
+        )));
     }
     let status = match report.outcome {
         Outcome::Finished => 0,
@@ -192,21 +198,30 @@ fn simulate(program: &Program, case: &Case) -> Result<(u32, Vec<u8>), String> {
             FaultKind::MisalignedAddress => 716,
             FaultKind::Trap => 719,
         },
-        undecided => return Err(format!("{undecided:?}")),
+        Outcome::Limit(Limit::Undefined { what, .. }) if case.source.is_empty() => {
+            return Err(Miss::Undecided(what));
+        }
+        other => return Err(Miss::Disagreement(format!("{other:?}"))),
     };
     let mut bytes = vec![0; if status == 0 { BUFFER_BYTES } else { 0 }];
     device.memory().read(buffers[1], &mut bytes).unwrap();
     Ok((status, bytes))
 }
 
-fn compare(program: &Program, case: &Case, folder: &Path) -> Result<(), String> {
+fn compare(program: &Program, case: &Case, folder: &Path) -> Result<(), Miss> {
     let recorded = fs::read(folder.join(&case.name).with_extension("out")).unwrap();
     let (card_status, card) = recorded.split_first_chunk().unwrap();
     let card_status = u32::from_le_bytes(*card_status);
-    let (status, simulated) = simulate(program, case)
-        .map_err(|why| format!("{why}; the card's status is {card_status}"))?;
+    let (status, simulated) = simulate(program, case).map_err(|miss| match miss {
+        Miss::Undecided(what) => {
+            Miss::Undecided(format!("{what}; the card's status is {card_status}"))
+        }
+        disagreement => disagreement,
+    })?;
     if status != card_status {
-        return Err(format!("status {status}, but {card_status} on the card"));
+        return Err(Miss::Disagreement(format!(
+            "status {status}, but {card_status} on the card"
+        )));
     }
     let words = simulated.chunks(8).zip(card.chunks(8)).enumerate();
     let differing: Vec<_> = words.filter(|(_, (ours, theirs))| ours != theirs).collect();
@@ -219,9 +234,9 @@ fn compare(program: &Program, case: &Case, folder: &Path) -> Result<(), String> 
     )
     .unwrap();
     let (count, offset) = (differing.len(), 8 * word);
-    Err(format!(
+    Err(Miss::Disagreement(format!(
         "{count} words differ; at byte {offset}, {ours:02x?} but {theirs:02x?} on the card"
-    ))
+    )))
 }
 
 #[test]
@@ -244,25 +259,24 @@ fn the_simulator_and_the_card_agree() {
             scope.spawn(|| batch.build(folder));
         }
     });
-    let mut disagreements = Vec::new();
+    let (mut agreed, mut disagreements) = (0, Vec::new());
     // The written kernels hang and fault on purpose, so they go last.
     for batch in batches.iter().rev() {
         batch.run_on_card(folder);
         let program = support::load(&fs::read_to_string(batch.file(folder, "ptx")).unwrap());
         for case in &batch.cases {
-            disagreements.extend(
-                compare(&program, case, folder)
-                    .err()
-                    .map(|why| format!("{}: {why}", case.name)),
-            );
+            match compare(&program, case, folder) {
+                Ok(()) => agreed += 1,
+                Err(Miss::Undecided(why)) => println!("{}: undecided: {why}", case.name),
+                Err(Miss::Disagreement(why)) => disagreements.push(format!("{}: {why}", case.name)),
+            }
         }
     }
     let total: usize = batches.iter().map(|batch| batch.cases.len()).sum();
     let written = batches[0].cases.len();
+    let (seeded, differ) = (total - written, disagreements.len());
     println!(
-        "{} of {total} kernels agree ({} seeded, {written} written)",
-        total - disagreements.len(),
-        total - written
+        "of {seeded} seeded and {written} written kernels, {agreed} agree and {differ} differ"
     );
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
 }

@@ -182,7 +182,7 @@ CASE(barrier_in_one_lane, 1, 64) {
     out[threadIdx.x] = 1;
 }
 
-// The rest are mistakes, on which the simulator and the card must also agree.
+// The rest are mistakes. Where the simulator gives a verdict on one, it must be the card's.
 #define START(count) TILE; if (threadIdx.x == 0) init(&bar, count); __syncthreads()
 #define FINISH wait(&bar, 0); out[threadIdx.x] = tile[threadIdx.x]
 

@@ -21,6 +21,19 @@ FLAWED(too_many_bytes) {
     __syncthreads();
 }
 
+FLAWED(too_few_bytes) {
+    BUFFER;
+    set_up(&bar, 1);
+    if (threadIdx.x == 0) expect(&bar, BYTES / 2), load(tile, from, 0, 0, &bar);
+    wait(&bar, 0);
+}
+
+FLAWED(every_thread_loads) {
+    BUFFER;
+    set_up(&bar, 1);
+    expect(&bar, BYTES), load(tile, from, 0, 0, &bar);
+}
+
 FLAWED(too_few_arrivals) {
     BUFFER;
     set_up(&bar, 64);
