@@ -90,8 +90,13 @@ impl Descriptor {
             dimensions,
         };
         let sides_fit = dimensions.iter().all(|d| (1..=256).contains(&d.box_size));
+        let row = descriptor.row_bytes();
+        let fits_swizzle = descriptor
+            .swizzle
+            .span()
+            .is_none_or(|span| row as u64 <= span);
         let rows_fit =
-            descriptor.is_interleaved || descriptor.row_bytes().is_multiple_of(CHUNK_BYTES);
+            descriptor.is_interleaved || (row.is_multiple_of(CHUNK_BYTES) && fits_swizzle);
         (bytes[8..11] == MARK && sides_fit && rows_fit).then_some(descriptor)
     }
 

@@ -166,6 +166,31 @@ fn racing_failing_and_overlong_grids_end_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn a_forged_tensor_map_is_never_followed_out_of_its_buffer() {
+    let program = program(
+        ".shared .align 128 .b8 tile[2048];",
+        "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [p, {0, 0}], [tile+128];",
+    );
+    let honest = support::dense_map(SOURCE, &[(64, 24), (8, 1)]);
+    let mut finished = 0;
+    for (byte, value) in
+        (0..48).flat_map(|byte| [0, 1, 2, 3, 0x7f, 0xff].map(|value| (byte, value)))
+    {
+        let mut forged = honest;
+        forged[byte] = value;
+        let mut device = support::copy_device(&program, 1024);
+        device.memory_mut().write(DESTINATION, &forged).unwrap();
+        let outcome = device.launch(&launch(1, 1)).unwrap().outcome;
+        assert!(!matches!(
+            outcome,
+            Outcome::Deadlock(_) | Outcome::Cancelled
+        ));
+        finished += usize::from(outcome == Outcome::Finished);
+    }
+    assert!((1..48 * 6).contains(&finished));
+}
+
+#[test]
 fn variables_start_initialised_and_last_between_launches() {
     let program = program(
         ".const .u32 steps[2] = {5, 7}; .global .u64 where = generic(steps)+4; .global .u32 total;",
@@ -280,16 +305,17 @@ proptest! {
     /// Swaps words for others that end alike, which mostly keeps the text parseable.
     #[test]
     fn mutated_kernels_stay_within_their_budget(
-        edits in prop::collection::vec(any::<[prop::sample::Index; 4]>(), 1500),
+        edits in prop::collection::vec(any::<[prop::sample::Index; 4]>(), 500..4000),
     ) {
-        let is_instruction = |line: &[String]| line[0].starts_with('\t') && !line[0].ends_with('.');
+        let is_instruction = |line: &[String]| line[0].len() > 2 && line[0].starts_with('\t') && line[0].ends_with('.');
         let mut lines = REAL_PTX.clone();
         let targets: Vec<_> = (0..lines.len()).filter(|&n| lines[n].len() > 2 && is_instruction(&lines[n])).collect();
         for [line, word, other_line, other_word] in edits {
             let other = other_word.get(&REAL_PTX[*other_line.get(&targets)]);
             let word = word.get_mut(&mut lines[*line.get(&targets)]);
             let is_plain = |word: &str| !word.contains(['{', '}', '/', '@']);
-            if other.chars().last() == word.chars().last() && is_plain(word) && is_plain(other) {
+            let shape = |word: &str| (word.starts_with('\t'), word.chars().last());
+            if shape(other) == shape(word) && is_plain(word) && is_plain(other) {
                 word.clone_from(other);
             }
         }
