@@ -284,11 +284,11 @@ extern "C" {
 void **__cudaRegisterFatBinary(void *) { return &lasting<void *>(); }
 void __cudaRegisterFatBinaryEnd(void **) {}
 void __cudaUnregisterFatBinary(void **) {}
-char __cudaInitModule(void **) { return 1; }
+// Generated code calls this on the host's first use of a __managed__ variable.
+char __cudaInitModule(void **) { return ask("a __managed__ variable", "unmodelled").status; }
 void __cudaRegisterFunction(void **, const char *host, char *, const char *name) { ask(__func__, "register-kernel", {host}, name); }
 void __cudaRegisterVar(void **, char *host, char *, const char *name, int, size_t bytes) { ask(__func__, "register-symbol", {host, bytes}, name); }
-// A __managed__ variable has no value on the host until it is used, which is not modelled.
-void __cudaRegisterManagedVar() { ask("a __managed__ variable", "unmodelled"); }
+void __cudaRegisterManagedVar() {}
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
     configurations.push_back({grid, block, shared, stream, nullptr, 0});
     return 0;
@@ -337,7 +337,7 @@ cudaError_t cudaOccupancyMaxPotentialClusterSize(int *blocks, const void *kernel
 CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address, const cuuint64_t *sizes,
                                 const cuuint64_t *strides, const cuuint32_t *box, const cuuint32_t *steps, CUtensorMapInterleave interleave,
                                 CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-    std::vector<Word> words{map, type, rank, address, interleave, swizzle, promotion, fill};
+    std::vector<Word> words{type, rank, address, interleave, swizzle, promotion, fill};
     append_array(words, sizes, rank), append_array(words, strides, rank - 1), append_array(words, box, rank), append_array(words, steps, rank);
     return store_token(map, ask(__func__, "encode-map", words));
 }

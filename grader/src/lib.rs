@@ -1,8 +1,15 @@
 //! A grader for CUDA assignments on Hopper GPUs.
+//!
+//! [`grade::Grader`] takes a submission through the stages: [`intake`], [`build`], [`record`],
+//! [`run`], [`check`] and [`report`]. `docs/architecture.md` gives the reasons.
 
 pub mod build;
 pub mod cache;
+pub mod check;
+pub mod doctor;
+pub mod evidence;
 pub mod files;
+pub mod grade;
 pub mod intake;
 pub mod interrupt;
 pub mod plan;
@@ -10,6 +17,7 @@ pub mod process;
 pub mod record;
 pub mod report;
 pub mod rubric;
+pub mod run;
 pub mod sandbox;
 pub mod text;
 pub mod toolchain;

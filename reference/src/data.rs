@@ -1,7 +1,5 @@
 //! Seeded buffer contents, of which any window can be produced without holding the rest.
 
-use serde::{Deserialize, Serialize};
-
 use crate::element::Element;
 
 /// Every byte of a poisoned buffer. As a float it is a NaN, which no input holds.
@@ -26,9 +24,8 @@ pub fn derive_seed(seed: u64, index: u64) -> u64 {
 
 /// An endless run of 64-bit words, each a hash of its index with some bits forced.
 ///
-/// The grader's fill and compare kernels compute the same function, from this same layout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[repr(C)]
+/// The grader's fill and compare kernels compute the same function, from [`Words::fields`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Words {
     keys: [u64; 2],
     keep: u64,
@@ -59,6 +56,11 @@ impl Words {
             keep,
             set,
         }
+    }
+
+    /// The two keys, the bits that are kept and the bits that are set.
+    pub fn fields(&self) -> [u64; 4] {
+        [self.keys[0], self.keys[1], self.keep, self.set]
     }
 
     /// The word at `index`.

@@ -51,6 +51,24 @@ impl Tally {
         tally
     }
 
+    /// This tally together with that of the rest of the buffer, which starts at element `start`.
+    pub fn followed_by(self, rest: Self, start: u64) -> Self {
+        Self {
+            wrong: self.wrong + rest.wrong,
+            unwritten: self.unwritten + rest.unwritten,
+            first: if self.wrong == 0 && rest.wrong > 0 {
+                start + rest.first
+            } else {
+                self.first
+            },
+            last: if rest.wrong > 0 {
+                start + rest.last
+            } else {
+                self.last
+            },
+        }
+    }
+
     /// The bytes of the output that [`Mismatch::describe`] needs to see.
     pub fn window(&self, workload: &Workload) -> Range<u64> {
         let output = workload.output_buffer();

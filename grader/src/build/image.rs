@@ -33,8 +33,8 @@ pub struct Image {
     pub module: ptx::Module,
     /// The kernels, by mangled name.
     pub kernels: HashMap<String, Kernel>,
-    /// The `__device__` and `__constant__` variables that the cubin holds, by name.
-    pub variables: Vec<String>,
+    /// The size of each `__device__` and `__constant__` variable, by mangled name.
+    pub variables: HashMap<String, u64>,
 }
 
 /// One compiled kernel.
@@ -100,7 +100,9 @@ impl Image {
             .variables
             .iter()
             .filter(|variable| matches!(variable.space, ptx::Space::Global | ptx::Space::Const));
-        let variables = variables.map(|variable| variable.name.clone()).collect();
+        let variables = variables
+            .map(|variable| (variable.name.clone(), variable.size))
+            .collect();
         Ok(Self {
             cubin,
             module,

@@ -2,12 +2,13 @@
 //!
 //! An instruction that is present may never run, so this can prove only what a kernel cannot do.
 
+use serde::{Deserialize, Serialize};
 use warpgrade_simulator::ptx::Instruction;
 
 use crate::rubric::Transfer;
 
 /// One way of reaching global memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Route {
     /// The TMA, through a tensor map.
     Tensor(Transfer),
@@ -20,7 +21,7 @@ pub enum Route {
 }
 
 /// A set of routes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Routes(Vec<Route>);
 
 impl Routes {

@@ -145,6 +145,9 @@ pub struct Finding {
     /// Where.
     #[serde(flatten)]
     pub place: Option<Place>,
+    /// For a hazard, the line that it conflicts with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other: Option<Place>,
 }
 
 /// A line of one of the team's files.
@@ -173,6 +176,7 @@ impl Finding {
             message: message.into(),
             for_staff: false,
             place: None,
+            other: None,
         }
     }
 

@@ -83,6 +83,7 @@ impl Page {
         for finding in part.findings.iter().filter(is_news) {
             self.line(2, NOTE, &format!("{}:", finding.kind), &finding.message);
             self.place(finding.place.as_ref());
+            self.place(finding.other.as_ref());
         }
         for fact in part.facts.lines() {
             self.line(2, FAINT, &fact, "");

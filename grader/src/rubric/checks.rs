@@ -1,6 +1,7 @@
 //! From `[[part.check]]` tables to [`Check`]s.
 
 use warpgrade_reference::workload::{Fill, Kernel, Workload};
+use warpgrade_simulator::HazardKind;
 
 use super::error::{self, Mistake};
 use super::schema::{self, Text};
@@ -9,7 +10,7 @@ use crate::record::h100;
 use crate::report::Points;
 use crate::text;
 
-const KINDS: [&str; 10] = [
+const KINDS: [&str; 11] = [
     "compiles",
     "launch",
     "single-block",
@@ -19,7 +20,19 @@ const KINDS: [&str; 10] = [
     "uses-tma",
     "correct",
     "unswizzled",
+    "no-hazards",
     "bandwidth",
+];
+
+const HAZARDS: [HazardKind; 8] = [
+    HazardKind::Deadlock,
+    HazardKind::ReadBeforeArrival,
+    HazardKind::OverwriteBeforeStoreRead,
+    HazardKind::MissingProxyFence,
+    HazardKind::ExitWithCopiesInFlight,
+    HazardKind::UninitialisedBarrier,
+    HazardKind::Misaligned,
+    HazardKind::OutOfBounds,
 ];
 
 pub(super) fn resolve(
@@ -171,6 +184,19 @@ fn rule(check: &mut schema::Check, workload: &Workload, cases: &[Case]) -> Resul
         "unswizzled" => Rule::Unswizzled {
             case: one_case(check.case.take())?,
         },
+        "no-hazards" => {
+            let all = HAZARDS.map(HazardKind::name);
+            let known = |name: &Text| {
+                error::position("hazard", name, all).map(|index| all[index].to_owned())
+            };
+            let listed = check
+                .hazards
+                .take()
+                .map(|names| names.get_ref().iter().map(known).collect());
+            Rule::NoHazards {
+                kinds: listed.unwrap_or_else(|| Ok(all.map(String::from).into()))?,
+            }
+        }
         "bandwidth" => Rule::Bandwidth {
             case: one_case(check.case.take())?,
             min_tb_per_s: error::within(

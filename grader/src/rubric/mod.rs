@@ -8,7 +8,7 @@ mod schema;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::workload::Workload;
 
@@ -23,7 +23,8 @@ pub const FORMAT: i64 = 1;
 /// The largest rubric, or header named by one.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-const DEFAULT: &str = include_str!("../../../rubric.toml");
+/// The text of the built-in rubric.
+pub const DEFAULT: &str = include_str!("../../../rubric.toml");
 
 /// Our own copies of course headers.
 #[derive(rust_embed::Embed)]
@@ -173,6 +174,8 @@ pub enum Rule {
     Correct { case: Option<usize> },
     /// The output is right, by a permutation that no earlier case used.
     Unswizzled { case: usize },
+    /// The simulator finds none of these kinds of hazard.
+    NoHazards { kinds: Vec<String> },
     /// The output is right, and fast enough.
     Bandwidth {
         case: usize,
@@ -182,7 +185,7 @@ pub enum Rule {
 }
 
 /// A way in which the TMA touches global memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Transfer {
     /// Global to shared.
     Load,

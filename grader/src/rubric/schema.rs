@@ -123,6 +123,7 @@ pub struct Check {
     pub loads: Option<Spanned<Vec<Text>>>,
     pub stores: Option<Spanned<Vec<Text>>>,
     pub reduces: Option<Spanned<Vec<Text>>>,
+    pub hazards: Option<Spanned<Vec<Text>>>,
     pub min_tb_per_s: Option<Spanned<f64>>,
     pub tolerance: Option<Spanned<f64>>,
 }
@@ -144,6 +145,7 @@ impl Check {
             loads,
             stores,
             reduces,
+            hazards,
             min_tb_per_s,
             tolerance
         )

@@ -88,11 +88,6 @@ pub enum ConfineError {
     System(#[from] io::Error),
 }
 
-/// `--sandbox require` on a kernel that cannot.
-#[derive(Debug, thiserror::Error)]
-#[error("--sandbox require: {0}")]
-pub struct Unavailable(String);
-
 /// Makes commands that run confined.
 #[derive(Clone, Debug)]
 pub struct Sandbox {
@@ -109,28 +104,18 @@ struct Order {
 
 impl Sandbox {
     /// Finds what this kernel enforces by trying each layer. `helper` is the `warpgrade` binary.
-    pub fn detect(helper: &Path, mode: Mode) -> Result<Self, Unavailable> {
-        let with = |layers| Self {
+    pub fn detect(helper: &Path, mode: Mode) -> Self {
+        let with = |landlock, seccomp| Self {
             helper: helper.to_owned(),
-            layers,
+            layers: Layers { landlock, seccomp },
             gap: None,
         };
         if mode == Mode::Off {
-            return Ok(with(Layers::default()));
+            return with(false, false);
         }
-        let landlock = with(Layers {
-            landlock: true,
-            seccomp: false,
-        })
-        .works();
-        let seccomp = with(Layers {
-            landlock: false,
-            seccomp: true,
-        })
-        .works();
-        let mut sandbox = with(Layers { landlock, seccomp });
+        let (landlock, seccomp) = (with(true, false).works(), with(false, true).works());
         let missing = match (landlock, seccomp) {
-            (true, true) => return Ok(sandbox),
+            (true, true) => return with(true, true),
             (false, true) => "Landlock, so submitted code can read and write your files",
             (true, false) => "seccomp, so submitted code can use the network and start processes",
             (false, false) => "Landlock and seccomp, so submitted code can do whatever you can",
@@ -138,11 +123,10 @@ impl Sandbox {
         let gap = format!(
             "this kernel lacks {missing}. Grade other people's work on Linux 5.13 or later with both turned on."
         );
-        if mode == Mode::Require {
-            return Err(Unavailable(gap));
+        Self {
+            gap: Some(gap),
+            ..with(landlock, seccomp)
         }
-        sandbox.gap = Some(gap);
-        Ok(sandbox)
     }
 
     fn works(&self) -> bool {
@@ -167,7 +151,7 @@ impl Sandbox {
         self.layers
     }
 
-    /// What `auto` had to go without, as a warning.
+    /// What the kernel lacks, and what follows from that.
     pub fn gap(&self) -> Option<&str> {
         self.gap.as_deref()
     }

@@ -1,0 +1,151 @@
+//! The command line: its arguments, and the one place where outcomes become exit statuses.
+
+mod check;
+mod console;
+mod doctor;
+mod options;
+mod rubric;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use warpgrade::grade::SetupError;
+use warpgrade::intake::IntakeError;
+use warpgrade::rubric::RubricError;
+use warpgrade::run::gpu::worker;
+use warpgrade::toolchain::ToolchainError;
+use warpgrade::{files, interrupt, sandbox};
+
+/// Grades CUDA assignments on an H100, or on a simulator of one.
+#[derive(Parser)]
+#[command(
+    name = "warpgrade",
+    version,
+    after_help = "Exit status: 0 nothing failed, 1 a check failed, 2 wrong call or configuration, 3 the grader or the machine failed."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Grade one submission
+    Check(check::Arguments),
+    /// Examine the compiler, driver, card, sandbox and cache
+    Doctor(doctor::Arguments),
+    /// Work with rubrics
+    #[command(subcommand)]
+    Rubric(rubric::Command),
+}
+
+/// The public exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    CheckFailed = 1,
+    WrongCall = 2,
+    OurFault = 3,
+    Interrupted = 130,
+}
+
+/// Why a command stopped short.
+#[derive(Debug)]
+struct Failure {
+    exit: Exit,
+    message: String,
+}
+
+impl Failure {
+    fn wrong_call(error: impl ToString) -> Self {
+        Self {
+            exit: Exit::WrongCall,
+            message: error.to_string(),
+        }
+    }
+
+    fn our_fault(error: impl ToString) -> Self {
+        Self {
+            exit: Exit::OurFault,
+            message: error.to_string(),
+        }
+    }
+
+    /// An error if the user has asked the grader to stop, after which no result can be trusted.
+    fn if_interrupted() -> Result<(), Self> {
+        if interrupt::requested() {
+            Err(Self {
+                exit: Exit::Interrupted,
+                message: "interrupted".into(),
+            })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl From<RubricError> for Failure {
+    fn from(error: RubricError) -> Self {
+        Self::wrong_call(error)
+    }
+}
+
+impl From<IntakeError> for Failure {
+    fn from(error: IntakeError) -> Self {
+        Self::wrong_call(error)
+    }
+}
+
+impl From<files::FileError> for Failure {
+    fn from(error: files::FileError) -> Self {
+        Self::our_fault(error)
+    }
+}
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Self {
+        match error {
+            SetupError::Toolchain(ToolchainError::WrongSetting(_)) => Self::wrong_call(error),
+            _ => Self::our_fault(error),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    match words.as_slice() {
+        [command, order, program, arguments @ ..] if command == sandbox::HELPER_COMMAND => {
+            let Err(error) = sandbox::enter(order, program, arguments);
+            console::error(&format!(
+                "cannot run {} confined: {error}",
+                program.display()
+            ));
+            ExitCode::from(sandbox::HELPER_FAILED)
+        }
+        [command] if command == worker::COMMAND => finish(
+            worker::serve()
+                .map(|()| Exit::Success)
+                .map_err(Failure::our_fault),
+        ),
+        _ => finish(run(Arguments::parse().command)),
+    }
+}
+
+fn run(command: Command) -> Result<Exit, Failure> {
+    interrupt::catch_signals().map_err(Failure::our_fault)?;
+    let outcome = match command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Rubric(command) => rubric::run(&command),
+    };
+    Failure::if_interrupted().and(outcome)
+}
+
+fn finish(outcome: Result<Exit, Failure>) -> ExitCode {
+    let exit = outcome.unwrap_or_else(|failure| {
+        console::error(&failure.message);
+        failure.exit
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,56 @@
+//! The options that every grading command takes.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+
+use warpgrade::grade::{BackendChoice, Options};
+use warpgrade::sandbox::Mode;
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Grading {
+    /// Grade only this part; may be repeated
+    #[arg(long = "part", value_name = "ID")]
+    pub parts: Vec<String>,
+    /// The rubric [default: the built-in one]
+    #[arg(long, value_name = "FILE")]
+    pub rubric: Option<PathBuf>,
+    /// What runs the kernels
+    #[arg(long, value_enum, default_value_t)]
+    pub backend: BackendChoice,
+    /// The seed of all inputs [default: a new one each time]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How strictly nvcc and the submitted code are confined
+    #[arg(long, value_enum, default_value_t)]
+    pub sandbox: Mode,
+    /// Install NVIDIA's compiler into the cache if no nvcc is found
+    #[arg(long)]
+    pub fetch_nvcc: bool,
+}
+
+impl Grading {
+    pub fn options(&self) -> Result<Options, Failure> {
+        // Short enough to type, and exact in any JSON reader.
+        let seed = self
+            .seed
+            .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
+        Ok(Options {
+            backend: self.backend,
+            sandbox: self.sandbox,
+            seed,
+            fetch_nvcc: self.fetch_nvcc,
+            helper: own_path()?,
+        })
+    }
+}
+
+/// This binary, which starts itself again to confine programs and to drive the GPU.
+pub fn own_path() -> Result<PathBuf, Failure> {
+    std::env::current_exe().map_err(|error| {
+        Failure::our_fault(format!(
+            "cannot find warpgrade's own file: {error}. Is /proc mounted?"
+        ))
+    })
+}

@@ -1,0 +1,203 @@
+//! All that building, recording and running found out about one part. Checks see nothing else, so
+//! stored evidence can be scored again under other points and thresholds.
+
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::swizzle::Swizzle;
+
+use crate::build::Routes;
+use crate::process::Output;
+use crate::report::{Finding, LaunchFacts, Place, Tile};
+
+/// What is known about one part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The file that was graded.
+    pub file: Option<String>,
+    /// Why there is no program, if there is none.
+    pub build_setback: Option<Setback>,
+    /// Why there is no launch plan, if there is a program and no plan.
+    pub launch_setback: Option<Setback>,
+    /// One entry for each of the rubric's cases; none after a setback.
+    pub cases: Vec<CaseEvidence>,
+    /// What was noticed on the way.
+    pub findings: Vec<Finding>,
+    /// What the launcher and its kernels printed.
+    pub output: Output,
+    /// What the compiler printed, if it failed.
+    pub compiler_output: String,
+}
+
+/// Why a stage gave no result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setback {
+    /// Whose fault it is.
+    pub cause: Cause,
+    /// What happened, and what to try.
+    pub message: String,
+    /// Where, if a line is to blame.
+    pub place: Option<Place>,
+}
+
+/// Whose fault a setback is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// The submission is wrong.
+    Team,
+    /// The grader or the machine failed.
+    Grader,
+    /// Nothing failed, but this machine cannot tell.
+    Limit,
+}
+
+impl Setback {
+    /// The submission is wrong.
+    pub fn team(message: impl Into<String>) -> Self {
+        Self {
+            cause: Cause::Team,
+            message: message.into(),
+            place: None,
+        }
+    }
+
+    /// The grader or the machine failed.
+    pub fn grader(message: impl ToString) -> Self {
+        Self {
+            cause: Cause::Grader,
+            message: message.to_string(),
+            place: None,
+        }
+    }
+
+    /// This machine cannot tell.
+    pub fn limit(message: impl Into<String>) -> Self {
+        Self {
+            cause: Cause::Limit,
+            message: message.into(),
+            place: None,
+        }
+    }
+
+    /// The same, at `place`.
+    pub fn at(self, place: Option<Place>) -> Self {
+        Self { place, ..self }
+    }
+}
+
+impl From<crate::files::FileError> for Setback {
+    fn from(error: crate::files::FileError) -> Self {
+        Self::grader(format!(
+            "The grader {error}. Check the disk, and grade again."
+        ))
+    }
+}
+
+/// What is known about one call of a launcher.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseEvidence {
+    /// What the launch plan says.
+    pub plan: PlanSummary,
+    /// What running it gave.
+    pub run: Result<Run, Setback>,
+}
+
+/// What the checks need to know of a launch plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlanSummary {
+    /// The differently shaped launches.
+    pub launches: Vec<LaunchGroup>,
+    /// The differently shaped boxes of the maps that reach the device.
+    pub tiles: Vec<Tile>,
+    /// The ways in which the launched kernels can reach global memory.
+    pub routes: Routes,
+    /// The rubric's buffers that a runtime copy writes.
+    pub copied_into: Vec<usize>,
+    /// Those that a runtime copy within the device reads.
+    pub copied_from: Vec<usize>,
+    /// Whether the plan changes with the placeholders that the launcher read back.
+    pub follows_placeholders: bool,
+}
+
+/// Launches of one kernel with one shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LaunchGroup {
+    /// The kernel and the shape.
+    pub facts: LaunchFacts,
+    /// Whether the kernel has TMA instructions.
+    pub has_tma: bool,
+    /// The line of the first of them.
+    pub place: Option<Place>,
+}
+
+/// The replays of a plan that ran to its end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// The GPU's name; `None` for the simulator.
+    pub device: Option<String>,
+    /// How many replays were checked.
+    pub replays: u32,
+    /// How many of them were wrong.
+    pub wrong: u32,
+    /// What was wrong with the first of those.
+    pub flaw: Option<String>,
+    /// Their times, if they were timed.
+    pub timing: Option<Timing>,
+    /// Replays with one thing changed.
+    pub probes: Vec<(Probe, Result<Probed, Setback>)>,
+    /// How each buffer's bytes travelled, if the simulator was asked.
+    pub traffic: Option<Result<Vec<Traffic>, Setback>>,
+}
+
+impl Run {
+    /// The result of `probe`, if it was made.
+    pub fn probe(&self, probe: Probe) -> Option<&Result<Probed, Setback>> {
+        self.probes
+            .iter()
+            .find(|(made, _)| *made == probe)
+            .map(|(_, result)| result)
+    }
+}
+
+/// Times on the card, in seconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    /// Each replay of the plan.
+    pub plan: Vec<f64>,
+    /// The control copy that followed each.
+    pub control: Vec<f64>,
+}
+
+/// One thing to change in a replay. Buffers are named by their index in the rubric.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Probe {
+    /// The buffer moves, its maps follow, and raw pointers are left pointing at a decoy.
+    Decoy(usize),
+    /// The buffer's maps shrink to one element, so that nearly nothing passes through them. Maps
+    /// with the swizzle, if one is given, are spared.
+    Shrink(usize, Option<Swizzle>),
+    /// No map swizzles.
+    SwizzleOff,
+}
+
+/// The output of a probe.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probed {
+    /// The share of it that was right, from 0 to 1.
+    pub right: f64,
+    /// For each of its 16-byte chunks, the chunk of the input that it holds, if it is a permutation.
+    pub chunks: Option<Vec<usize>>,
+    /// A hash of its first bytes. Every case of a part is probed with the same input.
+    pub fingerprint: String,
+}
+
+/// Shares of one buffer's bytes, each from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Traffic {
+    /// Read by the TMA.
+    pub tma_loaded: f64,
+    /// Read by ordinary loads.
+    pub loaded: f64,
+    /// Last written by a TMA store.
+    pub tma_stored: f64,
+    /// Last written by a TMA reduce.
+    pub tma_reduced: f64,
+}

@@ -1,0 +1,419 @@
+//! The stages in order, for one submission: build, record, run, check.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use warpgrade_reference::data::derive_seed;
+
+use crate::build::{Builder, Image, Stage, Support};
+use crate::cache::Cache;
+use crate::check;
+use crate::evidence::{Evidence, PlanSummary, Setback};
+use crate::intake::Submission;
+use crate::plan::Plan;
+use crate::record::Recorder;
+use crate::report::{Backend, Provenance, Report};
+use crate::rubric::{Part, Rubric};
+use crate::run::gpu::{self, Gpu, Session};
+use crate::run::{Engine, Job};
+use crate::sandbox::{self, Sandbox};
+use crate::toolchain::{Toolchain, ToolchainError};
+
+/// Told what the grader is doing now, in a few words.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+
+/// What `--backend` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum BackendChoice {
+    /// A Hopper GPU if there is one, else the simulator.
+    #[default]
+    Auto,
+    /// A Hopper GPU, or stop.
+    Gpu,
+    /// The simulator, which decides all but speed.
+    Sim,
+    /// Run no kernels: check only what the launch plan decides.
+    None,
+}
+
+/// How to grade.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// What is to run the kernels.
+    pub backend: BackendChoice,
+    /// How much confinement is demanded.
+    pub sandbox: sandbox::Mode,
+    /// The seed of every input.
+    pub seed: u64,
+    /// Whether to install nvcc if there is none.
+    pub fetch_nvcc: bool,
+    /// The `warpgrade` binary, which is started again to confine programs and to drive the GPU.
+    pub helper: PathBuf,
+}
+
+/// Why this machine cannot grade at all.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    /// There is no compiler.
+    #[error(transparent)]
+    Toolchain(#[from] ToolchainError),
+    /// The sandbox is required and missing.
+    #[error("--sandbox require: {0}")]
+    Sandbox(String),
+    /// A GPU is required and missing.
+    #[error(
+        "--backend gpu needs a Hopper GPU, but {0}. Use --backend sim, or run `warpgrade doctor`."
+    )]
+    NoGpu(String),
+}
+
+/// A machine that is ready to grade against one rubric. Threads can share it.
+#[derive(Debug)]
+pub struct Grader<'r> {
+    rubric: &'r Rubric,
+    seed: u64,
+    builder: Builder,
+    cache: Cache,
+    backend: Backend,
+    gpus: Vec<Gpu>,
+    notes: Vec<String>,
+    support: OnceLock<Result<Support, Setback>>,
+    kernels: OnceLock<Result<Vec<u8>, Setback>>,
+}
+
+/// A submission that has been built and recorded, and waits only for its kernels to be run.
+#[derive(Debug)]
+pub struct Prepared<'r> {
+    stage: Result<Stage, Setback>,
+    parts: Vec<PreparedPart<'r>>,
+}
+
+#[derive(Debug)]
+struct PreparedPart<'r> {
+    part: &'r Part,
+    evidence: Evidence,
+    recorded: Option<(Image, Vec<(Plan, PlanSummary)>)>,
+}
+
+/// The Hopper GPUs of this machine, the rubric's own kind first; or why there is none.
+pub fn hopper_gpus(sandbox: &Sandbox, rubric: &Rubric) -> Result<Vec<Gpu>, String> {
+    let (mut hoppers, others): (Vec<_>, Vec<_>) =
+        gpu::survey(sandbox)?.into_iter().partition(Gpu::is_hopper);
+    if hoppers.iter().any(|gpu| rubric.device.is(&gpu.name)) {
+        hoppers.retain(|gpu| rubric.device.is(&gpu.name));
+    }
+    match (hoppers.is_empty(), others.first()) {
+        (false, _) => Ok(hoppers),
+        (true, Some(other)) => Err(format!("the {} here is not a Hopper GPU", other.name)),
+        (true, None) => Err("the driver sees no GPU".into()),
+    }
+}
+
+impl<'r> Grader<'r> {
+    /// Finds the sandbox, the compiler and the GPUs.
+    pub fn new(
+        rubric: &'r Rubric,
+        options: &Options,
+        progress: Progress<'_>,
+    ) -> Result<Self, SetupError> {
+        let (cache, sandbox) = (
+            Cache::locate(),
+            Sandbox::detect(&options.helper, options.sandbox),
+        );
+        if let Some(gap) = sandbox
+            .gap()
+            .filter(|_| options.sandbox == sandbox::Mode::Require)
+        {
+            return Err(SetupError::Sandbox(gap.to_owned()));
+        }
+        let announce = || progress("fetching nvcc (270 MB)");
+        let toolchain = Toolchain::find(&cache, options.fetch_nvcc.then_some(&announce))?;
+        let mut notes: Vec<_> = sandbox
+            .gap()
+            .map(|gap| format!("No full sandbox: {gap}"))
+            .into_iter()
+            .collect();
+        let (backend, gpus) = match options.backend {
+            BackendChoice::None => (Backend::None, Vec::new()),
+            BackendChoice::Sim => (Backend::Sim, Vec::new()),
+            choice => match hopper_gpus(&sandbox, rubric) {
+                Ok(gpus) => (Backend::Gpu, gpus),
+                Err(why) if choice == BackendChoice::Gpu => return Err(SetupError::NoGpu(why)),
+                Err(why) => {
+                    notes.push(format!("The kernels ran on the simulator, because {why}."));
+                    (Backend::Sim, Vec::new())
+                }
+            },
+        };
+        let builder = Builder::new(toolchain, sandbox, rubric.compile_seconds);
+        Ok(Self {
+            rubric,
+            seed: options.seed,
+            builder,
+            cache,
+            backend,
+            gpus,
+            notes,
+            support: OnceLock::new(),
+            kernels: OnceLock::new(),
+        })
+    }
+
+    /// The GPUs that kernels run on; none unless that is the backend.
+    pub fn gpus(&self) -> &[Gpu] {
+        &self.gpus
+    }
+
+    /// What the sandbox lacks, to warn of before anything is run.
+    pub fn sandbox_gap(&self) -> Option<&str> {
+        self.builder.sandbox.gap()
+    }
+
+    /// What holds for every report from this machine, such as a missing sandbox.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Grades `parts` of one submission, on every core and the first GPU.
+    pub fn grade(
+        &self,
+        submission: Submission,
+        parts: &[&'r Part],
+        progress: Progress<'_>,
+    ) -> Report {
+        let run = self.provenance(&submission, 0);
+        let prepared = self.prepare(
+            submission,
+            parts,
+            thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            progress,
+        );
+        score(
+            self.rubric,
+            parts,
+            &self.run(prepared, 0, progress),
+            run,
+            self.notes.clone(),
+        )
+    }
+
+    /// What is needed to repeat the grading of `submission` on the GPU at this index.
+    pub fn provenance(&self, submission: &Submission, gpu: usize) -> Provenance {
+        Provenance {
+            nvcc: Some(self.builder.toolchain.version.clone()),
+            backend: self.backend,
+            device: self.gpus.get(gpu).map(|gpu| gpu.name.clone()),
+            sandbox: self.builder.sandbox.layers(),
+            ..provenance(self.rubric, submission, self.seed)
+        }
+    }
+
+    /// Builds and records `parts`, up to `threads` of them at a time. This needs no GPU.
+    pub fn prepare(
+        &self,
+        submission: Submission,
+        parts: &[&'r Part],
+        threads: NonZeroUsize,
+        progress: Progress<'_>,
+    ) -> Prepared<'r> {
+        let stage = Stage::new(submission).map_err(Setback::from);
+        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let slots: Vec<_> = parts.iter().map(|_| OnceLock::new()).collect();
+        let work = || {
+            while let index = next.fetch_add(1, Ordering::Relaxed)
+                && let Some(&part) = parts.get(index)
+            {
+                progress(&format!(
+                    "compiling ({} of {} done)",
+                    done.load(Ordering::Relaxed),
+                    parts.len()
+                ));
+                slots[index].get_or_init(|| self.prepare_part(part, stage.as_ref()));
+                done.fetch_add(1, Ordering::Relaxed);
+            }
+        };
+        thread::scope(|scope| {
+            // On a cold cache our own code is built meanwhile. A thread that cannot start costs only time.
+            let _ = thread::Builder::new().spawn_scoped(scope, || self.support());
+            if self.backend == Backend::Gpu {
+                let _ = thread::Builder::new().spawn_scoped(scope, || self.kernels());
+            }
+            for _ in 1..threads.get().min(parts.len()) {
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+        Prepared {
+            stage,
+            parts: slots.into_iter().filter_map(OnceLock::into_inner).collect(),
+        }
+    }
+
+    fn support(&self) -> Result<&Support, Setback> {
+        self.support
+            .get_or_init(|| self.builder.support(&self.cache))
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    fn kernels(&self) -> Result<&[u8], Setback> {
+        self.kernels
+            .get_or_init(|| self.builder.checking_kernels(&self.cache))
+            .as_deref()
+            .map_err(Clone::clone)
+    }
+
+    fn prepare_part(&self, part: &'r Part, stage: Result<&Stage, &Setback>) -> PreparedPart<'r> {
+        let mut evidence = Evidence::default();
+        let built = stage.map_err(Clone::clone).and_then(|stage| {
+            let compiled = self
+                .builder
+                .compile(self.rubric, part, stage, &mut evidence)?;
+            Ok((
+                stage,
+                self.builder
+                    .link(compiled, self.support()?, part, stage, &mut evidence)?,
+            ))
+        });
+        let recorded = built
+            .map_err(|setback| evidence.build_setback = Some(setback))
+            .ok()
+            .and_then(|(stage, program)| {
+                let recorder = Recorder {
+                    builder: &self.builder,
+                    stage,
+                    part,
+                    program: &program,
+                    seconds: self.rubric.launcher_seconds,
+                };
+                let record = |(index, case): (_, &crate::rubric::Case)| {
+                    recorder
+                        .record(index, &mut evidence)
+                        .map_err(|setback| Setback {
+                            message: case.label(&setback.message),
+                            ..setback
+                        })
+                };
+                let plans = part
+                    .cases
+                    .iter()
+                    .enumerate()
+                    .map(record)
+                    .collect::<Result<_, _>>();
+                plans
+                    .map_err(|setback| evidence.launch_setback = Some(setback))
+                    .ok()
+                    .map(|plans| (program.image, plans))
+            });
+        PreparedPart {
+            part,
+            evidence,
+            recorded,
+        }
+    }
+
+    /// Runs the kernels, on the GPU at this index if the backend is a GPU, and gives the evidence
+    /// for each part. The GPU is held, against other processes too, until this returns.
+    pub fn run(&self, prepared: Prepared<'r>, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
+        let Prepared { stage, parts } = prepared;
+        let mut engine = None;
+        let run_part = |PreparedPart {
+                            part,
+                            mut evidence,
+                            recorded,
+                        }| {
+            if let (Ok(stage), Some((image, plans))) = (&stage, recorded) {
+                let engine = engine.get_or_insert_with(|| self.engine(gpu, progress));
+                progress(&format!("running {}", part.id));
+                // A part's inputs do not depend on which other parts are graded.
+                let seed = part
+                    .id
+                    .bytes()
+                    .fold(self.seed, |seed, byte| derive_seed(seed, byte.into()));
+                let job = Job {
+                    rubric: self.rubric,
+                    part,
+                    stage,
+                    image: &image,
+                    seed,
+                };
+                for (case, (plan, summary)) in plans.into_iter().enumerate() {
+                    job.run(engine, case, &plan, summary, &mut evidence);
+                }
+            }
+            evidence
+        };
+        parts.into_iter().map(run_part).collect()
+    }
+
+    fn engine(&self, gpu: usize, progress: Progress<'_>) -> Engine<'_> {
+        match (self.backend, self.gpus.get(gpu)) {
+            (Backend::Sim, _) => Engine::Sim,
+            (_, Some(gpu)) => {
+                let waiting = || progress("waiting for another grader to leave the GPU");
+                let session = self.kernels().and_then(|kernels| {
+                    Session::open(&self.builder.sandbox, gpu, kernels, &waiting)
+                });
+                session.map_or_else(Engine::Nothing, |session| Engine::Gpu(Box::new(session)))
+            }
+            (_, None) => Engine::Nothing(Setback::limit(
+                "No kernels were run. Use --backend sim, or a Hopper GPU, to decide this.",
+            )),
+        }
+    }
+}
+
+fn provenance(rubric: &Rubric, submission: &Submission, seed: u64) -> Provenance {
+    let version = env!("CARGO_PKG_VERSION").into();
+    Provenance {
+        version,
+        seed,
+        source_hash: submission.hash(),
+        rubric_hash: rubric.hash.clone(),
+        ..Provenance::default()
+    }
+}
+
+/// The report for `parts`, given the evidence for each. This runs nothing.
+pub fn score(
+    rubric: &Rubric,
+    parts: &[&Part],
+    evidence: &[Evidence],
+    run: Provenance,
+    notes: Vec<String>,
+) -> Report {
+    let judged = parts
+        .iter()
+        .zip(evidence)
+        .map(|(part, evidence)| check::judge(&rubric.device, part, evidence))
+        .collect();
+    let on_rubric_device = run
+        .device
+        .as_ref()
+        .is_some_and(|name| rubric.device.is(name));
+    Report::new(rubric.name.clone(), run, on_rubric_device, notes, judged)
+}
+
+/// The report of a submission that could not be graded at all: every point is undecided.
+pub fn ungraded(
+    rubric: &Rubric,
+    parts: &[&Part],
+    submission: &Submission,
+    seed: u64,
+    why: &str,
+) -> Report {
+    let evidence = Evidence {
+        build_setback: Some(Setback::grader(why)),
+        ..Evidence::default()
+    };
+    score(
+        rubric,
+        parts,
+        &vec![evidence; parts.len()],
+        provenance(rubric, submission, seed),
+        Vec::new(),
+    )
+}

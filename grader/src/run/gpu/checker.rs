@@ -1,0 +1,156 @@
+//! Filling and comparing memory with the kernels of `assets/kernels.cu`. The host does whatever they
+//! cannot: data that is not generated, and the last few bytes of an odd size.
+
+use std::ops::Range;
+
+use warpgrade_reference::data::{Data, Words};
+use warpgrade_reference::mismatch::Tally;
+
+use super::driver::{self, Allocation, Function, GpuError, Module, Stream};
+use crate::plan::{self, Launch};
+use crate::run::layout::{Region, Role};
+
+/// The kernels work on this many bytes at a time.
+const PAIR_BYTES: u64 = 16;
+const TALLY_BYTES: u64 = 32;
+
+/// A buffer and three guards, for each buffer and for one decoy.
+const MAX_REGIONS: u64 = 4 * (plan::MAX_BUFFERS as u64 + 1);
+
+const THREADS: u64 = 256;
+const MAX_BLOCKS: u64 = 132 * 64;
+
+pub struct Checker {
+    fill: Function,
+    compare: Function,
+    tallies: Allocation,
+    _module: Module,
+}
+
+fn launch(function: Function, pairs: u64, parameters: &[&[u64]]) -> Result<(), GpuError> {
+    if pairs == 0 {
+        return Ok(());
+    }
+    let grid = [pairs.div_ceil(THREADS).min(MAX_BLOCKS) as u32, 1, 1];
+    let parameters = parameters
+        .concat()
+        .into_iter()
+        .flat_map(u64::to_le_bytes)
+        .collect();
+    Stream::legacy().launch(
+        function,
+        &Launch {
+            grid,
+            block: [THREADS as u32, 1, 1],
+            parameters,
+            ..Launch::default()
+        },
+    )
+}
+
+impl Checker {
+    pub fn new(cubin: &[u8]) -> Result<Self, GpuError> {
+        let module = Module::load(cubin)?;
+        Ok(Self {
+            fill: module.function("fill")?,
+            compare: module.function("compare")?,
+            tallies: Allocation::new(MAX_REGIONS * TALLY_BYTES)?,
+            _module: module,
+        })
+    }
+
+    /// Queues the filling of `addresses` on the default stream.
+    pub fn fill(&self, addresses: Range<u64>, data: &Data) -> Result<(), GpuError> {
+        let bytes = addresses.end - addresses.start;
+        let (pairs, words) = match data {
+            Data::Words(words) => (bytes / PAIR_BYTES, *words),
+            _ => (0, Words::constant(0)),
+        };
+        let done = pairs * PAIR_BYTES;
+        if done < bytes {
+            Stream::legacy().upload(
+                addresses.start + done,
+                &data.window(done, (bytes - done) as usize),
+            )?;
+        }
+        launch(
+            self.fill,
+            pairs,
+            &[&[addresses.start, pairs], &words.fields()],
+        )
+    }
+
+    /// Each region against what it should hold; an empty tally for a decoy.
+    pub fn compare(&self, regions: &[Region]) -> Result<Vec<Tally>, GpuError> {
+        Stream::legacy().fill(self.tallies.address, 0, MAX_REGIONS * TALLY_BYTES)?;
+        let slots = (self.tallies.address..).step_by(TALLY_BYTES as usize);
+        let done = regions
+            .iter()
+            .zip(slots)
+            .map(|(region, slot)| self.start_comparing(region, slot))
+            .collect::<Result<Vec<_>, _>>()?;
+        let raw = driver::download(self.tallies.address, MAX_REGIONS * TALLY_BYTES)?;
+        let words: Vec<_> = raw
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u64::from_le_bytes)
+            .collect();
+        let finish = |((region, done), &[wrong, unwritten, first_inverted, last]): (
+            (&Region, u64),
+            &[u64; 4],
+        )| {
+            let head = Tally {
+                wrong,
+                unwritten,
+                first: if wrong == 0 { 0 } else { !first_inverted },
+                last,
+            };
+            let actual = driver::download(region.addresses.start + done, region.bytes() - done)?;
+            let [expected, initial] =
+                [&region.expected, &region.initial].map(|data| data.window(done, actual.len()));
+            Ok(head.followed_by(
+                Tally::of(region.element, &actual, &expected, &initial),
+                done / region.element.bytes() as u64,
+            ))
+        };
+        regions
+            .iter()
+            .zip(done)
+            .zip(words.as_chunks().0)
+            .map(finish)
+            .collect()
+    }
+
+    /// Queues the kernel's share of a comparison, and says how many bytes that covers.
+    fn start_comparing(&self, region: &Region, slot: u64) -> Result<u64, GpuError> {
+        let (expected, addend, initial) = match (&region.expected, &region.initial) {
+            _ if region.role == Role::Decoy => return Ok(region.bytes()),
+            (Data::Words(expected), Data::Words(initial)) => (expected, None, initial),
+            (Data::Sum(_, expected, addend), Data::Words(initial)) => {
+                (expected, Some(addend), initial)
+            }
+            _ => return Ok(0),
+        };
+        let pairs = region.bytes() / PAIR_BYTES;
+        let how = [
+            addend.is_some().into(),
+            region.element as u64,
+            region.element.bytes() as u64 * 8,
+        ];
+        launch(
+            self.compare,
+            pairs,
+            &[
+                &[region.addresses.start, pairs],
+                &expected.fields(),
+                &addend.unwrap_or(expected).fields(),
+                &initial.fields(),
+                &how,
+                &[slot],
+            ],
+        )?;
+        Ok(pairs * PAIR_BYTES)
+    }
+}

@@ -1,0 +1,264 @@
+//! The grader's side of a GPU worker: starting it, holding it to deadlines, and replacing it.
+
+use std::env;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::lock::Lock;
+use super::protocol::{self, Case, Request, Response};
+use super::{Gpu, worker};
+use crate::evidence::{Cause, Setback};
+use crate::plan::{self, Plan};
+use crate::process::{Child, Output};
+use crate::run::{Job, Order, Replay, Replayer};
+use crate::sandbox::{Policy, Profile, Sandbox};
+use crate::{interrupt, text};
+
+/// How long the worker may take over anything that is not a team's plan.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// What the worker inherits: how to find the driver, and which GPUs are ours.
+const ENVIRONMENT: [&str; 4] = [
+    "LD_LIBRARY_PATH",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_MPS_PIPE_DIRECTORY",
+];
+
+struct Worker {
+    child: Child,
+    requests: UnixStream,
+    responses: Receiver<Response>,
+}
+
+fn machine(problem: impl std::fmt::Display) -> Setback {
+    Setback::grader(format!(
+        "The GPU could not be used: {problem}. Run `warpgrade doctor`, and grade again."
+    ))
+}
+
+impl Worker {
+    fn start(sandbox: &Sandbox) -> io::Result<Self> {
+        let policy = Policy {
+            profile: Profile::Worker,
+            read: vec!["/".into()],
+            // The driver opens its devices, and names its threads.
+            write: vec!["/dev".into(), "/proc".into()],
+            cpu_seconds: None,
+            memory_bytes: None,
+            file_bytes: None,
+        };
+        let (requests, theirs) = UnixStream::pair()?;
+        let mut command = sandbox.command(policy, sandbox.helper());
+        command
+            .arg(worker::COMMAND)
+            .stdin(OwnedFd::from(theirs))
+            .envs([
+                ("CUDA_MODULE_LOADING", "EAGER"),
+                ("CUDA_CACHE_DISABLE", "1"),
+            ]);
+        command.envs(
+            ENVIRONMENT
+                .into_iter()
+                .filter_map(|name| Some((name, env::var_os(name)?))),
+        );
+        let child = Child::spawn(command)?;
+        let (reader, (sender, responses)) = (requests.try_clone()?, mpsc::channel());
+        thread::Builder::new().spawn(move || {
+            while protocol::receive(&reader).is_ok_and(|response| sender.send(response).is_ok()) {}
+        })?;
+        requests.set_write_timeout(Some(PATIENCE))?;
+        Ok(Self {
+            child,
+            requests,
+            responses,
+        })
+    }
+
+    fn ask(&mut self, request: &Request) -> Result<Response, Setback> {
+        protocol::send(&self.requests, request).map_err(machine)?;
+        self.next()
+    }
+
+    fn next(&mut self) -> Result<Response, Setback> {
+        self.next_within(PATIENCE)?
+            .ok_or_else(|| machine("the driver does not answer"))
+    }
+
+    /// The next response, or `None` after `limit`.
+    fn next_within(&mut self, limit: Duration) -> Result<Option<Response>, Setback> {
+        let started = Instant::now();
+        loop {
+            return match self.responses.recv_timeout(Duration::from_millis(20)) {
+                Ok(Response::Fault(what)) => Err(Setback::team(format!(
+                    "The kernel faulted on the GPU: {what}"
+                ))),
+                Ok(Response::Failed(problem)) => Err(machine(problem)),
+                Ok(response) => Ok(Some(response)),
+                Err(RecvTimeoutError::Timeout) if interrupt::requested() => {
+                    Err(machine("the grader was interrupted"))
+                }
+                Err(RecvTimeoutError::Timeout) if started.elapsed() < limit => continue,
+                Err(RecvTimeoutError::Timeout) => Ok(None),
+                Err(RecvTimeoutError::Disconnected) => {
+                    let status = self.child.end().map_err(machine)?;
+                    Err(machine(format!(
+                        "its worker ended ({status}) {}",
+                        text::clipped(self.child.take_output().text().trim(), 300)
+                    )))
+                }
+            };
+        }
+    }
+}
+
+/// The GPUs of this machine, or why there is none.
+pub fn survey(sandbox: &Sandbox) -> Result<Vec<Gpu>, String> {
+    let worker = Worker::start(sandbox).map_err(|error| error.to_string())?;
+    protocol::send(&worker.requests, &Request::Survey).map_err(|error| error.to_string())?;
+    match worker.responses.recv_timeout(PATIENCE) {
+        Ok(Response::Gpus(gpus)) => Ok(gpus),
+        Ok(Response::Failed(problem)) => Err(problem),
+        _ => Err("the NVIDIA driver does not answer".into()),
+    }
+}
+
+/// One team's use of one GPU. It must stay on the thread that made it.
+pub struct Session<'a> {
+    sandbox: &'a Sandbox,
+    gpu: &'a Gpu,
+    kernels: &'a [u8],
+    output: Output,
+    // The worker is declared, and so ends, before the lock goes.
+    worker: Option<Worker>,
+    _lock: Lock,
+}
+
+impl<'a> Session<'a> {
+    /// Takes the GPU, calling `waiting` while another grader has it. `kernels` is the cubin of the
+    /// grader's own kernels.
+    pub fn open(
+        sandbox: &'a Sandbox,
+        gpu: &'a Gpu,
+        kernels: &'a [u8],
+        waiting: &dyn Fn(),
+    ) -> Result<Self, Setback> {
+        let mut session = Self {
+            sandbox,
+            gpu,
+            kernels,
+            output: Output::default(),
+            worker: None,
+            _lock: Lock::take(gpu, waiting)?,
+        };
+        session.worker()?;
+        Ok(session)
+    }
+
+    /// The GPU.
+    pub fn gpu(&self) -> &Gpu {
+        self.gpu
+    }
+
+    /// What kernels have printed since the last call.
+    pub(in crate::run) fn take_output(&mut self) -> Output {
+        self.worker
+            .iter()
+            .for_each(|worker| self.output.append(&worker.child.take_output()));
+        std::mem::take(&mut self.output)
+    }
+
+    pub(in crate::run) fn load<'s>(
+        &'s mut self,
+        job: &'s Job<'s>,
+        plan: &'s Plan,
+    ) -> Loaded<'s, 'a> {
+        Loaded {
+            session: self,
+            job,
+            plan,
+            is_loaded: false,
+        }
+    }
+
+    fn worker(&mut self) -> Result<&mut Worker, Setback> {
+        let worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => {
+                let mut worker = Worker::start(self.sandbox).map_err(machine)?;
+                // Asking for no address in particular exercises the fallback on any machine.
+                let arena_hint = if env::var_os("WARPGRADE_RELOCATE").is_some() {
+                    0
+                } else {
+                    plan::ARENA
+                };
+                worker.ask(&Request::Open {
+                    ordinal: self.gpu.ordinal,
+                    kernels: self.kernels.to_vec(),
+                    arena_hint,
+                })?;
+                worker
+            }
+        };
+        Ok(self.worker.insert(worker))
+    }
+
+    fn end_worker(&mut self) {
+        if let Some(mut worker) = self.worker.take() {
+            let _ = worker.child.end();
+            self.output.append(&worker.child.take_output());
+        }
+    }
+}
+
+/// One plan on a session's GPU.
+pub(in crate::run) struct Loaded<'s, 'a> {
+    session: &'s mut Session<'a>,
+    job: &'s Job<'s>,
+    plan: &'s Plan,
+    is_loaded: bool,
+}
+
+impl Loaded<'_, '_> {
+    fn attempt(&mut self, order: Order) -> Result<Replay, Setback> {
+        let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
+        if !std::mem::replace(&mut self.is_loaded, true) {
+            let variables = image.variables.keys().cloned().collect();
+            worker.ask(&Request::Load(Box::new(Case {
+                cubin: image.cubin.clone(),
+                variables,
+                plan: self.plan.clone(),
+                workload: part.workload.clone(),
+            })))?;
+        }
+        worker.ask(&Request::Replay(order))?;
+        if worker.next_within(part.deadline)?.is_none() {
+            let seconds = part.deadline.as_secs_f64();
+            return Err(Setback::team(format!(
+                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
+            )));
+        }
+        match worker.next()? {
+            Response::Replayed(replay) => Ok(replay),
+            _ => Err(machine("its worker answered out of turn")),
+        }
+    }
+}
+
+impl Replayer for Loaded<'_, '_> {
+    fn replay(&mut self, order: Order) -> Result<Replay, Setback> {
+        self.attempt(order).or_else(|setback| {
+            self.session.end_worker();
+            self.is_loaded = false;
+            // A hang or a fault is the team's only if the card still works.
+            if setback.cause == Cause::Team {
+                self.session.worker()?;
+            }
+            Err(setback)
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Running launch plans on a GPU or the simulator, and gathering what the checks need.
+
+pub mod gpu;
+mod layout;
+mod rewrite;
+mod schedule;
+mod sim;
+
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::mismatch::Tally;
+
+use self::gpu::Session;
+use self::sim::Simulator;
+use crate::build::{Image, Stage};
+use crate::check;
+use crate::evidence::{CaseEvidence, Cause, Evidence, PlanSummary, Probe, Run, Setback};
+use crate::plan::Plan;
+use crate::rubric::{Part, Rubric};
+
+/// What one replay left behind.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Replay {
+    /// The output against the reference.
+    tally: Tally,
+    /// The output's bytes in [`Tally::window`].
+    window: Vec<u8>,
+    /// The first memory that changed and should not have, described.
+    damage: Option<String>,
+    /// Seconds for the plan and for the control copy, if they were timed.
+    seconds: Option<(f64, f64)>,
+}
+
+/// One replay to make.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Order {
+    seed: u64,
+    probe: Option<Probe>,
+    /// The size of the control copy, if this replay is timed.
+    control_bytes: Option<u64>,
+}
+
+/// Something that can replay one plan.
+trait Replayer {
+    fn replay(&mut self, order: Order) -> Result<Replay, Setback>;
+}
+
+/// What runs the kernels of one submission.
+pub enum Engine<'a> {
+    /// A GPU, held for as long as the session lasts.
+    Gpu(Box<Session<'a>>),
+    /// The simulator.
+    Sim,
+    /// Nothing, for this reason.
+    Nothing(Setback),
+}
+
+/// One recorded part, ready to run.
+pub struct Job<'a> {
+    /// The assignment.
+    pub rubric: &'a Rubric,
+    /// The part.
+    pub part: &'a Part,
+    /// The submission, for naming its lines.
+    pub stage: &'a Stage,
+    /// The part's device code.
+    pub image: &'a Image,
+    /// The seed of the part's inputs.
+    pub seed: u64,
+}
+
+impl Job<'_> {
+    /// Runs the plan of one case, and adds the result to `evidence`.
+    pub fn run(
+        &self,
+        engine: &mut Engine<'_>,
+        case: usize,
+        plan: &Plan,
+        summary: PlanSummary,
+        evidence: &mut Evidence,
+    ) {
+        let mut simulator = Simulator::new(self, plan);
+        let run = match engine {
+            Engine::Nothing(why) => Err(why.clone()),
+            Engine::Sim => {
+                let run = self.on_simulator(&mut simulator, case, &summary);
+                evidence.output.push(simulator.printed().as_bytes());
+                run
+            }
+            Engine::Gpu(session) => {
+                let run = self.on_card(session, &mut simulator, case, plan, &summary);
+                evidence.output.append(&session.take_output());
+                // The card shows that something went wrong; the simulator may show why.
+                if run
+                    .as_ref()
+                    .map_or_else(|setback| setback.cause == Cause::Team, |run| run.wrong > 0)
+                {
+                    let _ = simulator.traffic();
+                }
+                run
+            }
+        };
+        for hazard in simulator.hazards() {
+            if !evidence
+                .findings
+                .iter()
+                .any(|earlier| (&earlier.kind, &earlier.place) == (&hazard.kind, &hazard.place))
+            {
+                evidence.findings.push(hazard.clone());
+            }
+        }
+        evidence.cases.push(CaseEvidence { plan: summary, run });
+    }
+
+    fn on_simulator(
+        &self,
+        simulator: &mut Simulator<'_>,
+        case: usize,
+        summary: &PlanSummary,
+    ) -> Result<Run, Setback> {
+        // The simulator picks the least forgiving timing, so one replay stands for all.
+        let mut run = schedule::check_once(simulator, self)?;
+        run.traffic = Some(simulator.traffic());
+        self.probe(simulator, case, summary, &mut run);
+        Ok(run)
+    }
+
+    fn on_card(
+        &self,
+        session: &mut Session<'_>,
+        simulator: &mut Simulator<'_>,
+        case: usize,
+        plan: &Plan,
+        summary: &PlanSummary,
+    ) -> Result<Run, Setback> {
+        let device = session.gpu().name.clone();
+        let mut card = session.load(self, plan);
+        let mut run = schedule::check_and_time(&mut card, self, case, &device)?;
+        run.device = Some(device);
+        self.probe(&mut card, case, summary, &mut run);
+        if check::wants_simulator(self.part, summary, &run) {
+            run.traffic = Some(simulator.traffic());
+        }
+        Ok(run)
+    }
+
+    fn probe(
+        &self,
+        replayer: &mut dyn Replayer,
+        case: usize,
+        summary: &PlanSummary,
+        run: &mut Run,
+    ) {
+        for probe in check::wanted_probes(self.part, case, summary, run) {
+            run.probes
+                .push((probe, schedule::probe(replayer, self, probe)));
+        }
+    }
+}
