@@ -163,6 +163,18 @@ pub enum HazardKind {
 }
 
 impl HazardKind {
+    /// Every kind.
+    pub const ALL: [Self; 8] = [
+        Self::Deadlock,
+        Self::ReadBeforeArrival,
+        Self::OverwriteBeforeStoreRead,
+        Self::MissingProxyFence,
+        Self::ExitWithCopiesInFlight,
+        Self::UninitialisedBarrier,
+        Self::Misaligned,
+        Self::OutOfBounds,
+    ];
+
     /// The stable kebab-case name.
     pub fn name(self) -> &'static str {
         match self {

@@ -24,17 +24,6 @@ const KINDS: [&str; 11] = [
     "bandwidth",
 ];
 
-const HAZARDS: [HazardKind; 8] = [
-    HazardKind::Deadlock,
-    HazardKind::ReadBeforeArrival,
-    HazardKind::OverwriteBeforeStoreRead,
-    HazardKind::MissingProxyFence,
-    HazardKind::ExitWithCopiesInFlight,
-    HazardKind::UninitialisedBarrier,
-    HazardKind::Misaligned,
-    HazardKind::OutOfBounds,
-];
-
 pub(super) fn resolve(
     part: &Text,
     written: Vec<schema::Check>,
@@ -185,7 +174,7 @@ fn rule(check: &mut schema::Check, workload: &Workload, cases: &[Case]) -> Resul
             case: one_case(check.case.take())?,
         },
         "no-hazards" => {
-            let all = HAZARDS.map(HazardKind::name);
+            let all = HazardKind::ALL.map(HazardKind::name);
             let known = |name: &Text| {
                 error::position("hazard", name, all).map(|index| all[index].to_owned())
             };

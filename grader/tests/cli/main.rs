@@ -1,0 +1,16 @@
+//! warpgrade as its users meet it: the real binary, with the real nvcc.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a helper that cannot go on fails its test"
+)]
+
+mod building;
+mod commands;
+mod containment;
+mod gpu;
+mod launchers;
+mod rubrics;
+mod situations;
+mod support;

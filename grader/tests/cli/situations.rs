@@ -1,0 +1,165 @@
+//! The fixtures, on a machine with no GPU.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use warpgrade::report::{Finding, Status};
+use warpgrade_simulator::HazardKind;
+
+use crate::support::situation::{Situation, for_all};
+use crate::support::{Graded, edited_rubric, folder, grade, lab};
+
+fn hazards(graded: &Graded) -> impl Iterator<Item = &Finding> {
+    let findings = graded.report.parts.iter().flat_map(|part| &part.findings);
+    findings.filter(|finding| {
+        HazardKind::ALL
+            .iter()
+            .any(|kind| kind.name() == finding.kind)
+    })
+}
+
+/// How the simulator's grading of a situation differs from what is expected of it.
+pub fn simulator_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
+    let mut differences = situation.differences(graded, |check| {
+        check.id == "bandwidth" || situation.beyond_simulator
+    });
+    let kinds: BTreeSet<_> = hazards(graded)
+        .map(|finding| finding.kind.clone())
+        .collect();
+    if kinds != situation.hazards {
+        differences.push(format!(
+            "the hazards should be {:?}, but are {:?}",
+            situation.hazards,
+            hazards(graded).collect::<Vec<_>>()
+        ));
+    }
+    differences
+}
+
+#[test]
+fn every_situation_gets_the_cards_verdict_from_the_simulator() {
+    let messages = Mutex::new(BTreeMap::new());
+    for_all(|situation| {
+        let graded = situation.grade("sim", &[]);
+        let shown = hazards(&graded).map(|finding| {
+            let lines = finding
+                .place
+                .iter()
+                .chain(&finding.other)
+                .map(|place| format!("\n  {place} | {}", place.source));
+            format!(
+                "{}: {}{}\n",
+                finding.kind,
+                finding.message,
+                lines.collect::<String>()
+            )
+        });
+        messages
+            .lock()
+            .unwrap()
+            .insert(situation.name.clone(), shown.collect::<String>());
+        simulator_differences(situation, &graded)
+    });
+    for (name, shown) in messages
+        .into_inner()
+        .unwrap()
+        .into_iter()
+        .filter(|(_, shown)| !shown.is_empty())
+    {
+        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, { insta::assert_snapshot!(name, shown) });
+    }
+}
+
+#[test]
+fn every_kind_of_hazard_has_a_situation() {
+    let covered: BTreeSet<_> = Situation::all()
+        .into_iter()
+        .flat_map(|situation| situation.hazards)
+        .collect();
+    assert_eq!(
+        covered,
+        HazardKind::ALL.map(|kind| kind.name().to_owned()).into()
+    );
+}
+
+#[test]
+fn the_solution_is_correct_in_all_six_parts_and_its_speed_is_undecided() {
+    let graded = grade(&lab("solution"), &["--backend", "sim", "--seed", "7"]);
+    assert_eq!((graded.status, graded.report.provisional), (0, true));
+    assert!(
+        graded
+            .report
+            .parts
+            .iter()
+            .all(|part| part.findings.is_empty())
+    );
+    insta::assert_snapshot!(graded.stdout);
+}
+
+#[test]
+fn the_starter_scores_nothing_with_one_failure_a_part() {
+    let graded = grade(&lab("starter"), &["--backend", "none"]);
+    assert_eq!(
+        (
+            graded.status,
+            graded.report.score.value(),
+            graded.report.undecided.value()
+        ),
+        (1, 0.0, 0.0)
+    );
+    for part in &graded.report.parts {
+        let failed: Vec<_> = part
+            .checks
+            .iter()
+            .filter(|check| check.status == Status::Fail)
+            .map(|check| &check.id)
+            .collect();
+        assert_eq!(failed, ["launch"]);
+    }
+}
+
+#[test]
+fn with_no_backend_the_plan_still_decides_and_nothing_is_earned() {
+    for (name, gate) in [
+        ("wrong-131080-bytes", "shared-memory"),
+        ("fake-plain-copy-kernel", "uses-tma"),
+        ("fake-unswizzled-map", "swizzle-mode"),
+    ] {
+        let graded = Situation::named(name).grade("none", &[]);
+        graded.assert(gate, Status::Fail, "");
+        assert_eq!(
+            (graded.report.score.value(), graded.report.undecided.value()),
+            (0.0, 0.0),
+            "{name}"
+        );
+    }
+    let graded = Situation::named("wrong-never-written").grade("none", &[]);
+    assert!(
+        graded
+            .assert("correct", Status::Skipped, "No kernels were run")
+            .undecided
+    );
+    assert_eq!(
+        (
+            graded.status,
+            graded.report.score.value(),
+            graded.report.undecided
+        ),
+        (0, 0.0, graded.report.max_score)
+    );
+}
+
+#[test]
+fn a_hazard_costs_points_only_if_the_rubric_says_so() {
+    let submission = folder::<&str>(&[]);
+    Situation::named("flaw-exit-before-store-ends").lay_out(submission.path());
+    let hint = "hint = \"Wait on the barrier before the store, then commit the store and wait for its group.\"";
+    let more = "[[part.check]]\nid = \"no-hazards\"\npoints = 2\n\n[[part.check]]\nid = \"aligned\"\nkind = \"no-hazards\"\nhazards = [\"misaligned\"]\npoints = 1";
+    let (_folder, rubric) = edited_rubric(&[(hint, more)]);
+    let graded = grade(
+        submission.path(),
+        &["--part", "store", "--backend", "sim", "--rubric", &rubric],
+    );
+    graded.assert("no-hazards", Status::Fail, "exit-with-copies-in-flight");
+    assert_eq!(graded.report.score.value(), 11.0);
+}

@@ -1,0 +1,208 @@
+//! The situations under `fixtures/`, whose format `fixtures/README.md` describes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, fs, thread};
+
+use serde::Deserialize;
+use tempfile::TempDir;
+use warpgrade::report::{Check, Points, Status};
+
+use super::{Graded, grade_with, lab};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Situation {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(rename = "about")]
+    _about: String,
+    base: Option<String>,
+    #[serde(default)]
+    remove: Vec<String>,
+    #[serde(default)]
+    with_header: bool,
+    folder: Option<PathBuf>,
+    #[serde(default)]
+    pub hazards: BTreeSet<String>,
+    #[serde(default)]
+    pub beyond_simulator: bool,
+    #[serde(default)]
+    edit: Vec<Edit>,
+    pub expect: BTreeMap<String, Expectation>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Edit {
+    file: String,
+    find: String,
+    replace: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expectation {
+    pub score: Points,
+    fail: Vec<String>,
+    error: Vec<String>,
+    skipped: Vec<String>,
+    findings: Vec<String>,
+    says: BTreeMap<String, String>,
+}
+
+impl Expectation {
+    fn status(&self, id: &str) -> Status {
+        let lists = [
+            (&self.fail, Status::Fail),
+            (&self.error, Status::Error),
+            (&self.skipped, Status::Skipped),
+        ];
+        lists
+            .into_iter()
+            .find(|(ids, _)| ids.iter().any(|listed| listed == id))
+            .map_or(Status::Pass, |(_, status)| status)
+    }
+}
+
+fn copy_sources(from: &Path, to: &Path) {
+    for file in fs::read_dir(from)
+        .unwrap()
+        .map(Result::unwrap)
+        .filter(|file| file.file_name() != "situation.toml")
+    {
+        fs::write(to.join(file.file_name()), fs::read(file.path()).unwrap()).unwrap();
+    }
+}
+
+impl Situation {
+    pub fn named(name: &str) -> Self {
+        let text = fs::read_to_string(lab("situations").join(name).join("situation.toml")).unwrap();
+        Self {
+            name: name.into(),
+            ..toml::from_str(&text).unwrap_or_else(|error| panic!("{name}: {error}"))
+        }
+    }
+
+    /// Every situation, or those whose name holds one of the words in `WARPGRADE_SITUATIONS`.
+    pub fn all() -> Vec<Self> {
+        let wanted = env::var("WARPGRADE_SITUATIONS").unwrap_or_default();
+        let names: BTreeSet<_> = fs::read_dir(lab("situations"))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        let all: Vec<_> = names
+            .iter()
+            .filter(|name| wanted.split(' ').any(|word| name.contains(word)))
+            .map(|name| Self::named(name))
+            .collect();
+        assert!(!all.is_empty());
+        all
+    }
+
+    /// Writes the submission into `root`.
+    pub fn lay_out(&self, root: &Path) {
+        let target = root.join(self.folder.clone().unwrap_or_default());
+        fs::create_dir_all(&target).unwrap();
+        copy_sources(&lab(self.base.as_deref().unwrap_or("solution")), &target);
+        if self.with_header {
+            fs::copy(
+                lab("starter/tma-interface.cuh"),
+                target.join("tma-interface.cuh"),
+            )
+            .unwrap();
+        }
+        copy_sources(&lab("situations").join(&self.name), &target);
+        self.remove
+            .iter()
+            .for_each(|file| fs::remove_file(target.join(file)).unwrap());
+        for Edit {
+            file,
+            find,
+            replace,
+        } in &self.edit
+        {
+            let text = fs::read_to_string(target.join(file)).unwrap();
+            assert_eq!(text.matches(find).count(), 1, "{}: {find}", self.name);
+            fs::write(target.join(file), text.replace(find, replace)).unwrap();
+        }
+    }
+
+    /// Grades the parts that have an expectation.
+    pub fn grade(&self, backend: &str, environment: &[(&str, &str)]) -> Graded {
+        let folder = TempDir::new().unwrap();
+        self.lay_out(folder.path());
+        let mut arguments = vec!["--backend", backend, "--seed", "1"];
+        arguments.extend(self.expect.keys().flat_map(|part| ["--part", part]));
+        grade_with(folder.path(), &arguments, |command| {
+            drop(command.envs(environment.iter().copied()))
+        })
+    }
+
+    /// How a grading differs from the card's verdict. A check that is `excused` may be undecided.
+    pub fn differences(&self, graded: &Graded, excused: impl Fn(&Check) -> bool) -> Vec<String> {
+        let mut differences = Vec::new();
+        for part in &graded.report.parts {
+            let expected = &self.expect[&part.id];
+            let is_excused = |check: &Check| {
+                check.undecided && check.status == Status::Skipped && excused(check)
+            };
+            for check in part.checks.iter().filter(|check| !is_excused(check)) {
+                let (status, says) = (
+                    expected.status(&check.id),
+                    expected.says.get(&check.id).map_or("", String::as_str),
+                );
+                let should_be_undecided = status == Status::Error
+                    || (status == Status::Skipped && !expected.error.is_empty());
+                if check.status != status
+                    || check.undecided != should_be_undecided
+                    || !check.message.contains(says)
+                {
+                    differences.push(format!(
+                        "{}/{} should be {status:?} {says:?}, but is {:?}: {}",
+                        part.id, check.id, check.status, check.message
+                    ));
+                }
+            }
+            if part.score() != expected.score && !part.checks.iter().any(is_excused) {
+                differences.push(format!(
+                    "{} scores {}, not {}",
+                    part.id,
+                    part.score(),
+                    expected.score
+                ));
+            }
+            let missing = expected
+                .findings
+                .iter()
+                .filter(|&kind| part.findings.iter().all(|finding| finding.kind != *kind));
+            differences.extend(missing.map(|kind| format!("{} has no finding {kind}", part.id)));
+        }
+        differences
+    }
+}
+
+/// Runs `test` on every situation, on all cores, and fails with all that it objects to.
+pub fn for_all(test: impl Fn(&Situation) -> Vec<String> + Sync) {
+    let situations = Situation::all();
+    let (queue, problems) = (Mutex::new(situations.iter()), Mutex::new(Vec::new()));
+    let next = || queue.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                while let Some(situation) = next() {
+                    let found = test(situation);
+                    problems.lock().unwrap().extend(
+                        found
+                            .iter()
+                            .map(|problem| format!("{}: {problem}", situation.name)),
+                    );
+                }
+            });
+        }
+    });
+    let problems = problems.into_inner().unwrap();
+    assert!(problems.is_empty(), "\n{}", problems.join("\n"));
+    println!("{} situations agree", situations.len());
+}
