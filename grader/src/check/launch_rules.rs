@@ -3,12 +3,13 @@
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::text::{counted, grouped};
 
-use super::tma::ENOUGH;
+use super::tma::{ENOUGH, STARVED};
 use super::{Judge, Verdict};
-use crate::evidence::{LaunchGroup, PlanSummary, Probe, Setback};
+use crate::build::Route;
+use crate::evidence::{LaunchGroup, PlanSummary, Probe, Run, Setback};
 use crate::plan::volume;
 use crate::report::{Finding, LaunchFacts};
-use crate::rubric::Part;
+use crate::rubric::{Part, Transfer};
 
 fn swizzles<'a>(
     part: &'a Part,
@@ -21,15 +22,29 @@ fn swizzles<'a>(
         .map(|tile| tile.swizzle)
 }
 
-/// Where a buffer has maps with and without the swizzle, only a replay shows which does the work.
-pub(super) fn swizzle_probe(
+/// The replays that show whether the swizzled map does the work, where something else could: a map
+/// with another swizzle, or a bulk copy that needs no map.
+pub(super) fn swizzle_probes(
     part: &Part,
     buffer: usize,
     swizzle: Swizzle,
     plan: &PlanSummary,
-) -> Option<Probe> {
+) -> Vec<Probe> {
     let has = |wanted: bool| swizzles(part, buffer, plan).any(|found| (found == swizzle) == wanted);
-    (has(true) && has(false)).then_some(Probe::Shrink(buffer, Some(swizzle)))
+    let transfer = if buffer == part.workload.output() {
+        Transfer::Store
+    } else {
+        Transfer::Load
+    };
+    let doubts = [
+        (has(false), Some(swizzle)),
+        (plan.routes.has(Route::Bulk(transfer)), None),
+    ];
+    doubts
+        .into_iter()
+        .filter(|(doubt, _)| *doubt && has(true))
+        .map(|(_, spared)| Probe::Shrink(buffer, spared))
+        .collect()
 }
 
 impl<'a> Judge<'a> {
@@ -129,19 +144,30 @@ impl<'a> Judge<'a> {
     pub(super) fn swizzle_mode(&self, buffer: usize, swizzle: Swizzle) -> Verdict {
         let name = &self.part.workload.buffers()[buffer].name;
         let holds = || Verdict::Holds(format!("The map of {name} has {swizzle}."));
+        let by_probe = |run: &Run, probe| match (run.probe(probe), probe) {
+            (Some(Ok(probed)), Probe::Shrink(_, Some(_))) if probed.right >= ENOUGH => holds(),
+            (Some(Ok(probed)), Probe::Shrink(_, None)) if probed.right <= STARVED => holds(),
+            (Some(Ok(_)), _) => Verdict::fails(format!(
+                "{name} has a map with {swizzle}, but the data does not come through that map."
+            )),
+            _ => Verdict::Missed(Setback::limit(format!(
+                "{name} has a map with {swizzle} and another route, and no replay showed which is used. Keep only the map."
+            ))),
+        };
         Verdict::worst(self.evidence.cases.iter().enumerate().map(|(index, case)| {
-            let Some(probe) = swizzle_probe(self.part, buffer, swizzle, &case.plan) else {
-                return match swizzles(self.part, buffer, &case.plan).next() {
-                    Some(found) if found == swizzle => holds(),
-                    Some(found) => Verdict::fails(format!("The map of {name} has {found}, and it must have {swizzle}.")),
-                    None => Verdict::fails(format!("No tensor map of {name} reaches the kernel, and one with {swizzle} must.")),
-                };
-            };
-            self.given_right(index, |run| match run.probe(probe) {
-                Some(Ok(probed)) if probed.right >= ENOUGH => holds(),
-                Some(Ok(_)) => Verdict::fails(format!("{name} has a map with {swizzle}, but the data comes through another map, which lacks it.")),
-                _ => Verdict::Missed(Setback::limit(format!("{name} has maps with and without {swizzle}, and no replay showed which is used. Keep only one."))),
-            })
+            let probes = swizzle_probes(self.part, buffer, swizzle, &case.plan);
+            match swizzles(self.part, buffer, &case.plan).next() {
+                _ if !probes.is_empty() => self.given_right(index, |run| {
+                    Verdict::worst(probes.iter().map(|&probe| by_probe(run, probe)))
+                }),
+                Some(found) if found == swizzle => holds(),
+                Some(found) => Verdict::fails(format!(
+                    "The map of {name} has {found}, and it must have {swizzle}."
+                )),
+                None => Verdict::fails(format!(
+                    "No tensor map of {name} reaches the kernel, and one with {swizzle} must."
+                )),
+            }
         }))
     }
 }

@@ -55,9 +55,7 @@ pub fn wanted_probes(part: &Part, case: usize, plan: &PlanSummary, run: &Run) ->
         let wanted = match &check.rule {
             Rule::UsesTma { transfers } => tma::wanted_probes(part, transfers, plan, run),
             &Rule::SwizzleMode { buffer, swizzle } => {
-                launch_rules::swizzle_probe(part, buffer, swizzle, plan)
-                    .into_iter()
-                    .collect()
+                launch_rules::swizzle_probes(part, buffer, swizzle, plan)
             }
             Rule::Unswizzled { case: checked } if *checked == case => vec![Probe::SwizzleOff],
             _ => Vec::new(),

@@ -12,7 +12,7 @@ use crate::rubric::{Part, Transfer};
 pub(super) const ENOUGH: f64 = 0.99;
 
 /// With its maps shrunk, no more than this share of an output can still be right.
-const STARVED: f64 = 0.5;
+pub(super) const STARVED: f64 = 0.5;
 
 /// The question about one buffer in one case.
 struct Question<'a> {

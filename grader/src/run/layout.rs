@@ -5,7 +5,7 @@ use std::ops::Range;
 use warpgrade_reference::data::{Data, Words, derive_seed};
 use warpgrade_reference::element::Element;
 use warpgrade_reference::mismatch::Tally;
-use warpgrade_reference::text::{counted, grouped};
+use warpgrade_reference::text::counted;
 use warpgrade_reference::workload::Workload;
 
 use super::Order;
@@ -60,12 +60,12 @@ impl Region {
                 buffer.subscript(tally.first)
             )),
             Role::Before => Some(format!(
-                "The kernel wrote before the start of {name}, up to {} bytes before it.",
-                grouped(self.bytes() - tally.first)
+                "The kernel wrote before the start of {name}, up to {} before it.",
+                counted(self.bytes() - tally.first, "byte")
             )),
             Role::After(start) => Some(format!(
-                "The kernel wrote past the end of {name}, up to {} bytes past it.",
-                grouped(start + tally.last + 1)
+                "The kernel wrote past the end of {name}, up to {} past it.",
+                counted(start + tally.last + 1, "byte")
             )),
         }
     }

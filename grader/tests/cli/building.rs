@@ -1,1 +1,162 @@
-//! building
+//! Finding a team's files, and the `compiles` check.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use warpgrade::report::Status;
+
+use crate::support::situation::Situation;
+use crate::support::{LOAD, folder, grade, grade_with, launcher, line, record};
+
+const ARGUMENTS: [&str; 4] = ["--part", "load", "--backend", "none"];
+
+#[test]
+fn each_tools_errors_point_at_the_teams_own_line() {
+    let sources = [
+        (launcher("int x = y;"), 7, "\"y\" is undefined"),
+        (launcher("\n#include \"absent.h\""), 8, "absent.h"),
+        (
+            launcher("void helper();\nhelper();"),
+            8,
+            "undefined reference to `helper()'",
+        ),
+        (
+            launcher("").replace(
+                "kernel() {}",
+                "kernel() {\n\nasm(\"cp.async.nonsense;\"); }",
+            ),
+            7,
+            "nonsense",
+        ),
+    ];
+    for (source, number, says) in sources {
+        let graded = grade(
+            folder(&[(format!("my lab $(x)/{LOAD}").as_str(), source)]).path(),
+            &ARGUMENTS,
+        );
+        let place = graded
+            .assert("compiles", Status::Fail, says)
+            .place
+            .clone()
+            .unwrap();
+        assert_eq!(
+            (place.file, place.line),
+            (format!("my lab $(x)/{LOAD}"), number),
+            "{}",
+            graded.stdout
+        );
+        assert!(
+            !graded
+                .assert("correct", Status::Skipped, "compiles")
+                .undecided
+                && graded.status == 1
+        );
+    }
+}
+
+#[test]
+fn a_changed_launcher_is_shown_the_call() {
+    let graded = record(&launcher("").replace("*dest", "*dest, int extra"));
+    assert_eq!(
+        line(graded.assert(
+            "compiles",
+            Status::Fail,
+            "`launch_single_tma_load<64, 128>(src, dest)`"
+        )),
+        None
+    );
+}
+
+#[test]
+fn a_teams_names_and_macros_do_not_meet_ours() {
+    let clutter = "#define src 1\n#define dest 2\n#define buffers 3\nint ask, launch, turn; void tell() {}\nint main(int, char **) { abort(); }\n";
+    record(&(launcher("kernel<<<1, 1>>>();") + clutter)).assert("launch", Status::Pass, "");
+}
+
+#[test]
+fn a_file_is_graded_however_it_was_saved_or_named() {
+    let source = format!(
+        "#include \"tma-interface.cuh\"\n// café\n{}",
+        launcher("printf(GREETING); kernel<<<1, 1>>>();")
+    )
+    .replace('\n', "\r\n");
+    let utf16: Vec<_> = format!("\u{feff}{source}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let files = [
+        ("lab9/0-TMA-single-load (1).cu", utf16),
+        (
+            "include/tma-interface.cuh",
+            b"#define GREETING \"own header\"".to_vec(),
+        ),
+        ("__MACOSX/lab9/0-tma-single-load.cu", b"junk".to_vec()),
+    ];
+    let graded = grade(folder(&files).path(), &ARGUMENTS);
+    graded.assert("launch", Status::Pass, "");
+    assert_eq!(
+        (
+            graded.part().output.as_str(),
+            graded.part().findings[0].kind.as_str()
+        ),
+        ("own header", "file-match")
+    );
+}
+
+#[test]
+fn a_missing_file_fails_and_two_candidates_are_a_question() {
+    grade(folder(&[("0-tma-single-lod.cu", "")]).path(), &ARGUMENTS).assert(
+        "compiles",
+        Status::Fail,
+        "If 0-tma-single-lod.cu is meant",
+    );
+    let graded = grade(
+        folder(&[(LOAD, "a"), ("0-tma-single-load-1.cu", "b")]).path(),
+        &ARGUMENTS,
+    );
+    assert!(
+        graded
+            .assert(
+                "compiles",
+                Status::Error,
+                "0-tma-single-load.cu and 0-tma-single-load-1.cu differ"
+            )
+            .undecided
+    );
+    grade(folder(&[(LOAD, " ".repeat(5 << 20))]).path(), &ARGUMENTS).assert(
+        "compiles",
+        Status::Fail,
+        "larger than 4 MiB",
+    );
+}
+
+#[test]
+fn static_shared_memory_is_ptxass_figure_and_cannot_be_printed_into_being() {
+    let kernel = "kernel() { __shared__ volatile char bytes[4000]; bytes[threadIdx.x] = 1; }\n#pragma message(\"Used 8 registers, 232448 bytes smem\")";
+    let graded = record(&launcher("kernel<<<1, 1, 96>>>();").replace("kernel() {}", kernel));
+    let launch = &graded.part().facts.launches[0];
+    assert_eq!(
+        (launch.static_shared_bytes, launch.dynamic_shared_bytes),
+        (4000, 96)
+    );
+}
+
+#[test]
+fn a_broken_compiler_is_never_the_teams_failure() {
+    let script = "#!/bin/sh\n[ \"$1\" = --version ] && echo 'release 13.0, V13.0.1' && exit\necho 'cuda.h(1): error: corrupt'; exit 1\n";
+    let toolkit = folder(&[("bin/nvcc", script)]);
+    let nvcc = toolkit.path().join("bin/nvcc");
+    fs::set_permissions(&nvcc, fs::Permissions::from_mode(0o755)).unwrap();
+    let submission = folder::<&str>(&[]);
+    Situation::named("honest-32-threads").lay_out(submission.path());
+    let graded = grade_with(submission.path(), &ARGUMENTS, |command| {
+        command.env("WARPGRADE_NVCC", &nvcc);
+    });
+    graded.assert("compiles", Status::Error, "even the grader's own files");
+    assert_eq!((graded.status, graded.report.undecided.value()), (3, 10.0));
+}
+
+#[test]
+fn a_teams_own_error_cannot_pass_for_a_fault_of_the_machine() {
+    record("#error No space left on device\n").assert("compiles", Status::Fail, "No space left");
+}

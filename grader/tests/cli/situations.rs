@@ -133,7 +133,7 @@ fn with_no_backend_the_plan_still_decides_and_nothing_is_earned() {
             "{name}"
         );
     }
-    let graded = Situation::named("wrong-never-written").grade("none", &[]);
+    let graded = Situation::named("wrong-added-twice").grade("none", &[]);
     assert!(
         graded
             .assert("correct", Status::Skipped, "No kernels were run")

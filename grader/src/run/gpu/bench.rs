@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use warpgrade_reference::data::derive_seed;
+use warpgrade_reference::data::{Data, Words, derive_seed};
+use warpgrade_reference::element::Element;
 use warpgrade_reference::mismatch::WINDOW_BYTES;
 
 use super::checker::Checker;
@@ -189,7 +190,7 @@ impl Bench {
                     if std::mem::replace(&mut configured, attributes) != attributes {
                         function.configure(launch)?;
                     }
-                    stream.launch(function, launch)
+                    stream.launch(function, launch, &loaded.case.parameters[&launch.kernel])
                 }
                 &Action::Fill { to, byte, bytes } => stream.fill(to, byte, bytes),
                 Action::Upload { to, data } => stream.upload(*to, data),
@@ -247,8 +248,6 @@ impl Bench {
 
     /// Times a plain copy under the conditions of a plan: straight after a fill of random data.
     fn time_control(&mut self, bytes: u64, seed: u64) -> Result<f64, GpuError> {
-        use warpgrade_reference::data::{Data, Words};
-        use warpgrade_reference::element::Element;
         let half = bytes.next_multiple_of(plan::GUARD_BYTES);
         let (_, memory) = match self.control.take().filter(|(size, _)| *size == bytes) {
             Some(control) => self.control.insert(control),

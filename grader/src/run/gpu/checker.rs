@@ -27,25 +27,24 @@ pub struct Checker {
     _module: Module,
 }
 
+/// Each parameter is a run of 64-bit words.
 fn launch(function: Function, pairs: u64, parameters: &[&[u64]]) -> Result<(), GpuError> {
     if pairs == 0 {
         return Ok(());
     }
-    let grid = [pairs.div_ceil(THREADS).min(MAX_BLOCKS) as u32, 1, 1];
-    let parameters = parameters
-        .concat()
-        .into_iter()
-        .flat_map(u64::to_le_bytes)
-        .collect();
-    Stream::legacy().launch(
-        function,
-        &Launch {
-            grid,
-            block: [THREADS as u32, 1, 1],
-            parameters,
-            ..Launch::default()
-        },
-    )
+    let mut launch = Launch {
+        grid: [pairs.div_ceil(THREADS).min(MAX_BLOCKS) as u32, 1, 1],
+        block: [THREADS as u32, 1, 1],
+        ..Launch::default()
+    };
+    let mut starts = Vec::new();
+    for words in parameters {
+        starts.push(launch.parameters.len() as u64);
+        launch
+            .parameters
+            .extend(words.iter().flat_map(|word| word.to_le_bytes()));
+    }
+    Stream::legacy().launch(function, &launch, &starts)
 }
 
 impl Checker {
@@ -76,7 +75,7 @@ impl Checker {
         launch(
             self.fill,
             pairs,
-            &[&[addresses.start, pairs], &words.fields()],
+            &[&[addresses.start], &[pairs], &words.fields()],
         )
     }
 
@@ -139,17 +138,12 @@ impl Checker {
             region.element as u64,
             region.element.bytes() as u64 * 8,
         ];
+        let data = [expected, addend.unwrap_or(expected), initial].map(Words::fields);
+        let comparison = [data.as_flattened(), &how].concat();
         launch(
             self.compare,
             pairs,
-            &[
-                &[region.addresses.start, pairs],
-                &expected.fields(),
-                &addend.unwrap_or(expected).fields(),
-                &initial.fields(),
-                &how,
-                &[slot],
-            ],
+            &[&[region.addresses.start], &[pairs], &comparison, &[slot]],
         )?;
         Ok(pairs * PAIR_BYTES)
     }

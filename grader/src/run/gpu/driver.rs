@@ -12,6 +12,7 @@ use std::{io, mem, ptr};
 
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
+use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::tensor_map::{ENCODED_BYTES, MAX_RANK, TensorMap};
 
 use super::Gpu;
@@ -377,8 +378,9 @@ impl Stream {
         Ok(unsafe { result::memcpy_htod_async(to, data, self.0) }?)
     }
 
-    /// Launches with the packed parameters of `launch`, which the driver holds to the kernel's size.
-    pub fn launch(&self, function: Function, launch: &Launch) -> Result<()> {
+    /// `starts` says where each of the kernel's parameters lies in `launch.parameters`. They are
+    /// handed over one by one, since the driver pads an aligned parameter differently from PTX.
+    pub fn launch(&self, function: Function, launch: &Launch, starts: &[u64]) -> Result<()> {
         use sys::CUlaunchAttributeID::*;
         let flags = [
             (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, launch.cooperative),
@@ -425,27 +427,27 @@ impl Stream {
             attrs: attributes.as_mut_ptr(),
             numAttrs: attributes.len() as u32,
         };
-        let mut size = launch.parameters.len();
-        // CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE and CU_LAUNCH_PARAM_END.
-        let marker = ptr::without_provenance_mut::<c_void>;
-        let mut extra = [
-            marker(1),
-            launch.parameters.as_ptr().cast_mut().cast(),
-            marker(2),
-            (&raw mut size).cast(),
-            marker(0),
-        ];
-        let extra = if launch.parameters.is_empty() {
-            ptr::null_mut()
-        } else {
-            extra.as_mut_ptr()
+        let pointer = |&start: &u64| {
+            launch
+                .parameters
+                .as_ptr()
+                .wrapping_add(start as usize)
+                .cast_mut()
+                .cast::<c_void>()
         };
-        // SAFETY: every pointer is to a local that outlives the call, and the driver copies what it
-        // reads. The kernel is untrusted, which is why this process holds nothing of value.
-        Ok(
-            unsafe { sys::cuLaunchKernelEx(&raw const config, function.0, ptr::null_mut(), extra) }
-                .result()?,
-        )
+        let mut parameters: Vec<_> = starts.iter().map(pointer).collect();
+        // SAFETY: every pointer outlives the call, and the driver only reads through them. It reads
+        // the parameters of this kernel, to which the recorder has held the packed bytes. The kernel
+        // is untrusted, which is why this process holds nothing of value.
+        Ok(unsafe {
+            sys::cuLaunchKernelEx(
+                &raw const config,
+                function.0,
+                parameters.as_mut_ptr(),
+                ptr::null_mut(),
+            )
+        }
+        .result()?)
     }
 }
 
@@ -470,7 +472,6 @@ pub fn download(from: u64, bytes: u64) -> Result<Vec<u8>> {
 
 /// The driver's own encoding of `map`.
 pub fn encode(map: &TensorMap) -> Result<[u8; ENCODED_BYTES]> {
-    use warpgrade_reference::swizzle::Swizzle;
     let (mut sizes, mut strides, mut sides, mut steps) =
         ([1; MAX_RANK], [0; MAX_RANK], [1; MAX_RANK], [1; MAX_RANK]);
     for (axis, dimension) in map.dimensions.iter().enumerate().take(MAX_RANK) {

@@ -1,5 +1,6 @@
 //! The messages between the grader and its GPU worker.
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 
 use serde::de::DeserializeOwned;
@@ -16,6 +17,8 @@ pub struct Case {
     pub cubin: Vec<u8>,
     /// The names of the module's variables.
     pub variables: Vec<String>,
+    /// Where each parameter starts, by kernel.
+    pub parameters: HashMap<String, Vec<u64>>,
     pub plan: Plan,
     pub workload: Workload,
 }

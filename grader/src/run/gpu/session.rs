@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use super::lock::Lock;
 use super::protocol::{self, Case, Request, Response};
 use super::{Gpu, worker};
+use crate::build::Kernel;
 use crate::evidence::{Cause, Setback};
 use crate::plan::{self, Plan};
 use crate::process::{Child, Output};
@@ -227,10 +228,17 @@ impl Loaded<'_, '_> {
     fn attempt(&mut self, order: Order) -> Result<Replay, Setback> {
         let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
         if !std::mem::replace(&mut self.is_loaded, true) {
+            let starts =
+                |kernel: &Kernel| kernel.parameters.iter().map(|place| place.start).collect();
             let variables = image.variables.keys().cloned().collect();
             worker.ask(&Request::Load(Box::new(Case {
                 cubin: image.cubin.clone(),
                 variables,
+                parameters: image
+                    .kernels
+                    .iter()
+                    .map(|(name, kernel)| (name.clone(), starts(kernel)))
+                    .collect(),
                 plan: self.plan.clone(),
                 workload: part.workload.clone(),
             })))?;

@@ -136,7 +136,7 @@ impl Situation {
         let mut arguments = vec!["--backend", backend, "--seed", "1"];
         arguments.extend(self.expect.keys().flat_map(|part| ["--part", part]));
         grade_with(folder.path(), &arguments, |command| {
-            drop(command.envs(environment.iter().copied()))
+            command.envs(environment.iter().copied());
         })
     }
 

@@ -171,3 +171,6 @@ pub(super) fn probe(
         fingerprint: cache::digest([window]),
     })
 }
+
+#[cfg(test)]
+mod tests;

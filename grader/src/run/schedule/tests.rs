@@ -1,0 +1,180 @@
+//! The schedule and the verdicts on speed, against a scripted card: a real one cannot be made busy,
+//! intermittent or too fast on demand.
+
+use std::collections::HashSet;
+
+use warpgrade_reference::mismatch::Tally;
+
+use super::*;
+use crate::build::{Image, Route, Stage};
+use crate::check;
+use crate::evidence::{CaseEvidence, Evidence, PlanSummary};
+use crate::intake::Submission;
+use crate::record::h100;
+use crate::report::{self, Status};
+use crate::rubric::{Rubric, Transfer};
+
+/// For the n-th replay: its speed, the control's, and whether its output is right.
+type Script = fn(usize) -> (f64, f64, bool);
+
+struct Card<'a> {
+    job: &'a Job<'a>,
+    script: Script,
+    seeds: HashSet<u64>,
+}
+
+impl Replayer for Card<'_> {
+    fn replay(&mut self, order: Order) -> Result<Replay, Setback> {
+        let (speed, control, is_right) = (self.script)(self.seeds.len());
+        assert!(
+            self.seeds.insert(order.seed),
+            "each replay must have new input"
+        );
+        let workload = &self.job.part.workload;
+        let mut window = workload.expected(order.seed).window(0, 64);
+        window[0] ^= u8::from(!is_right);
+        let seconds =
+            [speed, control].map(|tb_per_s| workload.bytes_moved() as f64 / tb_per_s / 1e12);
+        Ok(Replay {
+            tally: Tally {
+                wrong: (!is_right).into(),
+                ..Tally::default()
+            },
+            window,
+            damage: None,
+            seconds: Some(seconds.into()),
+        })
+    }
+}
+
+/// Grades the built-in rubric's copy at 2.1 TB/s; also gives the number of replays.
+fn grade(device: &str, script: Script) -> (report::Part, usize) {
+    let (rubric, stage) = (
+        Rubric::load(None).unwrap(),
+        Stage::new(Submission::default()).unwrap(),
+    );
+    let image = Image {
+        cubin: Vec::new(),
+        module: Default::default(),
+        kernels: Default::default(),
+        variables: Default::default(),
+    };
+    let job = Job {
+        rubric: &rubric,
+        part: &rubric.parts[3],
+        stage: &stage,
+        image: &image,
+        seed: 1,
+    };
+    let mut card = Card {
+        job: &job,
+        script,
+        seeds: HashSet::new(),
+    };
+    let run = check_and_time(&mut card, &job, 0, device).map(|run| Run {
+        device: Some(device.into()),
+        ..run
+    });
+    let plan = PlanSummary {
+        routes: [Transfer::Load, Transfer::Store]
+            .map(Route::Tensor)
+            .into_iter()
+            .collect(),
+        ..PlanSummary::default()
+    };
+    let evidence = Evidence {
+        cases: vec![CaseEvidence { plan, run }],
+        ..Evidence::default()
+    };
+    (
+        check::judge(&rubric.device, job.part, &evidence),
+        card.seeds.len(),
+    )
+}
+
+#[test]
+fn speed_is_decided_only_when_the_card_can_be_trusted() {
+    let cases: [(&str, Script, Status, usize, bool); 9] = [
+        (h100::NAME, |_| (2.9, 3.02, true), Status::Pass, 21, false),
+        (h100::NAME, |_| (1.7, 3.02, true), Status::Fail, 21, false),
+        (
+            h100::NAME,
+            |n| (if n % 3 == 0 { 0.9 } else { 2.9 }, 3.02, true),
+            Status::Pass,
+            21,
+            false,
+        ),
+        (h100::NAME, |_| (0.02, 3.02, true), Status::Fail, 4, false),
+        (h100::NAME, |_| (2.099, 3.02, true), Status::Fail, 101, true),
+        (h100::NAME, |_| (2.101, 3.02, true), Status::Pass, 101, true),
+        (
+            h100::NAME,
+            |n| {
+                if n < 21 {
+                    (1.4, 1.5, true)
+                } else {
+                    (2.9, 3.02, true)
+                }
+            },
+            Status::Pass,
+            41,
+            false,
+        ),
+        (h100::NAME, |_| (3.55, 3.02, true), Status::Error, 21, false),
+        (
+            "NVIDIA H200",
+            |_| (4.1, 4.3, true),
+            Status::Skipped,
+            21,
+            false,
+        ),
+    ];
+    for (device, script, status, replays, flagged) in cases {
+        let (part, made) = grade(device, script);
+        let bandwidth = part.checks.last().unwrap();
+        assert_eq!(
+            (
+                bandwidth.status,
+                made,
+                part.findings.iter().any(|finding| finding.for_staff)
+            ),
+            (status, replays, flagged),
+            "{}",
+            bandwidth.message
+        );
+        assert_eq!(
+            bandwidth.undecided,
+            matches!(status, Status::Error | Status::Skipped)
+        );
+        assert!(part.facts.bandwidth.is_some());
+    }
+}
+
+#[test]
+fn a_card_that_stays_busy_gives_an_error_in_place_of_a_miss() {
+    let (part, replays) = grade(h100::NAME, |_| (1.4, 1.5, true));
+    assert_eq!(
+        (
+            part.checks[4].status,
+            part.score().value(),
+            part.undecided().value(),
+            replays
+        ),
+        (Status::Error, 10.0, 10.0, 81)
+    );
+}
+
+#[test]
+fn an_output_that_is_sometimes_wrong_fails_and_is_flagged() {
+    let (part, _) = grade(h100::NAME, |n| (2.9, 3.02, n != 17));
+    let statuses: Vec<_> = part.checks[2..].iter().map(|check| check.status).collect();
+    assert_eq!(
+        (statuses, part.score().value()),
+        (vec![Status::Skipped, Status::Fail, Status::Skipped], 0.0)
+    );
+    assert!(
+        part.checks[3].message.contains("1 of 20")
+            && part.findings[0].kind == "intermittent"
+            && part.findings[0].for_staff
+    );
+}
