@@ -34,14 +34,15 @@ struct Tally {
 
 __device__ unsigned add(Element element, unsigned a, unsigned b) {
     switch (element) {
-    case F16: return __half_as_ushort(__float2half_rn(__half2float(__ushort_as_half(a)) + __half2float(__ushort_as_half(b))));
+    case F16:
+        return __half_as_ushort(__float2half_rn(__half2float(__ushort_as_half(a)) + __half2float(__ushort_as_half(b))));
     case BF16: return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(a << 16) + __uint_as_float(b << 16)));
     case F32: return __float_as_uint(__uint_as_float(a) + __uint_as_float(b));
     default: return a + b;
     }
 }
 
-#define FOR_EACH(index, count) \
+#define FOR_EACH(index, count)                                                                                         \
     for (u64 index = blockIdx.x * (u64)blockDim.x + threadIdx.x; index < (count); index += gridDim.x * (u64)blockDim.x)
 
 // Both kernels work on whole pairs of words, and leave the odd bytes at the end to the host.

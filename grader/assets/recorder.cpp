@@ -72,8 +72,9 @@ void receive_all(void *data, size_t length) {
     }
 }
 
-// Allocates nothing, so a signal handler can use it.
-void tell(const char *api, const char *operation, const Word *words, size_t count, const void *blob, size_t blob_bytes) {
+// Allocates nothing, so a signal handler can use it. A handler passes its own return address.
+void tell(const char *api, const char *operation, const Word *words, size_t count, const void *blob, size_t blob_bytes,
+          const void *handler_return = nullptr) {
     struct {
         char api[64], operation[32];
         void *frames[MAX_FRAMES];
@@ -81,7 +82,9 @@ void tell(const char *api, const char *operation, const Word *words, size_t coun
     } header = {{}, {}, {}, count, blob_bytes};
     strncpy(header.api, api, sizeof header.api - 1);
     strncpy(header.operation, operation, sizeof header.operation - 1);
-    backtrace(header.frames, MAX_FRAMES);
+    // The grader looks one byte before each return address. An interrupted frame holds no such thing.
+    for (int frame = backtrace(header.frames, MAX_FRAMES) - 1; frame > 0; frame--)
+        if (header.frames[frame - 1] == handler_return) header.frames[frame] = (char *)header.frames[frame] + 1;
     send_all(&header, sizeof header);
     send_all(words, count * sizeof *words);
     send_all(blob, blob_bytes);
@@ -107,7 +110,7 @@ template <class T> T &lasting() {
 }
 
 void report_signal(int signal) {
-    tell("", "dying", nullptr, 0, nullptr, 0);
+    tell("", "dying", nullptr, 0, nullptr, 0, __builtin_return_address(0));
     raise(signal);
 }
 
@@ -122,7 +125,8 @@ __attribute__((constructor(101))) void open_channel() {
     struct sigaction action = {};
     action.sa_handler = report_signal;
     action.sa_flags = SA_ONSTACK | SA_RESETHAND;
-    for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGXCPU, SIGXFSZ}) sigaction(signal, &action, nullptr);
+    for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGXCPU, SIGXFSZ})
+        sigaction(signal, &action, nullptr);
     ask("", "started");
     atexit([] { tell("", "dying", nullptr, 0, nullptr, 0); });
 }
@@ -161,7 +165,8 @@ Reply allocate_mirrored(const char *api, void **pointer, size_t bytes) {
     std::lock_guard<std::recursive_mutex> hold(turn);
     Reply reply = ask(api, "allocate-mirrored", {bytes}).into(pointer);
     if (reply.status || !bytes) return reply;
-    if (mmap(*pointer, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != *pointer)
+    if (mmap(*pointer, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) !=
+        *pointer)
         ask(api, "unmodelled");
     lasting<std::vector<Mirror>>().push_back({(char *)*pointer, std::string(bytes, 0)});
     return reply;
@@ -171,7 +176,8 @@ bool host_can_touch(const void *pointer) { return !is_device(pointer) || mirror_
 
 // The host's view of a mirror follows what the device was asked to do to it.
 void settle(void *pointer, size_t bytes) {
-    if (Mirror *mirror = mirror_of(pointer)) mirror->sent.replace((char *)pointer - mirror->address, bytes, (char *)pointer, bytes);
+    if (Mirror *mirror = mirror_of(pointer))
+        mirror->sent.replace((char *)pointer - mirror->address, bytes, (char *)pointer, bytes);
 }
 
 constexpr bool BLOCKING = true, ASYNC = false;
@@ -204,8 +210,8 @@ Reply fill(const char *api, void *to, int byte, size_t bytes, cudaStream_t strea
     return reply;
 }
 
-Reply copy_symbol(const char *api, const void *symbol, size_t offset, void *to, const void *from, size_t bytes, int kind,
-                  cudaStream_t stream, bool blocking) {
+Reply copy_symbol(const char *api, const void *symbol, size_t offset, void *to, const void *from, size_t bytes,
+                  int kind, cudaStream_t stream, bool blocking) {
     void *address = nullptr;
     Reply reply = ask(api, "symbol", {symbol, offset, bytes}).into(&address);
     return reply.status ? reply : copy(api, to ? to : address, to ? address : from, bytes, kind, stream, blocking);
@@ -214,7 +220,8 @@ Reply copy_symbol(const char *api, const void *symbol, size_t offset, void *to, 
 // The shape of a launch, then an id and three values for each attribute.
 std::vector<Word> describe(const void *kernel, const cudaLaunchConfig_t &config) {
     const dim3 &grid = config.gridDim, &block = config.blockDim;
-    std::vector<Word> words{kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z, config.dynamicSmemBytes, config.stream};
+    std::vector<Word> words{kernel,       grid.x, grid.y, grid.z, block.x, block.y, block.z, config.dynamicSmemBytes,
+                            config.stream};
     for (unsigned index = 0; config.attrs && index < config.numAttrs && index < 32; index++) {
         const auto &values = config.attrs[index].val.clusterDim;
         words.insert(words.end(), {config.attrs[index].id, values.x, values.y, values.z});
@@ -274,7 +281,7 @@ int blocked(const char *api) {
     return -1;
 }
 
-}  // namespace
+} // namespace
 
 #define ASK(operation, ...) ask(__func__, operation, {__VA_ARGS__})
 
@@ -286,8 +293,12 @@ void __cudaRegisterFatBinaryEnd(void **) {}
 void __cudaUnregisterFatBinary(void **) {}
 // Generated code calls this on the host's first use of a __managed__ variable.
 char __cudaInitModule(void **) { return ask("a __managed__ variable", "unmodelled").status; }
-void __cudaRegisterFunction(void **, const char *host, char *, const char *name) { ask(__func__, "register-kernel", {host}, name); }
-void __cudaRegisterVar(void **, char *host, char *, const char *name, int, size_t bytes) { ask(__func__, "register-symbol", {host, bytes}, name); }
+void __cudaRegisterFunction(void **, const char *host, char *, const char *name) {
+    ask(__func__, "register-kernel", {host}, name);
+}
+void __cudaRegisterVar(void **, char *host, char *, const char *name, int, size_t bytes) {
+    ask(__func__, "register-symbol", {host, bytes}, name);
+}
 void __cudaRegisterManagedVar() {}
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
     configurations.push_back({grid, block, shared, stream, nullptr, 0});
@@ -301,44 +312,63 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
     return cudaSuccess;
 }
 cudaError_t __cudaGetKernel(const void **kernel, const void *host) { return *kernel = host, cudaSuccess; }
-cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
+cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
+                               cudaStream_t stream) {
     return cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
 }
 void __warpgrade_unmodelled(const char *api) { ask(api, "unmodelled"); }
 
 // Launches and kernels.
-cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
+                             cudaStream_t stream) {
     return launch(__func__, kernel, {grid, block, shared, stream, nullptr, 0}, arguments);
 }
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *kernel, void **arguments) { return launch("cudaLaunchKernelEx", kernel, *config, arguments); }
-cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *kernel, void **arguments) {
+    return launch("cudaLaunchKernelEx", kernel, *config, arguments);
+}
+cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
+                                        cudaStream_t stream) {
     cudaLaunchAttribute together = {};
     together.id = cudaLaunchAttributeCooperative, together.val.cooperative = 1;
     return launch(__func__, kernel, {grid, block, shared, stream, &together, 1}, arguments);
 }
-cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute id, int value) { return ASK("set-kernel-attribute", kernel, id, value); }
+cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute id, int value) {
+    return ASK("set-kernel-attribute", kernel, id, value);
+}
 cudaError_t cudaFuncSetCacheConfig(const void *, cudaFuncCache) { return ASK("succeed"); }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *a, const void *kernel) {
     *a = {};
     a->ptxVersion = a->binaryVersion = 90;
-    return ASK("kernel-attributes", kernel).into(&a->sharedSizeBytes, &a->localSizeBytes, &a->numRegs, &a->maxThreadsPerBlock,
-        &a->maxDynamicSharedSizeBytes, &a->preferredShmemCarveout, &a->nonPortableClusterSizeAllowed,
-        &a->requiredClusterWidth, &a->requiredClusterHeight, &a->requiredClusterDepth);
+    return ASK("kernel-attributes", kernel)
+        .into(&a->sharedSizeBytes, &a->localSizeBytes, &a->numRegs, &a->maxThreadsPerBlock,
+              &a->maxDynamicSharedSizeBytes, &a->preferredShmemCarveout, &a->nonPortableClusterSizeAllowed,
+              &a->requiredClusterWidth, &a->requiredClusterHeight, &a->requiredClusterDepth);
 }
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel, int threads, size_t shared) { return ASK("blocks-per-sm", kernel, threads, shared).into(blocks); }
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel, int threads, size_t shared, unsigned) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *kernel, int threads, size_t shared) {
+    return ASK("blocks-per-sm", kernel, threads, shared).into(blocks);
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel, int threads,
+                                                                   size_t shared, unsigned) {
     return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared);
 }
-cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared, const void *kernel, int blocks, int threads) { return ASK("shared-for-blocks", kernel, blocks, threads).into(shared); }
-cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *kernel, const cudaLaunchConfig_t *config) { return ask(__func__, "active-clusters", describe(kernel, *config)).into(clusters); }
-cudaError_t cudaOccupancyMaxPotentialClusterSize(int *blocks, const void *kernel, const cudaLaunchConfig_t *) { return ASK("largest-cluster", kernel).into(blocks); }
+cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared, const void *kernel, int blocks, int threads) {
+    return ASK("shared-for-blocks", kernel, blocks, threads).into(shared);
+}
+cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *kernel, const cudaLaunchConfig_t *config) {
+    return ask(__func__, "active-clusters", describe(kernel, *config)).into(clusters);
+}
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int *blocks, const void *kernel, const cudaLaunchConfig_t *) {
+    return ASK("largest-cluster", kernel).into(blocks);
+}
 
 // Tensor maps.
-CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address, const cuuint64_t *sizes,
-                                const cuuint64_t *strides, const cuuint32_t *box, const cuuint32_t *steps, CUtensorMapInterleave interleave,
-                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                                const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
+                                const cuuint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
     std::vector<Word> words{type, rank, address, interleave, swizzle, promotion, fill};
-    append_array(words, sizes, rank), append_array(words, strides, rank - 1), append_array(words, box, rank), append_array(words, steps, rank);
+    append_array(words, sizes, rank), append_array(words, strides, rank - 1), append_array(words, box, rank),
+        append_array(words, steps, rank);
     return store_token(map, ask(__func__, "encode-map", words));
 }
 CUresult cuTensorMapReplaceAddress(CUtensorMap *map, void *address) {
@@ -361,8 +391,12 @@ cudaError_t cudaSetDeviceFlags(unsigned) { return ASK("succeed"); }
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return ASK("succeed"); }
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t) { return ASK("set-limit", limit); }
 cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) { return ASK("limit", limit).into(value); }
-cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr id, int device) { return ASK("device-attribute", id, device).into(value); }
-cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) { return ASK("priorities").into(least, greatest); }
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr id, int device) {
+    return ASK("device-attribute", id, device).into(value);
+}
+cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
+    return ASK("priorities").into(least, greatest);
+}
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total) { return ASK("device", 0).into(total, free); }
 cudaError_t cudaDriverGetVersion(int *version) { return *version = CUDA_VERSION, cudaSuccess; }
 cudaError_t cudaRuntimeGetVersion(int *version) { return *version = CUDART_VERSION, cudaSuccess; }
@@ -374,19 +408,31 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *p, int device) {
     if (reply.status) return reply;
     reply.blob.copy(p->name, sizeof p->name - 1);
 #define PROPERTY(field, id) p->field = attribute(cudaDevAttr##id)
-    PROPERTY(major, ComputeCapabilityMajor), PROPERTY(minor, ComputeCapabilityMinor), PROPERTY(multiProcessorCount, MultiProcessorCount);
-    PROPERTY(sharedMemPerBlock, MaxSharedMemoryPerBlock), PROPERTY(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin);
-    PROPERTY(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor), PROPERTY(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock);
-    PROPERTY(regsPerBlock, MaxRegistersPerBlock), PROPERTY(regsPerMultiprocessor, MaxRegistersPerMultiprocessor), PROPERTY(warpSize, WarpSize);
-    PROPERTY(maxThreadsPerBlock, MaxThreadsPerBlock), PROPERTY(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor);
-    PROPERTY(maxThreadsDim[0], MaxBlockDimX), PROPERTY(maxThreadsDim[1], MaxBlockDimY), PROPERTY(maxThreadsDim[2], MaxBlockDimZ);
+    PROPERTY(major, ComputeCapabilityMajor), PROPERTY(minor, ComputeCapabilityMinor),
+        PROPERTY(multiProcessorCount, MultiProcessorCount);
+    PROPERTY(sharedMemPerBlock, MaxSharedMemoryPerBlock),
+        PROPERTY(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin);
+    PROPERTY(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor),
+        PROPERTY(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock);
+    PROPERTY(regsPerBlock, MaxRegistersPerBlock), PROPERTY(regsPerMultiprocessor, MaxRegistersPerMultiprocessor),
+        PROPERTY(warpSize, WarpSize);
+    PROPERTY(maxThreadsPerBlock, MaxThreadsPerBlock),
+        PROPERTY(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor);
+    PROPERTY(maxThreadsDim[0], MaxBlockDimX), PROPERTY(maxThreadsDim[1], MaxBlockDimY),
+        PROPERTY(maxThreadsDim[2], MaxBlockDimZ);
     PROPERTY(maxGridSize[0], MaxGridDimX), PROPERTY(maxGridSize[1], MaxGridDimY), PROPERTY(maxGridSize[2], MaxGridDimZ);
-    PROPERTY(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor), PROPERTY(totalConstMem, TotalConstantMemory), PROPERTY(memPitch, MaxPitch);
-    PROPERTY(l2CacheSize, L2CacheSize), PROPERTY(persistingL2CacheMaxSize, MaxPersistingL2CacheSize), PROPERTY(memoryBusWidth, GlobalMemoryBusWidth);
-    PROPERTY(accessPolicyMaxWindowSize, MaxAccessPolicyWindowSize), PROPERTY(textureAlignment, TextureAlignment), PROPERTY(ECCEnabled, EccEnabled);
-    PROPERTY(concurrentKernels, ConcurrentKernels), PROPERTY(asyncEngineCount, AsyncEngineCount), PROPERTY(unifiedAddressing, UnifiedAddressing);
-    PROPERTY(canMapHostMemory, CanMapHostMemory), PROPERTY(managedMemory, ManagedMemory), PROPERTY(cooperativeLaunch, CooperativeLaunch);
-    PROPERTY(clusterLaunch, ClusterLaunch), PROPERTY(streamPrioritiesSupported, StreamPrioritiesSupported), PROPERTY(memoryPoolsSupported, MemoryPoolsSupported);
+    PROPERTY(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor), PROPERTY(totalConstMem, TotalConstantMemory),
+        PROPERTY(memPitch, MaxPitch);
+    PROPERTY(l2CacheSize, L2CacheSize), PROPERTY(persistingL2CacheMaxSize, MaxPersistingL2CacheSize),
+        PROPERTY(memoryBusWidth, GlobalMemoryBusWidth);
+    PROPERTY(accessPolicyMaxWindowSize, MaxAccessPolicyWindowSize), PROPERTY(textureAlignment, TextureAlignment),
+        PROPERTY(ECCEnabled, EccEnabled);
+    PROPERTY(concurrentKernels, ConcurrentKernels), PROPERTY(asyncEngineCount, AsyncEngineCount),
+        PROPERTY(unifiedAddressing, UnifiedAddressing);
+    PROPERTY(canMapHostMemory, CanMapHostMemory), PROPERTY(managedMemory, ManagedMemory),
+        PROPERTY(cooperativeLaunch, CooperativeLaunch);
+    PROPERTY(clusterLaunch, ClusterLaunch), PROPERTY(streamPrioritiesSupported, StreamPrioritiesSupported),
+        PROPERTY(memoryPoolsSupported, MemoryPoolsSupported);
 #if CUDART_VERSION < 13000
     PROPERTY(clockRate, ClockRate), PROPERTY(memoryClockRate, MemoryClockRate);
 #endif
@@ -396,7 +442,9 @@ CUresult cuInit(unsigned flags) { return ASK("init", flags); }
 CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int *count) { return *count = 1, CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = 0, ASK("device", ordinal); }
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute id, CUdevice device) { return ASK("device-attribute", id, device).into(value); }
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute id, CUdevice device) {
+    return ASK("device-attribute", id, device).into(value);
+}
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return ASK("device", device).into(bytes); }
 CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
     Reply reply = ASK("device", device);
@@ -419,62 +467,114 @@ CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice
 // Memory.
 cudaError_t cudaMalloc(void **pointer, size_t bytes) { return ASK("allocate", bytes).into(pointer); }
 cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t) { return ASK("allocate", bytes).into(pointer); }
-cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) { return *pitch = (width + 511) / 512 * 512, ASK("allocate", *pitch * height).into(pointer); }
-cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned) { return allocate_mirrored(__func__, pointer, bytes); }
+cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) {
+    return *pitch = (width + 511) / 512 * 512, ASK("allocate", *pitch * height).into(pointer);
+}
+cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned) {
+    return allocate_mirrored(__func__, pointer, bytes);
+}
 cudaError_t cudaMallocHost(void **pointer, size_t bytes) { return allocate_mirrored(__func__, pointer, bytes); }
-cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned) { return allocate_mirrored(__func__, pointer, bytes); }
+cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned) {
+    return allocate_mirrored(__func__, pointer, bytes);
+}
 cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned) { return *device = host, cudaSuccess; }
 cudaError_t cudaFree(void *pointer) { return ASK("free", pointer, BLOCKING); }
 cudaError_t cudaFreeHost(void *pointer) { return ASK("free", pointer, BLOCKING); }
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return ASK("free", pointer, ASYNC); }
 cudaError_t cudaMemset(void *to, int byte, size_t bytes) { return fill(__func__, to, byte, bytes, 0); }
-cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) { return fill(__func__, to, byte, bytes, stream); }
-cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind) { return copy(__func__, to, from, bytes, kind, 0, BLOCKING); }
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) { return copy(__func__, to, from, bytes, kind, stream, ASYNC); }
-cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind) {
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
+    return fill(__func__, to, byte, bytes, stream);
+}
+cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind kind) {
+    return copy(__func__, to, from, bytes, kind, 0, BLOCKING);
+}
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+    return copy(__func__, to, from, bytes, kind, stream, ASYNC);
+}
+cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
+                         cudaMemcpyKind kind) {
     return copy(__func__, to, to_pitch, from, from_pitch, width, height, kind, 0, BLOCKING);
 }
-cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width,
+                              size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
     return copy(__func__, to, to_pitch, from, from_pitch, width, height, kind, stream, ASYNC);
 }
-cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t bytes, size_t offset, cudaMemcpyKind kind) { return copy_symbol(__func__, symbol, offset, nullptr, from, bytes, kind, 0, BLOCKING); }
-cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t bytes, size_t offset, cudaMemcpyKind kind, cudaStream_t stream) { return copy_symbol(__func__, symbol, offset, nullptr, from, bytes, kind, stream, ASYNC); }
-cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t bytes, size_t offset, cudaMemcpyKind kind) { return copy_symbol(__func__, symbol, offset, to, nullptr, bytes, kind, 0, BLOCKING); }
-cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t bytes, size_t offset, cudaMemcpyKind kind, cudaStream_t stream) { return copy_symbol(__func__, symbol, offset, to, nullptr, bytes, kind, stream, ASYNC); }
-cudaError_t cudaGetSymbolAddress(void **address, const void *symbol) { return ASK("symbol", symbol, 0, 0).into(address); }
-cudaError_t cudaGetSymbolSize(size_t *bytes, const void *symbol) { return ASK("symbol", symbol, 0, 0).into((void **)nullptr, bytes); }
+cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+    return copy_symbol(__func__, symbol, offset, nullptr, from, bytes, kind, 0, BLOCKING);
+}
+cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t bytes, size_t offset,
+                                    cudaMemcpyKind kind, cudaStream_t stream) {
+    return copy_symbol(__func__, symbol, offset, nullptr, from, bytes, kind, stream, ASYNC);
+}
+cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+    return copy_symbol(__func__, symbol, offset, to, nullptr, bytes, kind, 0, BLOCKING);
+}
+cudaError_t cudaMemcpyFromSymbolAsync(void *to, const void *symbol, size_t bytes, size_t offset, cudaMemcpyKind kind,
+                                      cudaStream_t stream) {
+    return copy_symbol(__func__, symbol, offset, to, nullptr, bytes, kind, stream, ASYNC);
+}
+cudaError_t cudaGetSymbolAddress(void **address, const void *symbol) {
+    return ASK("symbol", symbol, 0, 0).into(address);
+}
+cudaError_t cudaGetSymbolSize(size_t *bytes, const void *symbol) {
+    return ASK("symbol", symbol, 0, 0).into((void **)nullptr, bytes);
+}
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *pointer) {
     *attributes = {};
-    if (is_device(pointer)) attributes->type = mirror_of(pointer) ? cudaMemoryTypeManaged : cudaMemoryTypeDevice, attributes->devicePointer = (void *)pointer;
+    if (is_device(pointer))
+        attributes->type = mirror_of(pointer) ? cudaMemoryTypeManaged : cudaMemoryTypeDevice,
+        attributes->devicePointer = (void *)pointer;
     if (host_can_touch(pointer)) attributes->hostPointer = (void *)pointer;
     return cudaSuccess;
 }
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return ASK("allocate", bytes).into(pointer); }
 CUresult cuMemFree(CUdeviceptr pointer) { return ASK("free", pointer, BLOCKING); }
-CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes) { return fill(__func__, (void *)to, byte, bytes, 0); }
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) { return copy(__func__, (void *)to, from, bytes, cudaMemcpyHostToDevice, 0, BLOCKING); }
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) { return copy(__func__, (void *)to, from, bytes, cudaMemcpyHostToDevice, stream, ASYNC); }
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) { return copy(__func__, to, (void *)from, bytes, cudaMemcpyDeviceToHost, 0, BLOCKING); }
-CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) { return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDeviceToDevice, 0, BLOCKING); }
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes) {
+    return fill(__func__, (void *)to, byte, bytes, 0);
+}
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
+    return copy(__func__, (void *)to, from, bytes, cudaMemcpyHostToDevice, 0, BLOCKING);
+}
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
+    return copy(__func__, (void *)to, from, bytes, cudaMemcpyHostToDevice, stream, ASYNC);
+}
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
+    return copy(__func__, to, (void *)from, bytes, cudaMemcpyDeviceToHost, 0, BLOCKING);
+}
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDeviceToDevice, 0, BLOCKING);
+}
 
 // Streams and events.
 cudaError_t cudaStreamCreate(cudaStream_t *stream) { return ASK("new-stream", 0, 0).into(stream); }
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) { return ASK("new-stream", flags, 0).into(stream); }
-cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) { return ASK("new-stream", flags, priority).into(stream); }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    return ASK("new-stream", flags, 0).into(stream);
+}
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) {
+    return ASK("new-stream", flags, priority).into(stream);
+}
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return ASK("destroy-stream", stream); }
-cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue *) { return ASK("succeed"); }
+cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue *) {
+    return ASK("succeed");
+}
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return ASK("sync-stream", stream); }
 // "Ready" is true only if the host has waited, so a query is recorded as a wait.
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return ASK("sync-stream", stream); }
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) { return ASK("wait-event", event, stream); }
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+    return ASK("wait-event", event, stream);
+}
 cudaError_t cudaEventCreate(cudaEvent_t *event) { return ASK("new-event", 0).into(event); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) { return ASK("new-event", flags).into(event); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return ASK("destroy-event", event); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) { return ASK("record-event", event, stream); }
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) { return ASK("record-event", event, stream); }
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
+    return ASK("record-event", event, stream);
+}
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return ASK("sync-event", event); }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return ASK("sync-event", event); }
-cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) { return ASK("elapsed", start, end).into(milliseconds); }
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+    return ASK("elapsed", start, end).into(milliseconds);
+}
 cudaError_t cudaDeviceSynchronize() { return ASK("sync-device"); }
 cudaError_t cudaThreadSynchronize() { return ASK("sync-device"); }
 CUresult cuCtxSynchronize() { return ASK("sync-device"); }
@@ -483,32 +583,52 @@ CUresult cuStreamSynchronize(CUstream stream) { return ASK("sync-stream", stream
 // Reaching the driver by name. Names and argument lists vary between toolkits, so these are
 // defined under names of our own.
 int __warpgrade_entry_point(const char *, void **, unsigned long long, void *) asm("cudaGetDriverEntryPoint");
-int __warpgrade_entry_point(const char *name, void **function, unsigned long long, void *status) { return entry_point("cudaGetDriverEntryPoint", name, function, status).status; }
-int __warpgrade_entry_point_by_version(const char *, void **, unsigned, unsigned long long, void *) asm("cudaGetDriverEntryPointByVersion");
-int __warpgrade_entry_point_by_version(const char *name, void **function, unsigned, unsigned long long, void *status) { return entry_point("cudaGetDriverEntryPointByVersion", name, function, status).status; }
-CUresult cuGetProcAddress(const char *name, void **function, int, cuuint64_t, CUdriverProcAddressQueryResult *status) { return entry_point(__func__, name, function, status); }
+int __warpgrade_entry_point(const char *name, void **function, unsigned long long, void *status) {
+    return entry_point("cudaGetDriverEntryPoint", name, function, status).status;
+}
+int __warpgrade_entry_point_by_version(const char *, void **, unsigned, unsigned long long,
+                                       void *) asm("cudaGetDriverEntryPointByVersion");
+int __warpgrade_entry_point_by_version(const char *name, void **function, unsigned, unsigned long long, void *status) {
+    return entry_point("cudaGetDriverEntryPointByVersion", name, function, status).status;
+}
+CUresult cuGetProcAddress(const char *name, void **function, int, cuuint64_t, CUdriverProcAddressQueryResult *status) {
+    return entry_point(__func__, name, function, status);
+}
 void *__real_dlopen(const char *, int), *__real_dlsym(void *, const char *);
-void *__wrap_dlopen(const char *path, int flags) { return __real_dlopen(path && strstr(path, "libcuda.so") ? nullptr : path, flags); }
-void *__wrap_dlsym(void *library, const char *name) { return strncmp(name, "cu", 2) == 0 ? driver_function(name) : __real_dlsym(library, name); }
+void *__wrap_dlopen(const char *path, int flags) {
+    return __real_dlopen(path && strstr(path, "libcuda.so") ? nullptr : path, flags);
+}
+void *__wrap_dlsym(void *library, const char *name) {
+    return strncmp(name, "cu", 2) == 0 ? driver_function(name) : __real_dlsym(library, name);
+}
 
 // The sandbox would refuse these anyway. Here the team also gets to hear of it.
 int __wrap_fork() { return blocked("fork"); }
 int __wrap_system(const char *) { return blocked("system"); }
 FILE *__wrap_popen(const char *, const char *) { return blocked("popen"), nullptr; }
 
-}  // extern "C"
+} // extern "C"
 
 namespace {
 
 void *driver_function(const char *name) {
-#define OFFER(function) if (strcmp(name, #function) == 0) return (void *)function
-    OFFER(cuTensorMapEncodeTiled); OFFER(cuTensorMapReplaceAddress); OFFER(cuInit); OFFER(cuDeviceGet); OFFER(cuDeviceGetAttribute);
-    OFFER(cuGetErrorName); OFFER(cuGetErrorString); OFFER(cuDriverGetVersion); OFFER(cuCtxGetCurrent); OFFER(cuCtxSynchronize);
+#define OFFER(function)                                                                                                \
+    if (strcmp(name, #function) == 0) return (void *)function
+    OFFER(cuTensorMapEncodeTiled);
+    OFFER(cuTensorMapReplaceAddress);
+    OFFER(cuInit);
+    OFFER(cuDeviceGet);
+    OFFER(cuDeviceGetAttribute);
+    OFFER(cuGetErrorName);
+    OFFER(cuGetErrorString);
+    OFFER(cuDriverGetVersion);
+    OFFER(cuCtxGetCurrent);
+    OFFER(cuCtxSynchronize);
     ask(name, "unmodelled");
     return nullptr;
 }
 
-}  // namespace
+} // namespace
 
 int main() {
     Reply call = ask("", "begin");

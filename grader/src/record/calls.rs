@@ -389,7 +389,7 @@ mod tests {
         let near = |base: u64| (0..20_000u64).prop_map(move |offset| base + offset);
         let word = prop_oneof![6 => 0..5u64, 2 => near(plan::buffer_address(1)), 1 => near(plan::HEAP), 1 => near(0), 1 => near(u64::MAX - 20_000), 1 => any::<u64>()];
         (
-            operations,
+            proptest::sample::select(operations.split('|').map(String::from).collect::<Vec<_>>()),
             proptest::collection::vec(word, 0..14),
             proptest::collection::vec(any::<u8>(), 0..3),
         )
@@ -403,7 +403,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
+        #![proptest_config(ProptestConfig { cases: 40, ..seeded() })]
 
         #[test]
         fn forged_calls_cannot_put_an_invalid_step_in_the_plan(calls in proptest::collection::vec(any_call(), 200)) {

@@ -67,6 +67,11 @@ impl Page {
             if check.status != Status::Pass && !explained {
                 self.line(2, style, &format!("{word} {}:", check.id), &check.message);
                 self.place(check.place.as_ref());
+                let told = part
+                    .findings
+                    .iter()
+                    .find(|finding| check.message.contains(&finding.message));
+                self.place(told.and_then(|finding| finding.other.as_ref()));
                 check
                     .hint
                     .iter()
