@@ -69,11 +69,14 @@ impl Mistake {
                 c.escape_unicode()
             )
         });
+        let fence = excerpt
+            .starts_with("```")
+            .then(|| " This line is a Markdown fence: delete it.".to_owned());
         RubricError::Invalid {
             path: path.to_owned(),
             line: line + 1,
             excerpt,
-            message: self.message + &advice.unwrap_or_default(),
+            message: self.message + &advice.or(fence).unwrap_or_default(),
         }
     }
 }

@@ -64,6 +64,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
             "name = “H100 SXM5”",
             "word processor",
         ),
+        ("format = 1", "```toml", "Markdown fence"),
         ("format = 1", "format = 2", "a later warpgrade"),
     ];
     for (right, wrong, says) in mistakes {

@@ -216,9 +216,8 @@ pub struct Allocation {
 impl Allocation {
     pub fn new(bytes: u64) -> Result<Self> {
         // SAFETY: the memory is never read through a Rust reference, so it need not be initialised.
-        Ok(Self {
-            address: unsafe { result::malloc_sync(bytes.max(1) as usize) }?,
-        })
+        let address = unsafe { result::malloc_sync(bytes.max(1) as usize) }?;
+        Ok(Self { address })
     }
 }
 
