@@ -113,6 +113,8 @@ fn death(ending: Ending, output: &Output, seconds: u64) -> Result<String, Setbac
     Ok(match status.signal() {
         None => format!("exited with status {} instead of returning.", status.code().unwrap_or_default()),
         Some(libc::SIGKILL) => return Err(Setback::grader("The system killed the launcher, most likely for lack of memory. Grade again.")),
+        // A scheduler that ends a job signals each of its processes.
+        Some(libc::SIGTERM) => return Err(Setback::grader("The launcher was stopped from outside. Grade again.")),
         Some(libc::SIGXCPU) => format!("had not returned after {seconds} s of processor time. Look for an endless loop."),
         Some(libc::SIGXFSZ) => too_much,
         Some(libc::SIGSEGV | libc::SIGBUS) => "crashed with a segmentation fault. Host code cannot read or write through a device pointer.".into(),
