@@ -13,7 +13,7 @@ use super::{Exit, Failure, console};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The submission: a folder, or one source file
+    /// The submission: a folder, a zip or tar.gz, or one source file
     #[arg(default_value = ".")]
     path: PathBuf,
     /// Write report.json and junit.xml into this folder

@@ -1,5 +1,7 @@
 //! Which of a team's files a rubric's file name means.
 
+use std::collections::BTreeSet;
+
 use super::Submission;
 use crate::text;
 
@@ -65,11 +67,71 @@ impl Submission {
         }
     }
 
+    /// Settles which file is meant by `name`: drops every other that could be. False if `path`
+    /// is not one of them.
+    pub fn choose(&mut self, name: &str, path: &str) -> bool {
+        let Some(text) = self.files.remove(path) else {
+            return false;
+        };
+        self.files
+            .retain(|other, _| !could_be(base_name(other), name));
+        let kept = if could_be(base_name(path), name) {
+            path.into()
+        } else {
+            beside(path, name)
+        };
+        self.files.insert(kept, text);
+        true
+    }
+
+    /// Drops the folders and archives that wrap every file, and gives their path.
+    pub(super) fn unwrap_folders(&mut self) -> String {
+        let mut wrapper = self
+            .files
+            .keys()
+            .next()
+            .map(|path| beside(path, ""))
+            .unwrap_or_default();
+        while !self.files.keys().all(|path| path.starts_with(&wrapper)) {
+            wrapper = beside(wrapper.trim_end_matches('/'), "");
+        }
+        let files = std::mem::take(&mut self.files).into_iter();
+        self.files = files
+            .map(|(path, text)| (path[wrapper.len()..].to_owned(), text))
+            .collect();
+        wrapper
+    }
+
+    /// Gives a header that a download numbered the name that it is included by, and says so.
+    pub(super) fn restore_headers(&mut self) -> Vec<String> {
+        let lines = self.files.values().flat_map(|text| text.lines());
+        let included = lines
+            .filter(|line| line.trim_start().starts_with('#'))
+            .filter_map(|line| line.split('"').nth(1));
+        let names: BTreeSet<_> = included
+            .take(1000)
+            .map(|path| base_name(path).to_owned())
+            .collect();
+        let mut notes = Vec::new();
+        for name in &names {
+            if let Match::Found { path, .. } = self.find(name)
+                && !names.contains(base_name(&path))
+                && !self.files.contains_key(&beside(&path, name))
+                && let Some(text) = self.text(&path).map(String::from)
+            {
+                self.files.insert(beside(&path, name), text);
+                notes.push(format!("Took {path} as {name}."));
+            }
+        }
+        notes
+    }
+
     fn explain_absence(&self, name: &str) -> Match {
         match self
             .passed_over
             .iter()
             .find(|(path, _)| could_be(base_name(path), name))
+            .or(self.unopened.first_key_value())
         {
             Some((path, reason)) => Match::Unreadable(path.clone(), reason.clone()),
             None => {
@@ -85,12 +147,16 @@ fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+fn beside(path: &str, name: &str) -> String {
+    format!("{}{name}", &path[..path.len() - base_name(path).len()])
+}
+
 fn depth(path: &str) -> usize {
     path.matches('/').count()
 }
 
-/// Whether `found` is `wanted`, `wanted-1` or `wanted (1)`, in any letter case.
-fn could_be(found: &str, wanted: &str) -> bool {
+/// Whether `found` is `wanted`, `wanted-1`, `wanted (1)` or `wanted-<uuid>`, in any letter case.
+pub(super) fn could_be(found: &str, wanted: &str) -> bool {
     let (found, wanted) = (found.to_lowercase(), wanted.to_lowercase());
     let (stem, extension) = wanted.split_at(wanted.rfind('.').unwrap_or(wanted.len()));
     let Some(added) = found
@@ -101,7 +167,10 @@ fn could_be(found: &str, wanted: &str) -> bool {
     };
     let bracketed = || added.trim_start().strip_prefix('(')?.strip_suffix(')');
     let number = added.strip_prefix('-').or_else(bracketed);
-    added.is_empty() || number.is_some_and(|number| number.parse::<u16>().is_ok())
+    let is_uuid =
+        |text: &str| text.len() == 36 && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
+    added.is_empty()
+        || number.is_some_and(|number| number.parse::<u16>().is_ok() || is_uuid(number))
 }
 
 #[cfg(test)]

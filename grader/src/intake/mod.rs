@@ -1,11 +1,19 @@
 //! A team's files, read into memory: nothing later looks at the folder that they came from.
 
+mod archive;
+pub mod class;
+mod dependencies;
 pub mod directives;
-mod folder;
+mod gather;
+mod lms;
 mod matching;
+mod tree;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::text::grouped;
 
 pub use self::matching::Match;
 use crate::files::FileError;
@@ -24,6 +32,15 @@ pub const MAX_ENTRIES: usize = 50_000;
 /// The deepest that folders are searched.
 pub const MAX_DEPTH: usize = 12;
 
+/// The largest archive inside a submission.
+pub const MAX_ARCHIVE_BYTES: u64 = 128 << 20;
+
+/// The most that a submission's archives may unpack to.
+pub const MAX_UNPACKED_BYTES: u64 = 512 << 20;
+
+/// The most archives, one inside another, that are opened in a submission.
+pub const MAX_NESTED_ARCHIVES: usize = 3;
+
 const SOURCE_EXTENSIONS: [&str; 14] = [
     "cu", "cuh", "h", "hh", "hpp", "hxx", "c", "cc", "cpp", "inc", "inl", "ipp", "tpp", "def",
 ];
@@ -34,26 +51,52 @@ pub enum IntakeError {
     /// Its folder cannot be read.
     #[error(transparent)]
     File(#[from] FileError),
-    /// It is past a limit.
-    #[error("{} holds more than {limit}. Name the folder of this one assignment.", path.display())]
-    TooLarge {
+    /// It is past a limit, or is a bad archive.
+    #[error("{} was refused: {refusal}. Name a folder that holds this one assignment's source files.", path.display())]
+    Refused {
         /// The submission.
         path: PathBuf,
-        /// Which limit.
-        limit: String,
+        /// Why.
+        refusal: Refusal,
     },
     /// It is a file of some other kind.
-    #[error("{} is neither a folder nor a source file. Name the folder that holds the .cu files.", .0.display())]
+    #[error("{} is not a folder, a source file, a zip or a tar.gz. Name the folder that holds the .cu files.", .0.display())]
     NotSource(PathBuf),
 }
 
+/// Why a folder or an archive is not read.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum Refusal {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("it holds more than {} files and folders", grouped(*.0 as u64))]
+    TooManyEntries(usize),
+    #[error("it holds more than {} MiB of source files", MAX_TOTAL_BYTES >> 20)]
+    TooMuchSource,
+    #[error("it unpacks to more than {} MiB", grouped(.0 >> 20))]
+    UnpacksTooLarge(u64),
+    #[error("it lies inside {MAX_NESTED_ARCHIVES} other archives")]
+    NestedTooDeep,
+    #[error("it holds the path {0}, which leads outside it")]
+    Escapes(String),
+    #[error("it is damaged ({0})")]
+    Damaged(String),
+    #[error("it is not a zip, a tar or a tar.gz")]
+    UnknownKind,
+    #[error("{0}")]
+    Unreadable(String),
+}
+
 /// The source files of one team.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Submission {
     /// The text of each, by its path: relative, with `/` between plain names.
     files: BTreeMap<String, String>,
     /// Source files that were not read, each with the reason.
     passed_over: BTreeMap<String, String>,
+    /// Archives that were not opened, each with the reason.
+    unopened: BTreeMap<String, String>,
     /// The one file that was named, if it was not a folder.
     single: Option<String>,
 }
@@ -72,9 +115,9 @@ fn is_includable(path: &str) -> bool {
 }
 
 impl Submission {
-    /// Reads a folder, or one source file with the headers beside it.
+    /// Reads a folder, an archive, or one source file with the headers beside it.
     pub fn read(path: &Path) -> Result<Self, IntakeError> {
-        folder::read(path)
+        gather::read(path)
     }
 
     /// Each file's path and text.
@@ -82,6 +125,12 @@ impl Submission {
         self.files
             .iter()
             .map(|(path, text)| (path.as_str(), text.as_str()))
+    }
+
+    /// The source files and archives that were not read: each path and the reason.
+    pub fn unread(&self) -> impl Iterator<Item = (&str, &str)> {
+        let unread = self.passed_over.iter().chain(&self.unopened);
+        unread.map(|(path, reason)| (path.as_str(), reason.as_str()))
     }
 
     /// The text of one file.
