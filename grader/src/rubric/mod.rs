@@ -3,6 +3,7 @@
 mod checks;
 mod error;
 mod parts;
+mod questions;
 mod schema;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use warpgrade_reference::workload::Workload;
 
 use self::error::Mistake;
 pub use self::error::RubricError;
+pub use self::questions::Question;
 use crate::report::Points;
 use crate::{cache, files, text};
 
@@ -51,6 +53,8 @@ pub struct Rubric {
     pub launcher_seconds: u64,
     /// Its parts, in order.
     pub parts: Vec<Part>,
+    /// The write-up's questions, which staff mark.
+    pub questions: Vec<Question>,
 }
 
 /// The card that a rubric's thresholds hold for.
@@ -238,6 +242,7 @@ impl Rubric {
         }
         Ok(Self {
             name: file.name,
+            questions: questions::resolve(file.question, file.part.get_ref())?,
             hash: cache::digest(
                 [source].into_iter().chain(
                     headers

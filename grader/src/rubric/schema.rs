@@ -30,6 +30,17 @@ pub struct Rubric {
     #[serde(default)]
     pub limits: Limits,
     pub part: Spanned<Vec<Part>>,
+    #[serde(default)]
+    pub question: Vec<Question>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub id: Text,
+    pub title: String,
+    pub part: Option<Text>,
+    pub points: Points,
 }
 
 #[derive(Deserialize)]
