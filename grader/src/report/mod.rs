@@ -1,6 +1,7 @@
 //! The one result type. `report.json` is its serialisation, and every other output renders it.
 
 mod facts;
+pub mod html;
 pub mod junit;
 mod points;
 pub mod terminal;
