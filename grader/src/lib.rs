@@ -3,6 +3,7 @@
 //! [`grade::Grader`] takes a submission through the stages: [`intake`], [`build`], [`record`],
 //! [`run`], [`check`] and [`report`]. `docs/architecture.md` gives the reasons.
 
+pub mod batch;
 pub mod build;
 pub mod cache;
 pub mod check;

@@ -12,6 +12,11 @@ pub fn print(text: &str) {
     let _ = anstream::stdout().write_all(text.as_bytes());
 }
 
+/// Says on standard error what is going on.
+pub fn status(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", printable(message));
+}
+
 pub fn error(message: &str) {
     complain(AnsiColor::Red.on_default().bold(), "error", message);
 }

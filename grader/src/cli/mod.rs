@@ -1,5 +1,6 @@
 //! The command line: its arguments, and the one place where outcomes become exit statuses.
 
+mod batch;
 mod check;
 mod console;
 mod doctor;
@@ -33,6 +34,10 @@ struct Arguments {
 enum Command {
     /// Grade one submission
     Check(check::Arguments),
+    /// Grade a whole class
+    Batch(batch::Arguments),
+    #[command(name = batch::TASK_COMMAND, hide = true)]
+    BatchTask(batch::TaskArguments),
     /// Examine the compiler, driver, card, sandbox and cache
     Doctor(doctor::Arguments),
     /// Work with rubrics
@@ -136,6 +141,8 @@ fn run(command: Command) -> Result<Exit, Failure> {
     interrupt::catch_signals().map_err(Failure::our_fault)?;
     let outcome = match command {
         Command::Check(arguments) => check::run(&arguments),
+        Command::Batch(arguments) => batch::run(&arguments),
+        Command::BatchTask(arguments) => batch::run_task(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Rubric(command) => rubric::run(&command),
     };

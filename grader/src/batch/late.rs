@@ -1,0 +1,134 @@
+//! Times as LMSs and staff write them, and how late a hand-in was.
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, Unit, ZonedDateTime};
+
+/// What being late costs.
+pub struct Policy {
+    pub due: Deadline,
+    pub zone: TimeZone,
+    pub grace_minutes: u16,
+    pub percent_per_day: f64,
+    pub max_percent: f64,
+}
+
+/// A time, and how precisely it was given: a deadline of 23:59 lasts to the end of that minute.
+#[derive(Clone)]
+pub struct Deadline {
+    pub at: ZonedDateTime,
+    lasts: SignedDuration,
+}
+
+/// Why a text is not one moment.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotATime {
+    #[error("is not a date and a time of day in a known form")]
+    Unreadable,
+    #[error("is skipped or repeated when the clocks change, so it needs an offset such as -05:00")]
+    ClocksChange,
+}
+
+/// The forms of Moodle's English worksheets, after the weekday.
+const SPELLED_OUT: [&str; 3] = [
+    "%d %B %Y, %I:%M %p",
+    "%B %d, %Y, %I:%M %p",
+    "%d %B %Y, %H:%M",
+];
+
+/// Reads a time. One without an offset is in `zone`. Dates such as 3/2/26 are refused, because
+/// they mean different days in different countries.
+pub fn deadline(text: &str, zone: &TimeZone) -> Result<Deadline, NotATime> {
+    let text = text.trim();
+    let joined = text
+        .replace(" UTC", "Z")
+        .replace(" Z", "Z")
+        .replace(" +", "+")
+        .replace(" -", "-");
+    let clock = joined
+        .get(11..)
+        .unwrap_or_default()
+        .split(['+', '-'])
+        .next()
+        .unwrap_or_default();
+    let lasts = SignedDuration::from_secs(if clock.matches(':').count() == 1 {
+        60
+    } else {
+        1
+    });
+    if let Ok(moment) = joined.parse::<Timestamp>() {
+        return Ok(Deadline {
+            at: moment.to_zoned_datetime(zone.clone()),
+            lasts,
+        });
+    }
+    let date = text.split_once("day, ").map_or(text, |(_, rest)| rest);
+    let spelled_out = || {
+        SPELLED_OUT
+            .iter()
+            .find_map(|form| DateTime::strptime(form, date).ok())
+    };
+    let local = text
+        .parse()
+        .ok()
+        .filter(|_| clock.contains(':') && !text.contains('['))
+        .or_else(spelled_out);
+    let at = zone
+        .to_ambiguous_zoned_datetime(local.ok_or(NotATime::Unreadable)?)
+        .unambiguous();
+    Ok(Deadline {
+        at: at.map_err(|_| NotATime::ClocksChange)?,
+        lasts,
+    })
+}
+
+impl Policy {
+    /// The days that have begun since the deadline and its grace ran out. A day ends at the same
+    /// time on the clock, so it is 23 or 25 hours long when the clocks change.
+    pub fn days_late(&self, due: &Deadline, handed_in: Timestamp) -> u32 {
+        let cutoff = due
+            .at
+            .saturating_add(due.lasts + SignedDuration::from_mins(self.grace_minutes.into()));
+        if handed_in < cutoff.timestamp() {
+            return 0;
+        }
+        let since = cutoff.until((Unit::Day, &handed_in.to_zoned_datetime(self.zone.clone())));
+        since.map_or(u32::MAX, |span| span.get_days().unsigned_abs() + 1)
+    }
+
+    pub fn percent(&self, days_late: u32) -> f64 {
+        (self.percent_per_day * f64::from(days_late)).min(self.max_percent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_follow_the_clock_in_the_policys_zone() {
+        let zone = TimeZone::get("America/New_York").unwrap();
+        let due = deadline("2026-03-07 23:59", &zone).unwrap();
+        let policy = Policy {
+            due,
+            zone: zone.clone(),
+            grace_minutes: 0,
+            percent_per_day: 10.0,
+            max_percent: 100.0,
+        };
+        for (time, days) in [
+            ("2026-03-08 04:59:59.900000000 Z", Ok(0)),
+            ("2026-03-07 21:00:00.000000000 -08:00", Ok(1)),
+            ("Sunday, 8 March 2026, 11:59 PM", Ok(1)),
+            // The clocks went forward on the 8th, so this is only 23 hours after the deadline.
+            ("Monday, March 9, 2026, 12:00 AM", Ok(2)),
+            ("2026-03-08 02:30", Err(NotATime::ClocksChange)),
+            ("2026-03-08", Err(NotATime::Unreadable)),
+            ("3/8/26 10:00", Err(NotATime::Unreadable)),
+        ] {
+            let late = deadline(time, &zone)
+                .map(|time| policy.days_late(&policy.due, time.at.timestamp()));
+            assert_eq!(late, days, "{time}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Grading many submissions on one machine: every core compiles, and each GPU runs one at a time.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+
+use serde::{Deserialize, Serialize};
+
+use super::error::BatchError;
+use super::results::{self, Accept, Outcome};
+use crate::grade::{Grader, Prepared};
+use crate::intake::Submission;
+use crate::interrupt;
+use crate::rubric::{Part, Rubric};
+
+/// The parts of one submission that are to be graded.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub submission: Submission,
+    pub parts: Vec<String>,
+}
+
+/// A job that has been built, and the parts that it is for.
+type Built<'j, 'r> = (&'j Job, Vec<&'r Part>, Prepared<'r>);
+
+/// A panic is a fault of ours. It leaves one submission ungraded, and the rest go on.
+fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).ok()
+}
+
+/// Grades `jobs`, and hands each part's result to `accept` on this thread as it comes.
+pub fn grade<'r>(
+    grader: &Grader<'r>,
+    rubric: &'r Rubric,
+    jobs: &[Job],
+    accept: Accept,
+) -> Result<(), BatchError> {
+    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let threads_each = NonZeroUsize::new(cores / jobs.len().max(1)).unwrap_or(NonZeroUsize::MIN);
+    let (queue, failed) = (Mutex::new(jobs.iter()), AtomicBool::new(false));
+    let stopped = || failed.load(Ordering::Relaxed) || interrupt::requested();
+    let build = || {
+        let job = queue.lock().ok()?.next().filter(|_| !stopped())?;
+        let parts: Vec<_> = rubric
+            .parts
+            .iter()
+            .filter(|part| job.parts.contains(&part.id))
+            .collect();
+        Some(
+            contained(|| grader.prepare(job.submission.clone(), &parts, threads_each, &|_| ()))
+                .map(|prepared| (job, parts, prepared)),
+        )
+    };
+    let run = |(job, parts, prepared): Built<'_, 'r>, gpu, done: &mpsc::Sender<_>| {
+        let evidence = contained(|| {
+            if stopped() {
+                Vec::new()
+            } else {
+                grader.run(prepared, gpu, &|_| ())
+            }
+        });
+        // What was cut short says nothing about the team.
+        for (part, evidence) in parts
+            .into_iter()
+            .zip(evidence.unwrap_or_default())
+            .filter(|_| !interrupt::requested())
+        {
+            let outcome = Outcome {
+                run: grader.provenance(&job.submission, gpu),
+                notes: grader.notes().to_vec(),
+                evidence,
+            };
+            let _ = done.send((results::key(rubric, part, &job.submission), outcome));
+        }
+    };
+    thread::scope(|scope| {
+        let (build, run) = (&build, &run);
+        let (done, outcomes) = mpsc::channel();
+        // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
+        let (to_gpus, built) = mpsc::sync_channel(grader.gpus().len());
+        let built = Arc::new(Mutex::new(built));
+        for gpu in 0..grader.gpus().len() {
+            let (done, built) = (done.clone(), Arc::clone(&built));
+            let next = move || built.lock().ok()?.recv().ok();
+            scope.spawn(move || std::iter::from_fn(next).for_each(|job| run(job, gpu, &done)));
+        }
+        for _ in 0..cores.min(jobs.len()) {
+            let (done, to_gpus) = (done.clone(), to_gpus.clone());
+            scope.spawn(move || {
+                for job in std::iter::from_fn(build).flatten() {
+                    match grader.gpus() {
+                        [] => run(job, 0, &done),
+                        _ => drop(to_gpus.send(job)),
+                    }
+                }
+            });
+        }
+        drop((done, to_gpus, built));
+        outcomes
+            .iter()
+            .try_for_each(|(key, outcome)| accept(key, outcome))
+            .inspect_err(|_| failed.store(true, Ordering::Relaxed))
+    })
+}

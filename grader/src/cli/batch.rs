@@ -1,0 +1,225 @@
+//! `warpgrade batch`.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use warpgrade::batch::{self, BatchError, Ending, Machine, Slurm, Watcher};
+use warpgrade::grade::BackendChoice;
+use warpgrade::rubric::Rubric;
+use warpgrade::{files, text};
+
+use super::options::{Grading, own_path};
+use super::{Exit, Failure, console};
+
+/// The hidden subcommand that a Slurm task runs.
+pub const TASK_COMMAND: &str = "batch-task";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    class: batch::Options,
+    /// What to print; may be repeated
+    #[arg(
+        long = "format",
+        value_name = "NAME",
+        value_enum,
+        default_value = "terminal"
+    )]
+    formats: Vec<Format>,
+    #[command(flatten)]
+    grading: Grading,
+    /// Grade in a Slurm job array, and wait for it
+    #[arg(long)]
+    slurm: bool,
+    /// An option for sbatch, such as --sbatch=--partition=gpu; may be repeated
+    #[arg(
+        long,
+        value_name = "OPTION",
+        allow_hyphen_values = true,
+        requires = "slurm"
+    )]
+    sbatch: Vec<OsString>,
+    /// How many tasks the array has [default: one for every 8 teams]
+    #[arg(long, value_name = "N", requires = "slurm")]
+    tasks: Option<NonZeroUsize>,
+    /// How many of them may run at once
+    #[arg(long, value_name = "N", requires = "slurm")]
+    at_once: Option<NonZeroUsize>,
+}
+
+#[derive(clap::Args)]
+pub struct TaskArguments {
+    file: PathBuf,
+    #[command(flatten)]
+    grading: Grading,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// How the class stands
+    Terminal,
+    /// Each team's report, by the team's name
+    Json,
+    /// The text of junit.xml
+    Junit,
+    /// The text of grades.csv
+    Csv,
+    /// The text of index.html
+    Html,
+}
+
+impl From<BatchError> for Failure {
+    fn from(error: BatchError) -> Self {
+        match error {
+            BatchError::Setup(error) => error.into(),
+            _ if error.is_usage() => Self::wrong_call(error),
+            _ => Self::our_fault(error),
+        }
+    }
+}
+
+/// A bar on a terminal; in a log, a line for each tenth of the work.
+#[derive(Default)]
+struct Progress(OnceCell<ProgressBar>);
+
+impl Watcher for Progress {
+    fn say(&self, line: &str) {
+        match self.0.get() {
+            Some(bar) => bar.suspend(|| console::status(line)),
+            None => console::status(line),
+        }
+    }
+
+    fn start(&self, parts: usize) {
+        let style =
+            ProgressStyle::with_template("{wide_bar} {pos}/{len} parts, {elapsed} so far{msg}")
+                .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = || {
+            ProgressBar::new(parts as u64)
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear)
+        };
+        self.0
+            .get_or_init(bar)
+            .enable_steady_tick(Duration::from_millis(250));
+    }
+
+    fn advance(&self) {
+        let Some(bar) = self.0.get() else { return };
+        bar.inc(1);
+        let (done, all) = (bar.position(), bar.length().unwrap_or(1).max(1));
+        // Results come a team at a time, so the mean over the whole run is steadier than the recent rate.
+        let left = HumanDuration(
+            bar.elapsed()
+                .mul_f64(all.saturating_sub(done) as f64 / done as f64),
+        );
+        bar.set_message(format!(", about {left} left"));
+        if bar.is_hidden() && all >= 20 && done < all && 10 * done / all > 10 * (done - 1) / all {
+            console::status(&format!("{done} of {all} parts, about {left} left"));
+        }
+    }
+}
+
+impl Arguments {
+    fn slurm(&self) -> Result<Slurm, Failure> {
+        let grading = &self.grading;
+        // A task that gets no GPU must fail, not fall back on the simulator.
+        let needs_gpu = matches!(grading.backend, BackendChoice::Auto | BackendChoice::Gpu);
+        let backend = if needs_gpu {
+            BackendChoice::Gpu
+        } else {
+            grading.backend
+        };
+        let mut command = vec![own_path()?.into(), TASK_COMMAND.into()];
+        for (name, value) in [
+            ("--backend", backend.to_possible_value()),
+            ("--sandbox", grading.sandbox.to_possible_value()),
+        ] {
+            command.extend(
+                value
+                    .iter()
+                    .flat_map(|value| [name.into(), value.get_name().into()]),
+            );
+        }
+        if let Some(rubric) = &grading.rubric {
+            command.extend([
+                "--rubric".into(),
+                std::path::absolute(rubric)
+                    .map_err(Failure::wrong_call)?
+                    .into(),
+            ]);
+        }
+        command.extend(grading.fetch_nvcc.then(|| "--fetch-nvcc".into()));
+        Ok(Slurm {
+            options: self.sbatch.clone(),
+            tasks: self.tasks.map(NonZeroUsize::get),
+            at_once: self.at_once.map(NonZeroUsize::get),
+            needs_gpu,
+            command,
+        })
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let grading = &arguments.grading;
+    let rubric = Rubric::load(grading.rubric.as_deref())?;
+    let slurm = arguments.slurm.then(|| arguments.slurm()).transpose()?;
+    let machine = Machine {
+        options: grading.options()?,
+        seed_is_given: grading.seed.is_some(),
+        slurm,
+    };
+    let summary = batch::run(
+        &arguments.class,
+        &rubric,
+        rubric.select(&grading.parts)?,
+        machine,
+        &Progress::default(),
+    )?;
+    let output = |name| {
+        files::read(&arguments.class.out.join(name))
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    for format in &arguments.formats {
+        console::print(&match format {
+            Format::Terminal => summary
+                .lines
+                .iter()
+                .map(|line| text::printable(line).replace('\n', " ") + "\n")
+                .collect(),
+            Format::Json => {
+                let by_team: BTreeMap<_, _> = summary
+                    .reports
+                    .iter()
+                    .map(|(team, report)| (team, report))
+                    .collect();
+                serde_json::to_string_pretty(&by_team).map_err(Failure::our_fault)? + "\n"
+            }
+            Format::Junit => output("junit.xml")?,
+            Format::Csv => output("grades.csv")?,
+            Format::Html => output("index.html")?,
+        });
+    }
+    Ok(match summary.ending {
+        Ending::Graded => Exit::Success,
+        Ending::FilesInDoubt => Exit::CheckFailed,
+        Ending::Unfinished => Exit::OurFault,
+    })
+}
+
+pub fn run_task(arguments: &TaskArguments) -> Result<Exit, Failure> {
+    let rubric = Rubric::load(arguments.grading.rubric.as_deref())?;
+    batch::run_task(
+        &arguments.file,
+        &rubric,
+        &arguments.grading.options()?,
+        &Progress::default(),
+    )?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,8 @@
+//! `warpgrade batch`, through the binary.
+
+mod class;
+mod decisions;
+mod forms;
+mod machines;
+mod pages;
+mod resume;
