@@ -56,7 +56,11 @@ pub fn read(
         .map(|question| column(&question.id))
         .collect::<Result<Vec<_>, _>>()?;
     let mut lines = vec![None; marks.len()];
-    for row in &table.rows {
+    for row in table
+        .rows
+        .iter()
+        .filter(|row| !row.is_summary() || class.find(&row.get(team)).is_ok())
+    {
         let mark = |(question, &column): (&&Question, _)| {
             let cell = row.get(column);
             let points = table::number(&cell)

@@ -21,9 +21,18 @@ pub fn squeezed(name: &str) -> String {
     words(name).concat()
 }
 
+/// What two rows of one team have in common, however each was typed. Other punctuation counts,
+/// because `C++` and `C#` are two teams.
+pub fn same_team(name: &str) -> String {
+    name.nfkc()
+        .collect::<String>()
+        .trim_end_matches('.')
+        .to_lowercase()
+}
+
 /// One line of printable text, with single spaces.
 pub fn tidy(text: &str) -> String {
-    text::printable(text)
+    text::printable(text.trim_end_matches('\0'))
         .replace(['\u{200b}', '\u{feff}'], "")
         .split_whitespace()
         .collect::<Vec<_>>()
@@ -36,6 +45,17 @@ pub struct NameIndex {
     by_form: HashMap<(usize, String), Vec<usize>>,
 }
 
+/// `team07` as `team7`.
+fn unpadded(name: &str) -> String {
+    let mut plain = String::new();
+    for c in name.chars() {
+        if c != '0' || plain.ends_with(|last: char| last.is_ascii_digit()) {
+            plain.push(c);
+        }
+    }
+    plain
+}
+
 fn forms(name: &str) -> impl Iterator<Item = (usize, String)> {
     let name = tidy(name);
     let forms = [
@@ -43,6 +63,7 @@ fn forms(name: &str) -> impl Iterator<Item = (usize, String)> {
         name.to_lowercase(),
         words(&name).join(" "),
         squeezed(&name),
+        unpadded(&squeezed(&name)),
     ];
     forms
         .into_iter()

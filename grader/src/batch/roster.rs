@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::error::StaffFileError;
-use super::names::{squeezed, tidy, words};
+use super::names::{same_team, squeezed, tidy, words};
 use super::table::{Row, Table};
 use crate::intake::class::Submitter;
 
@@ -293,7 +293,8 @@ impl Roster {
             }
             let student = student.finished();
             // A lone cell under a wider table is a remark, unless it is an address.
-            let is_remark = identity > 1 && row.filled_cells() == 1 && !student.email.contains('@');
+            let is_remark = (row.is_summary() || (identity > 1 && row.filled_cells() == 1))
+                && !student.email.contains('@');
             found.push(if is_canvas_furniture(row) {
                 None
             } else if student.keys.is_empty() || is_remark {
@@ -335,7 +336,7 @@ impl Roster {
                 student.name, known.name
             ));
         }
-        if index >= earlier && words(&known.team) != words(&student.team) {
+        if index >= earlier && same_team(&known.team) != same_team(&student.team) {
             return Err(format!(
                 "{} is in two teams, `{}` and `{}`. Keep one row.",
                 student.name, known.team, student.team
@@ -352,6 +353,23 @@ impl Roster {
         }
         self.learn(index, student.keys);
         Ok(index)
+    }
+
+    /// Points out teams whose names may be two spellings of one.
+    pub fn note_similar_teams(&mut self) {
+        let mut first = HashMap::new();
+        for team in self
+            .students
+            .iter()
+            .map(|student| &student.team)
+            .filter(|team| !team.is_empty())
+        {
+            let other = *first.entry(squeezed(team)).or_insert(team);
+            let note = || format!("The roster's `{other}` and `{team}` are taken as two teams.");
+            if same_team(other) != same_team(team) && !self.notes.contains(&note()) {
+                self.notes.push(note());
+            }
+        }
     }
 
     pub fn push(&mut self, mut student: Student) -> usize {

@@ -42,6 +42,11 @@ impl Row {
         formula.or(defused).unwrap_or(&cell).to_owned()
     }
 
+    /// Whether it is the sum or the mean that people put under a column.
+    pub fn is_summary(&self) -> bool {
+        ["total", "sum", "mean", "average"].contains(&squeezed(&self.get(Some(0))).as_str())
+    }
+
     pub fn filled_cells(&self) -> usize {
         self.cells
             .iter()

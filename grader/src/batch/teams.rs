@@ -99,7 +99,7 @@ impl<'a> Groups<'a> {
             let group = if student.team.is_empty() {
                 next
             } else {
-                *seen.entry(student.team.to_lowercase()).or_insert(next)
+                *seen.entry(names::same_team(&student.team)).or_insert(next)
             };
             if group == next {
                 groups.members.push(Vec::new());
@@ -279,6 +279,7 @@ pub fn form(
             }
         }
     }
+    roster.note_similar_teams();
     let (groups, prefixes) = (Groups::new(&roster), shared_prefixes(&hand_ins));
     let prefixes: Vec<_> = prefixes.iter().map(String::as_str).collect();
     let (mut teams, mut claims) = (Vec::new(), BTreeMap::<_, Vec<(HandIn, String)>>::new());

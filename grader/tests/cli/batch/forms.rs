@@ -82,7 +82,7 @@ fn every_form_gives_the_same_grades() {
                 file("__MACOSX/lab/._copy.cu", "junk"),
             ]),
         ),
-        file("TEAM_7.tar.gz", tar_gz(&[file("./work/copy.cu", latin1)])),
+        file("TEAM_07.tar.gz", tar_gz(&[file("./work/copy.cu", latin1)])),
         file("ed@example.edu.zip", zip(&[file("notes.txt", "")])),
     ];
     let mut checkouts = class([
@@ -181,8 +181,10 @@ fn a_roster_reads_the_same_however_it_was_saved_or_names_its_fault() {
     let saved = [
         format!("\u{feff}sep=;\r\n{}", with(";").replace('\n', "\r\n")),
         format!(
-            "Autumn term,,\n\n{}\n,,,,\nChecked on Monday\n",
-            ROSTER.replace("Name,Student ID", " NAME ,student_id")
+            "Autumn term,,\n\n{}\n,,,,\nChecked on Monday\nTotal,6\n",
+            ROSTER
+                .replace("Name,Student ID", " NAME ,student_id")
+                .replace("4102,Herons", "4102,HERONS.")
         ),
     ];
     for roster in saved
