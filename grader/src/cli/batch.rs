@@ -113,6 +113,10 @@ impl Watcher for Progress {
     fn advance(&self) {
         let Some(bar) = self.0.get() else { return };
         bar.inc(1);
+        // Missing files are decided at once, and say nothing of how long the rest will take.
+        if bar.elapsed() < Duration::from_secs(3) {
+            return;
+        }
         let (done, all) = (bar.position(), bar.length().unwrap_or(1).max(1));
         // Results come a team at a time, so the mean over the whole run is steadier than the recent rate.
         let left = HumanDuration(
