@@ -34,6 +34,14 @@ impl<'a> Course<'a> {
         rubric: &'a Rubric,
         parts: Vec<&'a Part>,
     ) -> Result<Self, BatchError> {
+        if options.out.canonicalize().is_ok_and(|out| {
+            options
+                .input
+                .canonicalize()
+                .is_ok_and(|input| input == out || input == out.join("teams"))
+        }) {
+            return Err(BatchError::OutIsInput);
+        }
         let staff = options.staff_folder();
         let decisions = Decisions::read(&staff.join(decisions::FILE_NAME))?;
         let mut roster = Roster::default();

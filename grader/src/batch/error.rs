@@ -42,6 +42,8 @@ pub enum BatchError {
     Busy(PathBuf),
     #[error("{} is not in a format that this warpgrade reads. Use the warpgrade that wrote it, or give another --out folder.", .0.display())]
     Format(PathBuf),
+    #[error("the results would land among the submissions. Give --out a folder of its own.")]
+    OutIsInput,
     #[error("--regrade names no team `{name}`. {suggestion}")]
     NoSuchTeam { name: String, suggestion: String },
     #[error(

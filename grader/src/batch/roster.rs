@@ -132,8 +132,13 @@ impl Student {
     }
 
     fn finished(mut self) -> Self {
-        self.keys
-            .extend([Key::name(&self.name), Key::Squeezed(squeezed(&self.name))]);
+        self.keys.push(Key::name(&self.name));
+        // Canvas puts the surname first, and any word may be where that starts.
+        let words = words(&self.name);
+        self.keys.extend(
+            (0..words.len().min(8))
+                .map(|at| Key::Squeezed(words[at..].concat() + &words[..at].concat())),
+        );
         self.keys.retain(|key| !key.parts().1.is_empty());
         if self.name.is_empty() {
             self.name = if self.email.is_empty() {
@@ -144,6 +149,12 @@ impl Student {
             .clone();
         }
         self
+    }
+
+    fn has_as_both(&self, id: &str) -> bool {
+        [Key::Number(id.into()), Key::Canvas(id.into())]
+            .iter()
+            .all(|key| self.keys.contains(key))
     }
 
     /// Whether the two have ids of one kind that all differ, and so are namesakes.
@@ -280,9 +291,7 @@ impl Roster {
                     .filter(|_| !is_canvas_sheet && number.is_empty())
                     .map(|cell| Key::number(cell)),
             );
-            keys.extend(
-                (!last.is_empty()).then(|| Key::Squeezed(squeezed(&(one(&last) + &one(&first))))),
-            );
+
             let identifier = one(&identifier);
             match participant(&identifier) {
                 Some((word, number)) => {
@@ -402,9 +411,20 @@ impl Roster {
             .keys
             .iter()
             .filter_map(|key| Some((self.find(key)?, key.clone())));
-        found
-            .into_iter()
-            .find(|(index, key)| !key.is_name() || !self.students[*index].differs_from(other))
+        found.into_iter().find(|(index, key)| {
+            let known = &self.students[*index];
+            match key {
+                Key::Name(_) | Key::Squeezed(_) => !known.differs_from(other),
+                // A column headed only `ID` may hold either kind, so a match on it needs some of the name too.
+                Key::Number(id) | Key::Canvas(id)
+                    if known.has_as_both(id) != other.has_as_both(id) =>
+                {
+                    let (own, theirs) = (words(&known.name), words(&other.name));
+                    own.iter().any(|word| theirs.contains(word))
+                }
+                _ => true,
+            }
+        })
     }
 
     /// The student whom a folder's name, or a word from staff, means.

@@ -144,9 +144,13 @@ impl<'a> Groups<'a> {
     fn owning(&self, owner: &Owner, prefixes: &[&str]) -> Option<Found> {
         match owner {
             Owner::Named(name) => {
+                // What is left of `team-3` is no student's number.
                 let shortened = prefixes
                     .iter()
-                    .filter_map(|prefix| name.strip_prefix(prefix));
+                    .filter_map(|prefix| name.strip_prefix(prefix))
+                    .filter(|rest| {
+                        rest.len() > 3 || rest.parse::<u16>().is_err() || self.team(rest).is_some()
+                    });
                 [name.as_str()]
                     .into_iter()
                     .chain(shortened)
@@ -161,10 +165,17 @@ impl<'a> Groups<'a> {
                 (!groups.is_empty())
                     .then(|| (groups.into_iter().flatten().collect(), clues.join(" and ")))
             }
-            Owner::Canvas { name, user } => self
-                .with(Key::canvas(user))
-                .or_else(|| self.team(name))
-                .or_else(|| self.with(Key::Squeezed(squeezed(name)))),
+            Owner::Canvas { name, user } => {
+                let by_name = self
+                    .team(name)
+                    .or_else(|| self.with(Key::Squeezed(squeezed(name))));
+                match (self.with(Key::canvas(user)), by_name) {
+                    (Some((one, clue)), Some((other, _))) if one.is_disjoint(&other) => {
+                        Some((&one | &other, clue))
+                    }
+                    (by_id, by_name) => by_id.or(by_name),
+                }
+            }
             Owner::Moodle { name, id } => {
                 // The number may be a group's, so it counts only where the name agrees.
                 let key = Key::Participant(id.clone());
@@ -194,6 +205,13 @@ impl<'a> Groups<'a> {
                     .or_else(older_form)
             }
         }
+    }
+
+    /// Students with no team on the roster make one by submitting together.
+    fn are_one_team(&self, groups: &BTreeSet<usize>, owner: &Owner) -> bool {
+        groups.len() == 1
+            || (matches!(owner, Owner::Gradescope(_))
+                && groups.iter().all(|&group| self.team_name(group).is_empty()))
     }
 
     fn assemble(&self, groups: &BTreeSet<usize>) -> Team {
@@ -307,12 +325,7 @@ pub fn form(
                     .then(|| format!("{} matches nobody on the roster. {SETTLE}", hand_in.label));
                 teams.push(unmatched(hand_in, doubt));
             }
-            Some((found, _))
-                if found.len() > 1
-                    && found
-                        .iter()
-                        .any(|&group| !groups.team_name(group).is_empty()) =>
-            {
+            Some((found, _)) if !groups.are_one_team(&found, &hand_in.owner) => {
                 let names = joined(
                     found
                         .iter()

@@ -38,3 +38,32 @@ impl Submission {
         cache::digest(texts.map(String::as_str).chain([answer.as_str()]))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_part_can_include_changes_its_hash() {
+        let files = [
+            ("copy.cu", "#include \"util.cuh\"\n// Like other.cu"),
+            ("util.cuh", "#include \"shared.cu\""),
+            ("shared.cu", ""),
+            ("other.cu", ""),
+        ];
+        let hash = |edited: &str| {
+            let file = |(path, text): (&str, &str)| {
+                (path.to_owned(), format!("{text}\n{}", path == edited))
+            };
+            Submission {
+                files: files.map(file).into(),
+                ..Submission::default()
+            }
+            .hash_for("copy.cu")
+        };
+        assert_eq!(
+            files.map(|(path, _)| hash(path) != hash("")),
+            [true, true, true, false]
+        );
+    }
+}

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{Backend, Check, Report, Status};
+use super::{Backend, Check, Finding, Part, Report, Status};
 use crate::text::printable;
 
 /// What a class's grading adds above the report.
@@ -45,6 +45,18 @@ pub fn cleaned(page: &str) -> String {
         .collect()
 }
 
+/// The findings that no check's message has told already.
+fn news(part: &Part) -> impl Iterator<Item = &Finding> {
+    let is_told = |finding: &Finding| {
+        part.checks
+            .iter()
+            .any(|check| check.message.contains(&finding.message))
+    };
+    part.findings
+        .iter()
+        .filter(move |finding| !is_told(finding))
+}
+
 fn status(check: &Check) -> &'static str {
     match check.status {
         Status::Pass => "pass",
@@ -68,7 +80,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::report::{Finding, Part, Place, Points, Provenance};
+    use crate::report::{Place, Points, Provenance};
     use crate::text::tests::{hostile_text, seeded};
 
     /// The page's markup characters, with `text` in every field that a team can write to.
@@ -89,7 +101,7 @@ mod tests {
             hint: Some(text()),
             place: place.clone(),
         };
-        let findings = vec![Finding::new(&text(), text()).at(place)];
+        let findings = vec![Finding::new(&text(), text() + "!").at(place)];
         let part = Part {
             file: Some(text()),
             checks: vec![check],

@@ -334,3 +334,35 @@ fn check_takes_an_archive() {
     check("work.zip").expect(0, &["10 / 10"]);
     check("bad.zip").expect(2, &["../copy.cu, which leads outside"]);
 }
+
+#[test]
+fn ids_that_happen_to_agree_move_no_grade() {
+    let desk = Desk::new();
+    desk.put("roster.csv", "Name,ID\nAnn Alder,4102\nEd Elm,4101\n");
+    desk.put(
+        "canvas.csv",
+        "Student,ID,Section,Copies (1)\n\"Alder, Ann\",4101,A,\n",
+    );
+    desk.put(
+        "class/alderann_4101_880012_copy.cu",
+        "#include \"util.cuh\"",
+    );
+    desk.put("class/alderann_4101_880013_util-1.cuh", copy(64));
+    desk.batch("class --roster roster.csv")
+        .expect(0, &["could belong to Ann Alder or Ed Elm"]);
+    assert!(
+        desk.text("out/index.html")
+            .contains("Took util-1.cuh as util.cuh.")
+    );
+    desk.decide("submission = [{ name = 'alderann_4101', team = 'Ed Elm' }]");
+    desk.put("out/staff/marks.csv", "team,q1\nEd Elm,1\n");
+    desk.batch("class --roster roster.csv --gradebook canvas.csv")
+        .expect(
+            0,
+            &[
+                "grades of 0 students",
+                "no row for 1 graded student: Ed Elm",
+            ],
+        );
+    assert!(desk.cells("team total").contains(&"Ed Elm|11".into()));
+}
