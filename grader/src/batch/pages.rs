@@ -17,7 +17,7 @@ use crate::rubric::Rule;
 struct Index<'a> {
     scheme: &'a Scheme<'a>,
     tally: String,
-    notices: &'a [String],
+    notices: Vec<String>,
     plots: Vec<Plot>,
     headings: Vec<String>,
     rows: Vec<Row<'a>>,
@@ -110,47 +110,46 @@ pub fn index(
         headings.push(format!("{id} TB/s"));
     }
     headings.extend(scheme.policy.iter().map(|_| "Days late".into()));
-    let rows = standings
-        .iter()
-        .zip(review::concerns(scheme, standings))
-        .map(|(standing, concerns)| {
-            let mut figures = vec![
-                (shown(standing.total), false),
-                (shown(score(standing)), false),
-            ];
-            let parts = standing.parts.iter().zip(&scheme.parts);
-            figures.extend(parts.map(|(&points, part)| {
-                (
-                    shown(points),
-                    points.is_some_and(|points| points < part.points()),
-                )
-            }));
-            let speeds = timed
+    let (concerns, common) = review::concerns(scheme, standings);
+    let notices = notices.iter().cloned().chain(common).collect();
+    let rows = standings.iter().zip(concerns).map(|(standing, concerns)| {
+        let mut figures = vec![
+            (shown(standing.total), false),
+            (shown(score(standing)), false),
+        ];
+        let parts = standing.parts.iter().zip(&scheme.parts);
+        figures.extend(parts.map(|(&points, part)| {
+            (
+                shown(points),
+                points.is_some_and(|points| points < part.points()),
+            )
+        }));
+        let speeds = timed
+            .iter()
+            .map(|&(at, least)| (speed(standing, at), least));
+        figures.extend(speeds.map(|(speed, least)| {
+            (
+                shown(speed.map(|speed| format!("{speed:.3}"))),
+                speed.is_some_and(|speed| speed < least),
+            )
+        }));
+        figures.extend(
+            scheme
+                .policy
                 .iter()
-                .map(|&(at, least)| (speed(standing, at), least));
-            figures.extend(speeds.map(|(speed, least)| {
-                (
-                    shown(speed.map(|speed| format!("{speed:.3}"))),
-                    speed.is_some_and(|speed| speed < least),
-                )
-            }));
-            figures.extend(
-                scheme
-                    .policy
-                    .iter()
-                    .map(|_| (shown(standing.days_late), standing.days_late > Some(0))),
-            );
-            Row {
-                name: &standing.team.name,
-                folder: standing.report.map(|_| standing.team.folder()),
-                members: members(standing),
-                status: standing.status(),
-                figures,
-                concerns,
-                answers: answers(scheme, standing),
-                intake: intake(standing),
-            }
-        });
+                .map(|_| (shown(standing.days_late), standing.days_late > Some(0))),
+        );
+        Row {
+            name: &standing.team.name,
+            folder: standing.report.map(|_| standing.team.folder()),
+            members: members(standing),
+            status: standing.status(),
+            figures,
+            concerns,
+            answers: answers(scheme, standing),
+            intake: intake(standing),
+        }
+    });
     let index = Index {
         scheme,
         tally: review::tally(standings),

@@ -28,9 +28,10 @@ fn fingerprint(source: &str) -> String {
     cache::digest([code.flat_map(str::split_whitespace).collect::<String>()])
 }
 
-/// For each team, why staff should look at it. Only parts that earned points are compared, since
-/// the untouched starter is the same for everyone.
-pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> Vec<Vec<String>> {
+/// For each team, why staff should look at it; and a notice of code that most of the class shares,
+/// which says more about what was handed out than about any team. Only parts that earned points
+/// are compared, since the untouched starter is the same for everyone.
+pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> (Vec<Vec<String>>, Option<String>) {
     let mut concerns: Vec<_> = standings
         .iter()
         .map(|standing| standing.holds.clone())
@@ -74,6 +75,17 @@ pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> Vec<Vec<String>> {
             concerns[index].push(format!("Not among the files: {}.", joined(absent, ", ")));
         }
     }
+    let is_common = |teams: &Vec<usize>| teams.len() > LISTED.max(standings.len() / 2);
+    let common: BTreeMap<_, _> = sharing
+        .extract_if(|_, teams| is_common(teams))
+        .map(|((part, _), teams)| (part, teams.len()))
+        .collect();
+    let common = joined(
+        common
+            .into_iter()
+            .map(|(at, count)| format!("{} ({count} teams)", scheme.parts[at].id)),
+        ", ",
+    );
     let mut alike = BTreeMap::<_, Vec<usize>>::new();
     sharing
         .into_iter()
@@ -93,7 +105,10 @@ pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> Vec<Vec<String>> {
             ));
         }
     }
-    concerns
+    (
+        concerns,
+        (!common.is_empty()).then(|| format!("Most of the class has identical code in {common}.")),
+    )
 }
 
 pub struct Failure {

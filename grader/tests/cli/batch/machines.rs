@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use warpgrade::report::{Backend, Part, Report};
@@ -154,20 +155,7 @@ fn on_a_gpu_each_team_of_a_rough_class_gets_the_verdict_that_it_gets_alone() {
         })
         .collect();
     for (team, situation) in &teams {
-        let folder = desk.path("class").join(team);
-        situation.lay_out(&folder);
-        // Teams with the same files would share one result.
-        for file in walkdir::WalkDir::new(folder)
-            .into_iter()
-            .flatten()
-            .filter(|file| file.path().extension().is_some_and(|end| end == "cu"))
-        {
-            fs::write(
-                file.path(),
-                fs::read_to_string(file.path()).unwrap() + &format!("\nstruct {team};\n"),
-            )
-            .unwrap();
-        }
+        situation.lay_out(&desk.path("class").join(team));
     }
     let out = std::env::var_os("WARPGRADE_TEST_OUT").map_or(desk.path("out"), Into::into);
     let started = Instant::now();
@@ -185,7 +173,7 @@ fn on_a_gpu_each_team_of_a_rough_class_gets_the_verdict_that_it_gets_alone() {
         started.elapsed()
     );
 
-    let solution = grade(&lab("solution"), &["--seed", "1"]).report;
+    let solution = LazyLock::new(|| grade(&lab("solution"), &["--seed", "1"]).report);
     let differences = |(team, situation): &(&str, &Situation)| {
         let mut arguments = vec!["--seed", "1"];
         arguments.extend(situation.expect.keys().flat_map(|part| ["--part", part]));
@@ -225,6 +213,7 @@ fn on_a_gpu_each_team_of_a_rough_class_gets_the_verdict_that_it_gets_alone() {
             .iter()
             .map(|team| scope.spawn(|| differences(team)))
             .collect();
+        LazyLock::force(&solution);
         threads
             .into_iter()
             .flat_map(|thread| thread.join().unwrap())

@@ -69,6 +69,18 @@ fn names_and_output_stay_text_and_no_team_sees_another() {
     );
 }
 
+#[test]
+fn code_that_most_of_the_class_shares_is_said_once() {
+    let desk = Desk::new();
+    (0..9).for_each(|team| desk.put(&format!("class/{team}/copy.cu"), copy(64)));
+    desk.batch("class --part copy")
+        .expect(0, &["1 part to grade"]);
+    let index = desk.text("out/index.html");
+    assert!(
+        index.contains("identical code in copy (9 teams)") && !index.contains("Identical code")
+    );
+}
+
 /// Sorts and filters as a person would, and leaves what it saw at the end of the page.
 const VISIT: &str = r##"<script>
 const shown = column => [...document.querySelectorAll("#grades tbody tr")].filter(row => row.offsetHeight).map(row => row.cells[column].textContent);
