@@ -84,7 +84,7 @@ pub fn examine(rubric: &Rubric, helper: &Path, fetching: Option<&dyn Fn()>) -> V
     vec![
         diagnose("compiler", compiler, Health::Broken),
         diagnose("driver", driver.map(release), Health::Limited),
-        card(rubric, &cache, &sandbox, builder.ok()),
+        card(rubric, &sandbox, builder.ok()),
         diagnose("sandbox", confined, Health::Limited),
         diagnose("cache", writable, Health::Broken),
     ]
@@ -97,7 +97,12 @@ fn working_compiler(
     fetching: Option<&dyn Fn()>,
 ) -> Result<Builder, String> {
     let toolchain = Toolchain::find(cache, fetching).map_err(|error| error.to_string())?;
-    let builder = Builder::new(toolchain, sandbox.clone(), rubric.compile_seconds);
+    let builder = Builder::new(
+        toolchain,
+        sandbox.clone(),
+        cache.clone(),
+        rubric.compile_seconds,
+    );
     let fix = "If nvcc refuses this g++, name an older one in NVCC_CCBIN. If it works with `check --sandbox off`, it reads files outside its own installation.";
     builder
         .check_health(&std::env::temp_dir())
@@ -110,7 +115,7 @@ fn working_compiler(
     Ok(builder)
 }
 
-fn card(rubric: &Rubric, cache: &Cache, sandbox: &Sandbox, builder: Option<Builder>) -> Diagnosis {
+fn card(rubric: &Rubric, sandbox: &Sandbox, builder: Option<Builder>) -> Diagnosis {
     let wanted = &rubric.device.name;
     let gpus = grade::hopper_gpus(sandbox, rubric);
     let Some(gpu) = gpus.as_ref().ok().and_then(|gpus| gpus.first()) else {
@@ -125,8 +130,8 @@ fn card(rubric: &Rubric, cache: &Cache, sandbox: &Sandbox, builder: Option<Build
     // Opening a session makes a context and loads this nvcc's code, as grading does.
     let opened = builder.map(|builder| {
         builder
-            .checking_kernels(cache)
-            .and_then(|kernels| Session::open(sandbox, gpu, &kernels, &|| ()).map(drop))
+            .checking_kernels()
+            .and_then(|kernels| Session::open(sandbox, gpu, kernels, &|| ()).map(drop))
     });
     match opened {
         Some(Err(setback)) => diagnose("card", Err(setback.message), Health::Broken),

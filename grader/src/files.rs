@@ -78,6 +78,12 @@ pub fn write_atomically(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), F
     write().map_err(FileError::on("write", path))
 }
 
+/// Writes a file that can be run.
+pub fn write_program(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), FileError> {
+    write_atomically(path, contents)?;
+    fs::set_permissions(path, Permissions::from_mode(0o755)).map_err(FileError::on("write", path))
+}
+
 /// A private folder that is removed when it is dropped.
 pub fn scratch_folder(parent: &Path) -> Result<tempfile::TempDir, FileError> {
     let mut builder = tempfile::Builder::new();

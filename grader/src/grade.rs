@@ -8,7 +8,7 @@ use std::thread;
 
 use warpgrade_reference::data::derive_seed;
 
-use crate::build::{Builder, Image, Stage, Support};
+use crate::build::{Builder, Image, Stage};
 use crate::cache::Cache;
 use crate::check;
 use crate::evidence::{Evidence, PlanSummary, Setback};
@@ -76,12 +76,9 @@ pub struct Grader<'r> {
     rubric: &'r Rubric,
     seed: u64,
     builder: Builder,
-    cache: Cache,
     backend: Backend,
     gpus: Vec<Gpu>,
     notes: Vec<String>,
-    support: OnceLock<Result<Support, Setback>>,
-    kernels: OnceLock<Result<Vec<u8>, Setback>>,
 }
 
 /// A submission that has been built and recorded, and waits only for its kernels to be run.
@@ -148,17 +145,14 @@ impl<'r> Grader<'r> {
                 }
             },
         };
-        let builder = Builder::new(toolchain, sandbox, rubric.compile_seconds);
+        let builder = Builder::new(toolchain, sandbox, cache, rubric.compile_seconds);
         Ok(Self {
             rubric,
             seed: options.seed,
             builder,
-            cache,
             backend,
             gpus,
             notes,
-            support: OnceLock::new(),
-            kernels: OnceLock::new(),
         })
     }
 
@@ -237,9 +231,10 @@ impl<'r> Grader<'r> {
         };
         thread::scope(|scope| {
             // On a cold cache our own code is built meanwhile. A thread that cannot start costs only time.
-            let _ = thread::Builder::new().spawn_scoped(scope, || self.support());
+            let _ = thread::Builder::new().spawn_scoped(scope, || self.builder.support());
             if self.backend == Backend::Gpu {
-                let _ = thread::Builder::new().spawn_scoped(scope, || self.kernels());
+                let _ =
+                    thread::Builder::new().spawn_scoped(scope, || self.builder.checking_kernels());
             }
             for _ in 1..threads.get().min(parts.len()) {
                 let _ = thread::Builder::new().spawn_scoped(scope, work);
@@ -252,30 +247,13 @@ impl<'r> Grader<'r> {
         }
     }
 
-    fn support(&self) -> Result<&Support, Setback> {
-        self.support
-            .get_or_init(|| self.builder.support(&self.cache))
-            .as_ref()
-            .map_err(Clone::clone)
-    }
-
-    fn kernels(&self) -> Result<&[u8], Setback> {
-        self.kernels
-            .get_or_init(|| self.builder.checking_kernels(&self.cache))
-            .as_deref()
-            .map_err(Clone::clone)
-    }
-
     fn prepare_part(&self, part: &'r Part, stage: Result<&Stage, &Setback>) -> PreparedPart<'r> {
         let mut evidence = Evidence::default();
         let built = stage.map_err(Clone::clone).and_then(|stage| {
-            let compiled = self
-                .builder
-                .compile(self.rubric, part, stage, &mut evidence)?;
             Ok((
                 stage,
                 self.builder
-                    .link(compiled, self.support()?, part, stage, &mut evidence)?,
+                    .build(self.rubric, part, stage, &mut evidence)?,
             ))
         });
         let recorded = built
@@ -354,7 +332,7 @@ impl<'r> Grader<'r> {
             (Backend::Sim, _) => Engine::Sim,
             (_, Some(gpu)) => {
                 let waiting = || progress("waiting for another grader to leave the GPU");
-                let session = self.kernels().and_then(|kernels| {
+                let session = self.builder.checking_kernels().and_then(|kernels| {
                     Session::open(&self.builder.sandbox, gpu, kernels, &waiting)
                 });
                 session.map_or_else(Engine::Nothing, |session| Engine::Gpu(Box::new(session)))

@@ -5,6 +5,7 @@ mod driver;
 mod image;
 mod routes;
 mod stage;
+mod store;
 mod support;
 
 use std::ffi::OsStr;
@@ -16,7 +17,9 @@ use std::time::Duration;
 pub use self::image::{Image, Kernel};
 pub use self::routes::{Route, Routes};
 pub use self::stage::Stage;
+use self::store::{Artefacts, Entry};
 pub use self::support::Support;
+use crate::cache::{self, Cache};
 use crate::evidence::{Evidence, Setback};
 use crate::intake::{Match, directives};
 use crate::process::{self, Ending};
@@ -40,6 +43,11 @@ const LINK_FLAGS: [&str; 4] = [
     "-Wl,--gc-sections,--wrap=dlopen,--wrap=dlsym,--wrap=fork,--wrap=system,--wrap=popen",
 ];
 
+const EXECUTABLE: &str = "launcher";
+
+/// Where nvcc lists the files that it read.
+const INPUTS: &str = "inputs.d";
+
 /// The compilers, confined.
 #[derive(Debug)]
 pub struct Builder {
@@ -47,8 +55,11 @@ pub struct Builder {
     pub toolchain: Toolchain,
     /// What confines them.
     pub sandbox: Sandbox,
+    cache: Cache,
     compile_seconds: u64,
     health: OnceLock<Result<(), Setback>>,
+    support: OnceLock<Result<Support, Setback>>,
+    kernels: OnceLock<Result<Vec<u8>, Setback>>,
 }
 
 /// A part that compiled and linked.
@@ -60,12 +71,6 @@ pub struct Program {
     pub image: Image,
 }
 
-/// A part that compiled, and is yet to be linked.
-#[derive(Debug)]
-pub struct Compiled {
-    folder: PathBuf,
-}
-
 /// A tool that did not succeed, and what it printed.
 struct Failure {
     ending: Ending,
@@ -74,23 +79,26 @@ struct Failure {
 
 impl Builder {
     /// A builder whose processes each get `compile_seconds` of processor time.
-    pub fn new(toolchain: Toolchain, sandbox: Sandbox, compile_seconds: u64) -> Self {
+    pub fn new(toolchain: Toolchain, sandbox: Sandbox, cache: Cache, compile_seconds: u64) -> Self {
         Self {
             toolchain,
             sandbox,
+            cache,
             compile_seconds,
             health: OnceLock::new(),
+            support: OnceLock::new(),
+            kernels: OnceLock::new(),
         }
     }
 
-    /// Finds the part's file and compiles it.
-    pub fn compile(
+    /// Finds the part's file and builds it, unless the cache has that very build.
+    pub fn build(
         &self,
         rubric: &Rubric,
         part: &Part,
         stage: &Stage,
         evidence: &mut Evidence,
-    ) -> Result<Compiled, Setback> {
+    ) -> Result<Program, Setback> {
         let file = find_file(part, stage, evidence)?;
         let asked = directives::parse(stage.submission().text(&file).unwrap_or_default());
         let dropped = asked.dropped.iter().map(|(line, why)| {
@@ -99,84 +107,95 @@ impl Builder {
         evidence.findings.extend(dropped);
         let folder =
             stage.part_folder(part, &file, rubric, &asked.headers, &mut evidence.findings)?;
-        files::write_atomically(&folder.join(driver::FILE), driver::source(part, &file))?;
-        // nvcc takes the last of two settings, and warns; the team's come last.
-        let is_level = |flag: &&String| flag.starts_with("-O");
-        let course = rubric
-            .flags
-            .iter()
-            .filter(|flag| !(is_level(flag) && asked.flags.iter().any(|flag| is_level(&flag))));
-        let ours = [
-            TARGET,
-            "-lineinfo",
-            "--keep",
-            "-I.",
-            "-Xcompiler",
-            HOST_FLAGS,
-            "-c",
-            driver::FILE,
-            "-o",
-            "driver.o",
-        ];
-        let arguments: Vec<_> = course
-            .chain(&asked.flags)
-            .map(String::as_str)
-            .chain(ours)
-            .collect();
-        match self.tool(
-            &self.toolchain.nvcc,
-            &arguments,
-            &folder,
-            &[stage.sources()],
-        )? {
-            Ok(_) => Ok(Compiled { folder }),
-            Err(failure) => Err(self.explain(&failure, part, stage, &folder, evidence)),
-        }
+        let (driver, arguments) = (
+            driver::source(part, &file),
+            compile_arguments(&rubric.flags, &asked.flags),
+        );
+        files::write_atomically(&folder.join(driver::FILE), &driver)?;
+
+        // A build that was not confined may have read anything, so a confined run never takes it.
+        let settings = format!(
+            "{:?}",
+            (
+                env!("CARGO_PKG_VERSION"),
+                self.sandbox.layers(),
+                self.compile_seconds,
+                &arguments,
+                LINK_FLAGS,
+                &rubric.headers
+            )
+        );
+        let key = cache::digest([
+            &settings,
+            &self.toolchain.identity(),
+            support::RECORDER,
+            &driver,
+            &stage.submission().hash_for(&part.file),
+        ]);
+        let (entry, executable) = (Entry::new(&self.cache, &key), folder.join(EXECUTABLE));
+        let artefacts = match entry.load(&folder) {
+            Some(stored) => {
+                files::write_program(&executable, &stored.executable)?;
+                stored
+            }
+            None => {
+                let built = self
+                    .compile_and_link(&arguments, &folder, stage)?
+                    .map_err(|failure| self.explain(&failure, part, stage, &folder, evidence))?;
+                entry.save(
+                    &folder,
+                    &String::from_utf8_lossy(&files::read(&folder.join(INPUTS))?),
+                    &built,
+                );
+                built
+            }
+        };
+        let image = Image::read(artefacts.cubin, &String::from_utf8_lossy(&artefacts.ptx))
+            .map_err(|error| Setback::grader(format!("The file compiles, but {error}. This is a fault in the grader: please report it.")))?;
+        Ok(Program { executable, image })
     }
 
-    /// Links a compiled part to the recording runtime.
-    pub fn link(
+    /// The outer error is the grader's; the inner is a tool's, and yet to be explained.
+    fn compile_and_link(
         &self,
-        compiled: Compiled,
-        support: &Support,
-        part: &Part,
+        arguments: &[&str],
+        folder: &Path,
         stage: &Stage,
-        evidence: &mut Evidence,
-    ) -> Result<Program, Setback> {
-        let folder = compiled.folder;
-        let stubs = support.stubs_for(&files::read(&folder.join("driver.o"))?);
-        let mut arguments = vec![
-            OsStr::new("driver.o"),
-            support.recorder.as_os_str(),
-            OsStr::new("-olauncher"),
-        ];
+    ) -> Result<Result<Artefacts, Failure>, Setback> {
+        if let Err(failure) =
+            self.tool(&self.toolchain.nvcc, arguments, folder, &[stage.sources()])?
+        {
+            return Ok(Err(failure));
+        }
+        let (support, read) = (self.support()?, |name: &str| {
+            files::read(&folder.join(name))
+        });
+        let mut arguments = ["-o", EXECUTABLE, "driver.o"].map(OsStr::new).to_vec();
+        let stubs = support.stubs_for(&read("driver.o")?);
         if !stubs.is_empty() {
             files::write_atomically(&folder.join("unmodelled.cpp"), stubs)?;
             arguments.push(OsStr::new("unmodelled.cpp"));
         }
-        arguments.extend(LINK_FLAGS.map(OsStr::new));
+        arguments.extend(
+            [support.recorder.as_os_str()]
+                .into_iter()
+                .chain(LINK_FLAGS.map(OsStr::new)),
+        );
         if let Err(failure) = self.tool(
             &self.toolchain.host,
             &arguments,
-            &folder,
+            folder,
             &[&support.recorder],
         )? {
-            return Err(self.explain(&failure, part, stage, &folder, evidence));
+            return Ok(Err(failure));
         }
-        let ptx = files::read(&folder.join("driver.ptx"))?;
-        let image = Image::read(
-            files::read(&kept_cubin(&folder))?,
-            &String::from_utf8_lossy(&ptx),
-        )
-        .map_err(|error| {
-            Setback::grader(format!(
-                "The file compiles, but {error}. This is a fault in the grader: please report it."
-            ))
-        })?;
-        Ok(Program {
-            executable: folder.join("launcher"),
-            image,
-        })
+        // nvcc names the cubin after the target in some versions and not in others.
+        let cubin = read("driver.sm_90a.cubin").or_else(|_| read("driver.cubin"))?;
+        Ok(Ok(Artefacts {
+            executable: read(EXECUTABLE)?,
+            cubin,
+            ptx: read("driver.ptx")?,
+        }))
     }
 
     /// What `addr2line` says of these addresses in `executable`; nothing if it cannot be run.
@@ -286,11 +305,28 @@ impl Builder {
     }
 }
 
-/// nvcc names the cubin after the target in some versions and not in others.
-fn kept_cubin(folder: &Path) -> PathBuf {
-    Some(folder.join("driver.sm_90a.cubin"))
-        .filter(|path| path.is_file())
-        .unwrap_or_else(|| folder.join("driver.cubin"))
+/// The course's flags, the team's, and ours. A team's optimisation level replaces the course's.
+fn compile_arguments<'a>(course: &'a [String], team: &'a [String]) -> Vec<&'a str> {
+    let is_level = |flag: &String| flag.starts_with("-O");
+    let course = course
+        .iter()
+        .filter(|flag| !(is_level(flag) && team.iter().any(is_level)));
+    let ours = [
+        TARGET,
+        "-lineinfo",
+        "--keep",
+        "-MD",
+        "-MF",
+        INPUTS,
+        "-I.",
+        "-Xcompiler",
+        HOST_FLAGS,
+        "-c",
+        driver::FILE,
+        "-o",
+        "driver.o",
+    ];
+    course.chain(team).map(String::as_str).chain(ours).collect()
 }
 
 fn find_file(part: &Part, stage: &Stage, evidence: &mut Evidence) -> Result<String, Setback> {

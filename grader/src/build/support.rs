@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use object::{Object, ObjectSymbol};
 
 use super::{Builder, TARGET};
-use crate::cache::{self, Cache};
+use crate::cache;
 use crate::evidence::Setback;
 use crate::files;
 
-const RECORDER: &str = include_str!("../../assets/recorder.cpp");
+pub(super) const RECORDER: &str = include_str!("../../assets/recorder.cpp");
 const KERNELS: &str = include_str!("../../assets/kernels.cu");
 
 /// The C functions of NVIDIA's libraries begin with one of these, and then a capital.
@@ -28,41 +28,43 @@ pub struct Support {
 
 impl Builder {
     /// The recording runtime, from the cache if it has been built before.
-    pub fn support(&self, cache: &Cache) -> Result<Support, Setback> {
-        let recorder = self.cached(
-            cache,
-            "recorder.cpp",
-            RECORDER,
-            &["-std=c++17", "-O1", "-c"],
-        )?;
-        let modelled = symbols(&files::read(&recorder)?, false)
-            .into_iter()
-            .collect();
-        Ok(Support { recorder, modelled })
+    pub fn support(&self) -> Result<&Support, Setback> {
+        let build = || {
+            let recorder = self.cached("recorder.cpp", RECORDER, &["-std=c++17", "-O1", "-c"])?;
+            let modelled = symbols(&files::read(&recorder)?, false)
+                .into_iter()
+                .collect();
+            Ok(Support { recorder, modelled })
+        };
+        self.support
+            .get_or_init(build)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// The cubin of the fill and compare kernels, likewise.
-    pub fn checking_kernels(&self, cache: &Cache) -> Result<Vec<u8>, Setback> {
-        Ok(files::read(&self.cached(
-            cache,
-            "kernels.cu",
-            KERNELS,
-            &[TARGET, "-O3", "-cubin"],
-        )?)?)
+    pub fn checking_kernels(&self) -> Result<&[u8], Setback> {
+        let build = || {
+            Ok(files::read(&self.cached(
+                "kernels.cu",
+                KERNELS,
+                &[TARGET, "-O3", "-cubin"],
+            )?)?)
+        };
+        self.kernels
+            .get_or_init(build)
+            .as_deref()
+            .map_err(Clone::clone)
     }
 
-    fn cached(
-        &self,
-        cache: &Cache,
-        name: &str,
-        source: &str,
-        flags: &[&str],
-    ) -> Result<PathBuf, Setback> {
+    fn cached(&self, name: &str, source: &str, flags: &[&str]) -> Result<PathBuf, Setback> {
         let key = cache::digest([source, &self.toolchain.identity()].iter().chain(flags));
-        let folder = cache.folder(&format!("support-{}", &key[..32]), |folder| {
-            files::write_atomically(&folder.join(name), source)?;
-            self.own_file(&[flags, &[name, "-o", "built"]].concat(), folder)
-        })?;
+        let folder = self
+            .cache
+            .folder(&format!("support-{}", &key[..32]), |folder| {
+                files::write_atomically(&folder.join(name), source)?;
+                self.own_file(&[flags, &[name, "-o", "built"]].concat(), folder)
+            })?;
         Ok(folder.join("built"))
     }
 }

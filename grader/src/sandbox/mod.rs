@@ -224,7 +224,18 @@ pub fn enter(
     if layers.seccomp {
         syscalls::restrict(policy.profile)?;
     }
-    Err(Command::new(program).args(arguments).exec().into())
+    // A program that the grader has just written is busy until its other new children have started.
+    let mut command = Command::new(program);
+    command.args(arguments);
+    for _ in 0..100 {
+        match command.exec() {
+            busy if busy.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(std::time::Duration::from_millis(20))
+            }
+            other => return Err(other.into()),
+        }
+    }
+    Err(command.exec().into())
 }
 
 fn limit(resource: Resource, value: Option<u64>, grace: u64) -> io::Result<()> {

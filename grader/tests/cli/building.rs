@@ -1,12 +1,12 @@
 //! Finding a team's files, and the `compiles` check.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use warpgrade::report::Status;
 
 use crate::support::situation::Situation;
-use crate::support::{LOAD, folder, grade, grade_with, launcher, line, record};
+use crate::support::{LOAD, folder, grade, grade_with, launcher, line, nvcc, record};
 
 const ARGUMENTS: [&str; 4] = ["--part", "load", "--backend", "none"];
 
@@ -145,12 +145,12 @@ fn static_shared_memory_is_ptxass_figure_and_cannot_be_printed_into_being() {
 fn a_broken_compiler_is_never_the_teams_failure() {
     let script = "#!/bin/sh\n[ \"$1\" = --version ] && echo 'release 13.0, V13.0.1' && exit\necho 'cuda.h(1): error: corrupt'; exit 1\n";
     let toolkit = folder(&[("bin/nvcc", script)]);
-    let nvcc = toolkit.path().join("bin/nvcc");
-    fs::set_permissions(&nvcc, fs::Permissions::from_mode(0o755)).unwrap();
+    let broken = toolkit.path().join("bin/nvcc");
+    fs::set_permissions(&broken, fs::Permissions::from_mode(0o755)).unwrap();
     let submission = folder::<&str>(&[]);
     Situation::named("honest-32-threads").lay_out(submission.path());
     let graded = grade_with(submission.path(), &ARGUMENTS, |command| {
-        command.env("WARPGRADE_NVCC", &nvcc);
+        command.env("WARPGRADE_NVCC", &broken);
     });
     graded.assert("compiles", Status::Error, "even the grader's own files");
     assert_eq!((graded.status, graded.report.undecided.value()), (3, 10.0));
@@ -159,4 +159,49 @@ fn a_broken_compiler_is_never_the_teams_failure() {
 #[test]
 fn a_teams_own_error_cannot_pass_for_a_fault_of_the_machine() {
     record("#error No space left on device\n").assert("compiles", Status::Fail, "No space left");
+}
+
+#[test]
+fn a_build_is_reused_until_something_that_it_read_changes() {
+    let (cache, arguments) = (
+        folder::<&str>(&[]),
+        [&ARGUMENTS[..], &["--seed", "1"]].concat(),
+    );
+    // No search of the text could tell that this includes other.cu.
+    let include =
+        "#define TEXT(name) #name\n#define SOURCE(name) TEXT(name.cu)\n#include SOURCE(other)\n";
+    let submission = folder(&[(
+        LOAD,
+        include.to_owned() + &launcher("printf(WORD); kernel<<<1, 2048>>>();"),
+    )]);
+    let graded = |word: &str| {
+        fs::write(
+            submission.path().join("other.cu"),
+            format!("#define WORD {word:?}"),
+        )
+        .unwrap();
+        let graded = grade_with(submission.path(), &arguments, |command| {
+            command
+                .env("WARPGRADE_CACHE", cache.path())
+                .env("WARPGRADE_NVCC", nvcc());
+        });
+        assert_eq!(graded.part().output, word);
+        let entry = fs::read_dir(cache.path().join("builds"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap();
+        (graded.json, entry.metadata().unwrap().ino(), entry.path())
+    };
+    let (first, second) = (graded("one"), graded("one"));
+    assert_eq!(first, second);
+    let (changed, _, entry) = graded("two");
+    let mut damaged = fs::read(&entry).unwrap();
+    damaged
+        .iter_mut()
+        .rev()
+        .step_by(997)
+        .for_each(|byte| *byte ^= 1);
+    fs::write(entry, damaged).unwrap();
+    assert_eq!(graded("two").0, changed);
 }

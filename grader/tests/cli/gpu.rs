@@ -3,13 +3,11 @@
 use std::process::Command;
 use std::{fs, thread};
 
-use warpgrade::cache::Cache;
 use warpgrade::report::Status;
-use warpgrade::toolchain::Toolchain;
 
 use crate::situations::simulator_differences;
 use crate::support::situation::{Situation, for_all};
-use crate::support::{Graded, edited_rubric, folder, grade, lab, root, run};
+use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run};
 
 /// On another Hopper card the thresholds stay undecided, and everything else must hold.
 fn is_h100(graded: &Graded) -> bool {
@@ -22,10 +20,7 @@ fn card_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
 
 /// What a file prints when it is built and run the ordinary way.
 fn by_hand(source: &std::path::Path) -> String {
-    let (scratch, nvcc) = (
-        folder::<&str>(&[]),
-        Toolchain::find(&Cache::locate(), None).unwrap().nvcc,
-    );
+    let scratch = folder::<&str>(&[]);
     let program = scratch.path().join("program");
     let flags = [
         "-O3",
@@ -33,7 +28,7 @@ fn by_hand(source: &std::path::Path) -> String {
         "-lcuda",
         "-I",
     ];
-    let built = run(Command::new(nvcc)
+    let built = run(Command::new(nvcc())
         .args(flags)
         .arg(lab("starter"))
         .arg(source)

@@ -8,7 +8,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use tempfile::TempDir;
+use warpgrade::cache::Cache;
 use warpgrade::report::{Check, Part, Report, Status};
+use warpgrade::toolchain::Toolchain;
 
 pub const LOAD: &str = "0-tma-single-load.cu";
 
@@ -27,6 +29,10 @@ pub fn lab(path: &str) -> PathBuf {
 pub fn binary() -> PathBuf {
     env::var_os("WARPGRADE_TEST_BINARY")
         .map_or_else(|| env!("CARGO_BIN_EXE_warpgrade").into(), PathBuf::from)
+}
+
+pub fn nvcc() -> PathBuf {
+    Toolchain::find(&Cache::locate(), None).unwrap().nvcc
 }
 
 pub fn warpgrade<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Command {
