@@ -43,6 +43,16 @@ const LINK_FLAGS: [&str; 4] = [
     "-Wl,--gc-sections,--wrap=dlopen,--wrap=dlsym,--wrap=fork,--wrap=system,--wrap=popen",
 ];
 
+const CUDA_12: &str = include_str!("../../assets/cuda12.h");
+
+/// What the compiler mentions when a file needs [`CUDA_12`].
+const REMOVED_IN_CUDA_13: [&str; 4] = [
+    "\"cudaDeviceProp\" has no member",
+    "cudaThreadSynchronize",
+    "PFN_cuTensorMapEncodeTiled",
+    "cuCtxCreate",
+];
+
 const EXECUTABLE: &str = "launcher";
 
 /// Where nvcc lists the files that it read.
@@ -129,6 +139,7 @@ impl Builder {
             &settings,
             &self.toolchain.identity(),
             support::RECORDER,
+            CUDA_12,
             &driver,
             &stage.submission().hash_for(&part.file),
         ]);
@@ -162,9 +173,19 @@ impl Builder {
         folder: &Path,
         stage: &Stage,
     ) -> Result<Result<Artefacts, Failure>, Setback> {
-        if let Err(failure) =
-            self.tool(&self.toolchain.nvcc, arguments, folder, &[stage.sources()])?
-        {
+        let compile = |arguments: &[&str]| {
+            self.tool(&self.toolchain.nvcc, arguments, folder, &[stage.sources()])
+        };
+        let mut compiled = compile(arguments)?;
+        if compiled.as_ref().is_err_and(|failure| {
+            REMOVED_IN_CUDA_13
+                .iter()
+                .any(|name| failure.log.contains(name))
+        }) {
+            files::write_atomically(&folder.join("warpgrade-cuda12.h"), CUDA_12)?;
+            compiled = compile(&[arguments, &["-include", "warpgrade-cuda12.h"]].concat())?;
+        }
+        if let Err(failure) = compiled {
             return Ok(Err(failure));
         }
         let (support, read) = (self.support()?, |name: &str| {

@@ -198,7 +198,10 @@ impl<'a> Simulator<'a> {
                         "Look for an endless loop here; if there is none, grade it on a GPU.",
                         Some(site),
                     ),
-                    Limit::Unsupported { site, .. } | Limit::Undefined { site, .. } => {
+                    Limit::Undefined { site, .. } => {
+                        ("Mend this, or see what a GPU makes of it.", Some(site))
+                    }
+                    Limit::Unsupported { site, .. } => {
                         ("The code may well be right: grade it on a GPU.", Some(site))
                     }
                     Limit::Memory { .. } => {

@@ -205,3 +205,17 @@ fn a_build_is_reused_until_something_that_it_read_changes() {
     fs::write(entry, damaged).unwrap();
     assert_eq!(graded("two").0, changed);
 }
+
+#[test]
+fn code_written_for_cuda_12_compiles_under_any_nvcc() {
+    let bodies = [
+        "cudaDeviceProp p; cudaGetDeviceProperties(&p, 0); if (p.memoryClockRate != 2619000 || p.major != 9) abort(); cudaThreadSynchronize();",
+        "CUcontext context; cuCtxCreate(&context, 0, 0);",
+        "PFN_cuTensorMapEncodeTiled encode = cuTensorMapEncodeTiled;",
+    ];
+    for body in bodies {
+        let source = launcher(&format!("{body} kernel<<<1, 1>>>();"))
+            .replace("<cuda.h>", "<cudaTypedefs.h>");
+        record(&source).assert("launch", Status::Pass, "");
+    }
+}

@@ -349,7 +349,7 @@ impl Cluster<'_> {
         for lane in lanes::each(strand.lanes) {
             let piece = self.next_piece(at, atomic.address, 1 << lane, size)?;
             let bytes = &mut [0; 8][..size];
-            self.read(at, piece, bytes, Reader::Update)?;
+            self.read(at, piece, bytes, Reader::Atomic)?;
             self.acquire_signal(at, piece);
             let (old, registers) = (from_bytes(bytes), &mut self.warps[at.warp].registers);
             let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));

@@ -142,10 +142,10 @@ impl Region {
                         return Err(MemoryError::NotKept { address });
                     }
                 }
-                page.was_read |= !matches!(reader, Reader::Host | Reader::Update);
+                page.was_read |= !matches!(reader, Reader::Host | Reader::Update | Reader::Atomic);
                 let flag = match reader {
                     Reader::Tma => History::READ_BY_TMA,
-                    Reader::Ordinary => History::READ_BY_LOAD,
+                    Reader::Ordinary | Reader::Atomic => History::READ_BY_LOAD,
                     _ => return Ok(()),
                 };
                 page.runs.update(range, |history| history.with(flag, true));

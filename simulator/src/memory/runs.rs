@@ -7,8 +7,10 @@ use super::page::PAGE_BYTES;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reader {
     Host,
-    /// The first half of an atomic or a reduce, which the write that follows accounts for.
+    /// The first half of a TMA reduce, which the write that follows accounts for.
     Update,
+    /// An atomic, which is an update too, but by an ordinary instruction.
+    Atomic,
     /// The TMA, fetching a tensor map.
     Descriptor,
     Tma,

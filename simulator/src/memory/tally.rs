@@ -24,7 +24,7 @@ pub struct Tally {
     pub never_written: u64,
     /// Bytes that a TMA load has read.
     pub read_by_tma: u64,
-    /// Bytes that an ordinary load has read.
+    /// Bytes that an ordinary load or an atomic has read.
     pub read_by_loads: u64,
     /// Bytes last written by a TMA store.
     pub written_by_tma_store: u64,

@@ -1,0 +1,20 @@
+// What CUDA 13 removed from code that was written for CUDA 12. A file that fails on one of these
+// names is compiled again with this header first, so that the grader's version costs no team a point.
+
+#if CUDART_VERSION >= 13000
+#include <cuda.h>
+
+struct __warpgrade_properties : cudaDeviceProp {
+    int clockRate = 1980000, memoryClockRate = 2619000, deviceOverlap = 1, kernelExecTimeoutEnabled = 0;
+    int computeMode = 0, maxTexture1DLinear = 268435456, singleToDoublePrecisionPerfRatio = 2;
+    int cooperativeMultiDeviceLaunch = 1;
+};
+#define cudaDeviceProp __warpgrade_properties
+
+#define cudaThreadSynchronize cudaDeviceSynchronize
+#define PFN_cuTensorMapEncodeTiled PFN_cuTensorMapEncodeTiled_v12000
+
+inline CUresult cuCtxCreate(CUcontext *context, unsigned flags, CUdevice device) {
+    return cuCtxCreate(context, nullptr, flags, device);
+}
+#endif
