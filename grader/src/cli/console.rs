@@ -7,14 +7,16 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use warpgrade::text::printable;
 
+use super::actions::guarded;
+
 /// Prints text of ours, which may carry colour codes.
 pub fn print(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    let _ = anstream::stdout().write_all(guarded(text).as_bytes());
 }
 
 /// Says on standard error what is going on.
 pub fn status(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{}", printable(message));
+    let _ = writeln!(anstream::stderr(), "{}", guarded(&printable(message)));
 }
 
 pub fn error(message: &str) {
@@ -29,7 +31,7 @@ fn complain(style: Style, label: &str, message: &str) {
     let _ = writeln!(
         anstream::stderr(),
         "{style}{label}:{style:#} {}",
-        printable(message)
+        guarded(&printable(message))
     );
 }
 

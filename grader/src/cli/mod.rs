@@ -1,11 +1,16 @@
 //! The command line: its arguments, and the one place where outcomes become exit statuses.
 
+mod actions;
 mod batch;
 mod check;
 mod console;
 mod doctor;
+mod formats;
+mod init;
+mod manual;
 mod options;
 mod rubric;
+mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -43,6 +48,12 @@ enum Command {
     /// Work with rubrics
     #[command(subcommand)]
     Rubric(rubric::Command),
+    /// Write the starter files, and a CI template, into a folder; overwrite nothing
+    Init(init::Arguments),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: std::path::PathBuf },
 }
 
 /// The public exit statuses.
@@ -145,6 +156,9 @@ fn run(command: Command) -> Result<Exit, Failure> {
         Command::BatchTask(arguments) => batch::run_task(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Rubric(command) => rubric::run(&command),
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::Man { folder } => manual::man_pages(&folder),
     };
     Failure::if_interrupted().and(outcome)
 }

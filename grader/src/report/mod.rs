@@ -1,9 +1,14 @@
 //! The one result type. `report.json` is its serialisation, and every other output renders it.
 
+pub mod classroom50;
 mod facts;
+pub mod github;
+pub mod gradescope;
 pub mod html;
 pub mod junit;
+pub mod markdown;
 mod points;
+pub mod prose;
 pub mod terminal;
 
 use std::fmt;

@@ -5,7 +5,7 @@ use warpgrade_simulator::HazardKind;
 
 use super::error::{self, Mistake};
 use super::schema::{self, Text};
-use super::{Case, Check, Rule, Transfer};
+use super::{Case, Check, Rule, Transfer, Visibility};
 use crate::record::h100;
 use crate::report::Points;
 use crate::text;
@@ -37,6 +37,7 @@ pub(super) fn resolve(
         points: Points::ZERO,
         needs: Vec::new(),
         hint: None,
+        visibility: Visibility::Visible,
     };
     let mut checks = vec![
         built_in("compiles", Rule::Compiles),
@@ -60,6 +61,7 @@ pub(super) fn resolve(
             points,
             needs,
             hint: check.hint,
+            visibility: check.visibility,
         };
         // Listing one of the first two checks gives it a hint; it stays what and where it is.
         match checks[..2]

@@ -148,6 +148,23 @@ pub struct Check {
     pub needs: Vec<usize>,
     /// Advice for a team that fails it.
     pub hint: Option<String>,
+    /// When Gradescope shows it to students.
+    pub visibility: Visibility,
+}
+
+/// When Gradescope shows a check to students, from soonest to never.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    /// At once.
+    #[default]
+    Visible,
+    /// After the last due date.
+    AfterDueDate,
+    /// Once grades are published.
+    AfterPublished,
+    /// Never.
+    Hidden,
 }
 
 /// What a check asks. Buffers and cases are named by their index in the part.

@@ -124,6 +124,8 @@ pub struct Check {
     #[serde(default)]
     pub needs: Vec<Text>,
     pub hint: Option<String>,
+    #[serde(default)]
+    pub visibility: super::Visibility,
     pub case: Option<Text>,
     pub note_threads_above: Option<Spanned<u64>>,
     pub min_bytes: Option<Spanned<u64>>,

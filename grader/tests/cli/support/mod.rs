@@ -1,5 +1,6 @@
 //! Running the binary, and laying out submissions for it.
 
+pub mod platforms;
 pub mod situation;
 
 use std::ffi::OsStr;
@@ -40,6 +41,7 @@ pub fn warpgrade<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Com
     command
         .args(arguments)
         .env_remove("GITHUB_ACTIONS")
+        .env_remove("GITHUB_STEP_SUMMARY")
         .env_remove("CLICOLOR_FORCE");
     command
 }

@@ -1,0 +1,155 @@
+//! `warpgrade init`.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rust_embed::Embed;
+use warpgrade::files::{self, FileError};
+use warpgrade::rubric::Rubric;
+use warpgrade::text::printable;
+
+use super::{Exit, Failure, console};
+
+#[derive(Embed)]
+#[folder = "../fixtures"]
+#[include = "*/starter/*"]
+#[exclude = "*/situations/*"]
+struct Starters;
+
+#[derive(Embed)]
+#[folder = "../ci/templates"]
+#[exclude = "*/__pycache__/*"]
+struct Templates;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder, which is created if need be
+    #[arg(default_value = ".", value_name = "DIR")]
+    folder: PathBuf,
+    /// Also write the template for this platform; may be repeated
+    #[arg(long = "ci", value_name = "PLATFORM", value_enum)]
+    platforms: Vec<Platform>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Platform {
+    /// A GitHub Actions workflow
+    Github,
+    /// A GitLab pipeline
+    Gitlab,
+    /// The files of a Gradescope autograder, in gradescope/
+    Gradescope,
+    /// Classroom 50's entry script, in classroom50/
+    Classroom50,
+}
+
+impl Platform {
+    /// Its folder of templates, and where they go. What staff upload is kept apart from the starter.
+    fn folders(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Github => ("github", ""),
+            Self::Gitlab => ("gitlab", ""),
+            Self::Gradescope => ("gradescope", "gradescope"),
+            Self::Classroom50 => ("classroom50", "classroom50"),
+        }
+    }
+
+    fn next_step(self) -> &'static str {
+        match self {
+            Self::Github => "set WARPGRADE_RELEASES in .github/workflows/warpgrade.yml, and push",
+            Self::Gitlab => "set WARPGRADE_RELEASES in .gitlab-ci.yml, and push",
+            Self::Gradescope => {
+                "set WARPGRADE_RELEASES in gradescope/setup.sh, then zip the files of that folder and upload them"
+            }
+            Self::Classroom50 => {
+                "set WARPGRADE_RELEASES in classroom50/autograder.py, and move it to the course's config repository"
+            }
+        }
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let mut wanted = embedded::<Starters>(&starter()?, &arguments.folder);
+    for (from, to) in arguments
+        .platforms
+        .iter()
+        .map(|platform| platform.folders())
+    {
+        wanted.extend(embedded::<Templates>(
+            Path::new(from),
+            &arguments.folder.join(to),
+        ));
+    }
+    for (path, contents) in wanted {
+        let created = create(&path, &contents).map_err(|error| {
+            Failure::wrong_call(format!("{error}. Name a folder that you can write."))
+        })?;
+        let (verb, why) = if created {
+            ("wrote", "")
+        } else {
+            ("kept ", " (it was there already)")
+        };
+        console::print(&printable(&format!("{verb} {}{why}\n", path.display())));
+    }
+    let check = format!(
+        "\nTo grade it: warpgrade check {}\n",
+        arguments.folder.display()
+    );
+    console::print(&printable(&check));
+    for platform in &arguments.platforms {
+        console::print(&format!("For CI: {}.\n", platform.next_step()));
+    }
+    Ok(Exit::Success)
+}
+
+/// The embedded folder that has every file of the built-in rubric.
+fn starter() -> Result<PathBuf, Failure> {
+    let rubric = Rubric::load(None)?;
+    let has =
+        |folder: &Path, file: &str| Starters::get(&folder.join(file).to_string_lossy()).is_some();
+    Starters::iter()
+        .filter_map(|path| Some(Path::new(path.as_ref()).parent()?.to_owned()))
+        .find(|folder| rubric.parts.iter().all(|part| has(folder, &part.file)))
+        .ok_or_else(|| {
+            Failure::our_fault("this warpgrade was built without a starter for its rubric. Put one in fixtures/NAME/starter, and build it again.")
+        })
+}
+
+/// The files under `from`, each with its path under `to`.
+fn embedded<E: Embed>(from: &Path, to: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let file = |path: &str| {
+        Some((
+            to.join(Path::new(path).strip_prefix(from).ok()?),
+            E::get(path)?.data.into_owned(),
+        ))
+    };
+    E::iter().filter_map(|path| file(&path)).collect()
+}
+
+/// Writes a whole new file. False if the name is taken, even by a link that leads nowhere.
+fn create(path: &Path, contents: &[u8]) -> Result<bool, FileError> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    files::create_folder(folder)?;
+    let mode = if contents.starts_with(b"#!") {
+        0o777
+    } else {
+        0o666
+    };
+    let write = || {
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder)?;
+        file.write_all(contents)?;
+        match file.persist_noclobber(path) {
+            Ok(_) => Ok(true),
+            Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            Err(failed) => Err(failed.error),
+        }
+    };
+    write().map_err(FileError::on("write", path))
+}
