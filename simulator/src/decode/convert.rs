@@ -93,6 +93,9 @@ pub(super) fn convert(s: &mut Statement<'_, '_>) -> Option<()> {
             let stays_finite = s.take("satfinite");
             let one = move |bits| {
                 let value = source.decode(source.flush(bits, flushes));
+                if value.is_nan() && (float, rounding) == (Float::Tf32, Rounding::NearestAway) {
+                    return bits & 0xffff_e000;
+                }
                 let value = whole.map_or(value, |whole| whole.to_integer(value));
                 let mut result = float.encode(value, rounding);
                 if stays_finite && float.decode(result).is_infinite() {

@@ -2,7 +2,7 @@
 
 use super::op::{Action, BulkCopy, Direction, Far, Mbarrier, SINK, Source, Space, ZERO};
 use super::statement::{Statement, WORD, elements, literal};
-use crate::numeric::{Float, Operation, Reduction, Type};
+use crate::numeric::{Operation, Reduction, Type};
 use crate::ptx::Operand;
 
 pub(super) fn decode(s: &mut Statement<'_, '_>) -> Option<()> {
@@ -70,7 +70,8 @@ fn bulk_copy(s: &mut Statement<'_, '_>) -> Option<BulkCopy> {
         .map(|(operation, element)| Reduction {
             operation,
             element,
-            flushes: element == Type::Float(Float::F32),
+            // PTX says that f32 flushes here, but an H100 keeps subnormals.
+            flushes: false,
         });
     let direction = match (operation, reduction) {
         _ if is_load => {

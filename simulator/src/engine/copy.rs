@@ -59,7 +59,12 @@ impl Cluster<'_> {
                 (&Direction::TensorReduce(operation), FarEnd::Tensor(map, _)) => {
                     let reduction = tensor_reduction(operation, map.data_type);
                     Some(reduction.ok_or_else(|| {
-                        self.undefined(at, "reduces with an operation that the map's type lacks")
+                        self.fault(
+                            at,
+                            FaultKind::IllegalInstruction,
+                            None,
+                            "reduces with an operation that the map's type lacks",
+                        )
                     })?)
                 }
                 _ => None,
@@ -162,7 +167,7 @@ impl Cluster<'_> {
         if sources.len() != map.rank {
             let (given, rank) = (sources.len(), map.rank);
             let deed = format!("starts a {given}-D copy with a tensor map of rank {rank}");
-            return Err(self.undefined(at, &deed));
+            return Err(self.fault(at, FaultKind::IllegalInstruction, None, &deed));
         }
         if i64::from(corner[0]) * map.data_type.bytes() as i64 % 16 != 0 {
             let deed = format!(
@@ -173,11 +178,12 @@ impl Cluster<'_> {
             return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed));
         }
         if !is_load && corner.iter().any(|&coordinate| coordinate < 0) {
-            let deed = format!("stores a box at {:?}", &corner[..map.rank]);
-            self.report(HazardKind::OutOfBounds, at, None, |who, _| {
-                format!("{who} {deed} here; only a load may start before the tensor")
-            });
-            return Err(self.undefined(at, &deed));
+            let deed = format!(
+                "stores a box at {:?} here; only a load may start before the tensor",
+                &corner[..map.rank]
+            );
+            let hazard = Some(HazardKind::OutOfBounds);
+            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed));
         }
         Ok(corner)
     }

@@ -10,7 +10,7 @@ use super::mbarrier::Barrier;
 use super::warp::{Poll, State, Strand};
 use crate::lanes::WARP_SIZE;
 use crate::program::Origin;
-use crate::report::{Deadlock, HazardKind, Outcome};
+use crate::report::{Deadlock, FaultKind, HazardKind, Outcome};
 
 /// Kinds of wait, the likeliest cause first. The later ones usually just wait for the earlier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -193,6 +193,9 @@ impl Cluster<'_> {
             _ => HazardKind::Deadlock,
         };
         self.report(kind, at, other, |_, _| message.clone());
+        if suspicion == Suspicion::NeverInitialised {
+            return self.fault(at, FaultKind::Trap, None, &deed);
+        }
         if suspicion == Suspicion::SurplusBytes {
             return self.undefined(
                 at,

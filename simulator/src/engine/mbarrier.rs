@@ -14,7 +14,7 @@ use crate::decode::op::{Address, Mbarrier, Patience, SINK, Wait};
 use crate::hazard::{Clock, Knowledge, Stamp};
 use crate::lanes::{self, Lanes};
 use crate::program::Origin;
-use crate::report::HazardKind;
+use crate::report::{FaultKind, HazardKind};
 
 const LARGEST_COUNT: u32 = (1 << 20) - 1;
 
@@ -241,6 +241,7 @@ impl Cluster<'_> {
                 }
             }
             Mbarrier::Arrive { token, drops, .. } => {
+                self.check_arrivals(at, id, u64::from(count) * u64::from(lanes.count_ones()))?;
                 if count > 0 || bytes == 0 {
                     self.release_to(at, lanes, id);
                 }
@@ -250,7 +251,7 @@ impl Cluster<'_> {
                     if token != SINK {
                         self.warps[at.warp].registers.set(token, 1 << lane, state);
                     }
-                    woke |= self.arrive(at, id, count, bytes, drops)?;
+                    woke |= self.arrive(at, id, count, bytes, drops);
                 }
             }
         }
@@ -308,25 +309,38 @@ impl Cluster<'_> {
             .release(warp.widen(lanes), &mut barrier.arrivals);
     }
 
-    fn arrive(&mut self, at: At, id: BarrierId, count: u32, bytes: u32, drops: bool) -> Step<bool> {
+    /// The lanes of one instruction arrive together, and the card faults if that is more than is
+    /// pending. Fewer than a whole phase's worth may be too many only under this run's timing.
+    fn check_arrivals(&mut self, at: At, id: BarrierId, arrivals: u64) -> Step {
+        let barrier = self.barrier_mut(id);
+        if arrivals <= barrier.pending.into() {
+            return Ok(());
+        }
+        let (shown, phase) = (SharedAt(barrier.offset), u64::from(barrier.expected));
+        let takes = counted(phase, "arrival");
+        if arrivals > phase {
+            let deed = format!(
+                "makes {arrivals} arrivals at once at the barrier at {shown} here, whose phase takes {takes}"
+            );
+            return Err(self.fault(at, FaultKind::Trap, None, &deed));
+        }
+        let deed = format!(
+            "arrives at the barrier at {shown} more often than the {takes} that a phase takes"
+        );
+        Err(self.undefined(at, &deed))
+    }
+
+    fn arrive(&mut self, at: At, id: BarrierId, count: u32, bytes: u32, drops: bool) -> bool {
         let barrier = self.barrier_mut(id);
         if bytes > 0 {
             barrier.bytes_expected += u64::from(bytes);
             barrier.expect_origin = at.origin;
         }
-        let Some(pending) = barrier.pending.checked_sub(count) else {
-            let shown = SharedAt(barrier.offset);
-            let arrivals = counted(barrier.expected.into(), "arrival");
-            let deed = format!(
-                "arrives at the barrier at {shown} more often than the {arrivals} that a phase takes"
-            );
-            return Err(self.undefined(at, &deed));
-        };
-        barrier.pending = pending;
+        barrier.pending = barrier.pending.saturating_sub(count);
         if drops {
             barrier.expected = barrier.expected.saturating_sub(count);
         }
-        Ok(self.complete_bytes(id, 0))
+        self.complete_bytes(id, 0)
     }
 
     /// Counts bytes that have landed, and ends the phase if that was all it lacked.

@@ -1,6 +1,6 @@
 //! The read-modify-write operations of atomics and of TMA reduces.
 
-use super::{Rounding, Type, from_bytes, to_bytes};
+use super::{Float, Rounding, Type, from_bytes, to_bytes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -60,6 +60,9 @@ impl Reduction {
                 let half = Self { element, ..self };
                 half.apply(old, operand, 0) | half.apply(old >> 16, operand >> 16, 0) << 16
             }
+            // The memory system passes a double's NaN on as it is, even a signalling one.
+            (Add, Type::Float(Float::F64)) if f64::from_bits(operand).is_nan() => operand,
+            (Add, Type::Float(Float::F64)) if f64::from_bits(old).is_nan() => old,
             (Add, Type::Float(float)) => {
                 let [a, b] = [old, operand].map(|x| float.decode(float.flush(x, self.flushes)));
                 float.flush(float.add(a, b, Rounding::NearestEven), self.flushes)
