@@ -77,27 +77,35 @@ impl Folder {
         self.root.join("state").join(name)
     }
 
+    /// Writes those of a team's files that have changed.
     pub fn write_team(
         &self,
         folder: &str,
         report: &Report,
         grade: Option<&Grade>,
     ) -> Result<(), BatchError> {
-        let contents = [
-            report
-                .to_json()
-                .map_err(BatchError::rendering("report.json"))?
-                .into_bytes(),
-            junit::render(report).map_err(BatchError::rendering("junit.xml"))?,
-            html::render_graded(report, grade)
-                .map_err(BatchError::rendering("feedback.html"))?
-                .into_bytes(),
-        ];
-        let folder = self.root.join("teams").join(folder);
-        TEAM_FILES
-            .iter()
-            .zip(contents)
-            .try_for_each(|(name, bytes)| Ok(files::write_atomically(&folder.join(name), bytes)?))
+        let [json_path, junit_path, page_path] =
+            TEAM_FILES.map(|name| self.root.join("teams").join(folder).join(name));
+        let holds =
+            |path: &Path, text: &str| fs::read(path).is_ok_and(|old| old == text.as_bytes());
+        let json = report
+            .to_json()
+            .map_err(BatchError::rendering("report.json"))?;
+        if !holds(&json_path, &json) || !junit_path.exists() {
+            // The XML has a timestamp and cannot be compared. Without it, a killed run writes both again.
+            let _ = fs::remove_file(&junit_path);
+            files::write_atomically(&json_path, json)?;
+            files::write_atomically(
+                &junit_path,
+                junit::render(report).map_err(BatchError::rendering("junit.xml"))?,
+            )?;
+        }
+        let page =
+            html::render_graded(report, grade).map_err(BatchError::rendering("feedback.html"))?;
+        if !holds(&page_path, &page) {
+            files::write_atomically(&page_path, page)?;
+        }
+        Ok(())
     }
 
     /// Removes our files of teams that are no longer in the class, so that no old grade lies about.
