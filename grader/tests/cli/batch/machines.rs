@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use warpgrade::report::{Backend, Part, Report};
 
@@ -74,7 +74,7 @@ fn slurm_gives_the_same_grades_after_a_task_and_the_batch_are_killed() {
 #[test]
 #[ignore = "a benchmark"]
 fn benchmark_a_thousand_cached_teams_take_at_most_twelve_times_a_hundred() {
-    let fastest = |teams: u32| {
+    let graded = |teams: u32| {
         let desk = Desk::new();
         let students = (0..2 * teams).map(|number| {
             format!(
@@ -102,15 +102,21 @@ fn benchmark_a_thousand_cached_teams_take_at_most_twelve_times_a_hundred() {
             )
         });
         desk.batch("class --roster roster.csv").expect(0, &[]);
-        let time = |_| {
-            let started = Instant::now();
-            desk.batch("class --roster roster.csv")
-                .expect(0, &["nothing to grade"]);
-            started.elapsed()
-        };
-        (0..7).map(time).min().unwrap()
+        desk
     };
-    let (hundred, thousand) = (fastest(100), fastest(1000));
+    let time = |desk: &Desk| {
+        let started = Instant::now();
+        desk.batch("class --roster roster.csv")
+            .expect(0, &["nothing to grade"]);
+        started.elapsed()
+    };
+    // Ten small runs take turns with each large one, so that both meet the same load on the machine.
+    let (small, large) = (graded(100), graded(1000));
+    let (mut hundred, mut thousand) = (Duration::ZERO, Duration::ZERO);
+    for _ in 0..5 {
+        hundred += (0..10).map(|_| time(&small)).sum::<Duration>() / 50;
+        thousand += time(&large) / 5;
+    }
     println!(
         "100 teams: {hundred:.2?}; 1,000 teams: {thousand:.2?}; ratio {:.1}",
         thousand.div_duration_f64(hundred)
