@@ -9,17 +9,22 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::class::{Desk, RUBRIC, Run, copy};
 
+/// A copy whose launcher dawdles, so that there is time to stop it even if its build is cached.
+fn slow_copy(threads: u32) -> String {
+    "#include <unistd.h>\n".to_owned() + &copy(threads).replace("{ copy<<<", "{ usleep(500000); copy<<<")
+}
+
 /// Right and wrong copies, a crash and a flood, all different, among teams that need no compiler.
 pub fn rough_class(desk: &Desk) {
     let launcher = |body| {
         format!("#include <cstdio>\nvoid launch(unsigned char *, unsigned char *) {{ {body} }}\n")
     };
     let sources = [
-        copy(64),
+        slow_copy(64),
         launcher("__builtin_trap();"),
-        copy(32),
+        slow_copy(32),
         launcher("for (;;) printf(\"%4000d\", 1);"),
-        copy(64) + "// Ours.\n",
+        slow_copy(64) + "// Ours.\n",
     ];
     for (number, source) in sources.iter().enumerate() {
         desk.put(&format!("class/team-{number}/copy.cu"), source);
@@ -91,7 +96,7 @@ fn a_batch_killed_at_twenty_moments_ends_with_the_same_grades() {
 fn ctrl_c_keeps_what_was_graded_and_frees_the_folder() {
     let desk = Desk::new();
     desk.put("class/quick/notes.txt", "");
-    desk.put("class/slow/copy.cu", copy(64));
+    desk.put("class/slow/copy.cu", slow_copy(64));
     let batch = start(&desk);
     wait_until("the first result", || {
         desk.path("out/teams/quick/report.json").exists()
