@@ -77,22 +77,21 @@ pub fn grade<'r>(
     thread::scope(|scope| {
         let (build, run) = (&build, &run);
         let (done, outcomes) = mpsc::channel();
+        // With no GPU, each core stands in for one.
+        let runners = NonZeroUsize::new(grader.gpus().len()).map_or(cores, NonZeroUsize::get);
         // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
-        let (to_gpus, built) = mpsc::sync_channel(grader.gpus().len());
+        let (to_gpus, built) = mpsc::sync_channel(runners);
         let built = Arc::new(Mutex::new(built));
-        for gpu in 0..grader.gpus().len() {
+        for gpu in 0..runners {
             let (done, built) = (done.clone(), Arc::clone(&built));
             let next = move || built.lock().ok()?.recv().ok();
             scope.spawn(move || std::iter::from_fn(next).for_each(|job| run(job, gpu, &done)));
         }
         for _ in 0..cores.min(jobs.len()) {
-            let (done, to_gpus) = (done.clone(), to_gpus.clone());
+            let to_gpus = to_gpus.clone();
             scope.spawn(move || {
                 for job in std::iter::from_fn(build).flatten() {
-                    match grader.gpus() {
-                        [] => run(job, 0, &done),
-                        _ => drop(to_gpus.send(job)),
-                    }
+                    let _ = to_gpus.send(job);
                 }
             });
         }

@@ -11,7 +11,8 @@ use super::class::{Desk, RUBRIC, Run, copy};
 
 /// A copy whose launcher dawdles, so that there is time to stop it even if its build is cached.
 fn slow_copy(threads: u32) -> String {
-    "#include <unistd.h>\n".to_owned() + &copy(threads).replace("{ copy<<<", "{ usleep(500000); copy<<<")
+    "#include <unistd.h>\n".to_owned()
+        + &copy(threads).replace("{ copy<<<", "{ usleep(500000); copy<<<")
 }
 
 /// Right and wrong copies, a crash and a flood, all different, among teams that need no compiler.
