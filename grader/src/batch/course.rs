@@ -92,6 +92,7 @@ impl<'a> Course<'a> {
         let questions: Vec<_> = rubric.questions.iter().filter(is_asked).collect();
         let scheme = Scheme {
             name: &rubric.name,
+            device: &rubric.device,
             parts,
             questions,
             policy: decisions.policy()?,

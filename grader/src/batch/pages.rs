@@ -73,12 +73,11 @@ fn members(standing: &Standing) -> String {
     joined(standing.members.iter().map(|student| &student.name), "; ")
 }
 
-/// The text of `index.html`. `peak` is the most that the card can do, in TB/s.
+/// The text of `index.html`.
 pub fn index(
     scheme: &Scheme,
     standings: &[Standing],
     notices: &[String],
-    peak: f64,
 ) -> askama::Result<String> {
     let timed = thresholds(scheme);
     let values = |value: &dyn Fn(&Standing) -> Option<f64>| -> Vec<_> {
@@ -104,7 +103,7 @@ pub fn index(
         plots.push(plot::histogram(
             format!("Bandwidth of {id}, TB/s"),
             &values(&|standing| speed(standing, at)),
-            peak,
+            scheme.device.peak_tb_per_s,
             Some(least),
         ));
         headings.push(format!("{id} TB/s"));

@@ -13,7 +13,6 @@ use super::{Ending, grades, marks, pages, review};
 use crate::files::{self, FileError};
 use crate::intake::Match;
 use crate::report::Status;
-use crate::rubric::Rubric;
 use crate::text;
 
 /// How many held teams the summary explains.
@@ -33,7 +32,6 @@ pub fn team(course: &Course, folder: &Folder, standing: &Standing) -> Result<(),
 /// Writes every output, and gives the lines of the summary. `out` and `staff` are as they were typed.
 pub fn class(
     course: &Course,
-    rubric: &Rubric,
     folder: &Folder,
     standings: &[Standing],
     [out, staff]: [&Path; 2],
@@ -77,10 +75,10 @@ pub fn class(
         .iter()
         .any(|standing| standing.status() == "provisional")
     {
-        notices.push(format!("A provisional total was not decided on the rubric's card, the {}. It is exported all the same.", rubric.device.name));
+        notices.push(format!("A provisional total was not decided on the rubric's card, the {}. It is exported all the same.", scheme.device.name));
     }
-    let page = pages::index(scheme, standings, &notices, rubric.device.peak_tb_per_s)
-        .map_err(BatchError::rendering("index.html"))?;
+    let page =
+        pages::index(scheme, standings, &notices).map_err(BatchError::rendering("index.html"))?;
     files::write_atomically(&folder.root.join("index.html"), page)?;
 
     let held: Vec<_> = standings

@@ -75,7 +75,7 @@ pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> (Vec<Vec<String>>, O
             concerns[index].push(format!("Not among the files: {}.", joined(absent, ", ")));
         }
     }
-    let is_common = |teams: &Vec<usize>| teams.len() > LISTED.max(standings.len() / 2);
+    let is_common = |teams: &Vec<usize>| teams.len() > (standings.len() / 2).max(4);
     let common: BTreeMap<_, _> = sharing
         .extract_if(|_, teams| is_common(teams))
         .map(|((part, _), teams)| (part, teams.len()))

@@ -113,7 +113,7 @@ pub fn run<'a>(
         .enumerate()
         .map(|(team, report)| course.standing(team, report.as_ref()))
         .collect();
-    let published = publish::class(&course, rubric, &folder, &standings, [&options.out, &staff]);
+    let published = publish::class(&course, &folder, &standings, [&options.out, &staff]);
     let mut lines = graded.and(published)?;
     let mut ending = standings
         .iter()

@@ -13,6 +13,7 @@ use crate::rubric::{self, Question};
 /// What is being graded.
 pub struct Scheme<'a> {
     pub name: &'a str,
+    pub device: &'a rubric::Device,
     pub parts: Vec<&'a rubric::Part>,
     pub questions: Vec<&'a Question>,
     pub policy: Option<Policy>,
@@ -46,6 +47,8 @@ pub struct Standing<'a> {
     pub total: Option<Points>,
     /// What must be settled first, marks aside.
     pub holds: Vec<String>,
+    /// Whether any of the total rests on a machine other than the rubric's card.
+    is_provisional: bool,
 }
 
 impl<'a> Standing<'a> {
@@ -57,6 +60,15 @@ impl<'a> Standing<'a> {
         ruling: &'a Ruling,
         marks: &'a Marks,
     ) -> Self {
+        let card = report.and_then(|report| report.run.device.as_ref());
+        let is_graders = |part: &&rubric::Part| {
+            ruling
+                .points_of("total")
+                .or(ruling.points_of(&part.id))
+                .is_none()
+        };
+        let is_provisional =
+            scheme.parts.iter().any(is_graders) && !card.is_some_and(|name| scheme.device.is(name));
         let mut standing = Self {
             team,
             members,
@@ -68,6 +80,7 @@ impl<'a> Standing<'a> {
             penalty: None,
             total: None,
             holds: Vec::new(),
+            is_provisional,
         };
         for (at, part) in scheme.parts.iter().enumerate() {
             let graded = report.and_then(|report| report.parts.get(at));
@@ -140,7 +153,7 @@ impl<'a> Standing<'a> {
                         .iter()
                         .find(|check| check.status == crate::report::Status::Error)
                         .unwrap_or(open);
-                    format!("{}/{} is undecided: {}", part.id, open.id, cause.message)
+                    format!("{}/{}: {}", part.id, open.id, cause.message)
                 }
             },
         };
@@ -202,13 +215,7 @@ impl<'a> Standing<'a> {
     /// marks are wanting; or `missing`.
     pub fn status(&self) -> &'static str {
         match (self.total, self.report) {
-            (Some(_), Some(report))
-                if report.provisional
-                    && report.undecided == Points::ZERO
-                    && self.ruling.points_of("total").is_none() =>
-            {
-                "provisional"
-            }
+            (Some(_), _) if self.is_provisional => "provisional",
             (Some(_), _) => "final",
             (None, None) => "missing",
             (None, _) if self.holds.is_empty() => "unmarked",

@@ -109,8 +109,12 @@ fn decisions_move_the_total_and_what_is_open_is_never_exported() {
     desk.batch("gradescope.zip --roster roster.csv --regrade herons")
         .expect(0, &["2 parts to grade"]);
     assert_eq!(
-        desk.cells("team days_late total")[1..],
-        ["Herons|0|14", "Team 7|0|2.5", "Wrens||0"]
+        desk.cells("team status days_late total")[1..],
+        [
+            "Herons|provisional|0|14",
+            "Team 7|provisional|0|2.5",
+            "Wrens|final||0"
+        ]
     );
     assert_eq!(desk.text("out/staff/marks.csv"), MARKS);
 }
