@@ -1,7 +1,7 @@
 //! What needs Slurm, a GPU or a quiet machine. docs/batch.md has the commands.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,25 @@ fn running_task() -> Option<String> {
         .map(String::from)
 }
 
+fn await_task() -> String {
+    let mut task = None;
+    wait_until("a task to run", || {
+        task = running_task();
+        task.is_some()
+    });
+    task.unwrap()
+}
+
+fn cancel(task: &str) {
+    assert!(
+        Command::new("scancel")
+            .arg(task)
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
 #[test]
 #[ignore = "needs the cluster of ci/with-slurm"]
 fn slurm_gives_the_same_grades_after_a_task_and_the_batch_are_killed() {
@@ -41,22 +60,11 @@ fn slurm_gives_the_same_grades_after_a_task_and_the_batch_are_killed() {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut task = None;
-        wait_until("a task to run", || {
-            task = running_task();
-            task.is_some()
-        });
-        (batch, task.unwrap())
+        (batch, await_task())
     };
 
     let (batch, task) = start();
-    assert!(
-        Command::new("scancel")
-            .arg(task)
-            .status()
-            .unwrap()
-            .success()
-    );
+    cancel(&task);
     Run::from(batch.wait_with_output().unwrap()).expect(3, &["No result came", "slurm-logs"]);
     assert!(desk.grades().iter().any(|row| row["status"] == "held"));
     desk.batch(SLURM).expect(0, &["Submitted Slurm job"]);
@@ -134,6 +142,20 @@ const FLOCK: &str = "Avocets:honest-32-threads Bitterns:wrong-endless-loop Curle
     Yellowhammers:honest-xor-with-offset Zosterops:wrong-still-swizzled Auks:fake-write-into-src Buntings:wrong-missing-file \
     Coots:wrong-slow-scheduler Dunlins:honest-non-tensor-reduce";
 
+/// Lays out [`FLOCK`] as the desk's class.
+fn flock(desk: &Desk) -> Vec<(&'static str, Situation)> {
+    let pairs = FLOCK
+        .split_whitespace()
+        .filter_map(|pair| pair.split_once(':'));
+    let teams: Vec<_> = pairs
+        .map(|(team, name)| (team, Situation::named(name)))
+        .collect();
+    for (team, situation) in &teams {
+        situation.lay_out(&desk.path("class").join(team));
+    }
+    teams
+}
+
 fn verdict(part: &Part) -> String {
     format!(
         "{:?}",
@@ -148,21 +170,8 @@ fn verdict(part: &Part) -> String {
 #[test]
 #[ignore = "needs an H100"]
 fn on_a_gpu_each_team_of_a_rough_class_gets_the_verdict_that_it_gets_alone() {
-    let (desk, wanted) = (Desk::new(), Situation::all());
-    let teams = FLOCK
-        .split_whitespace()
-        .filter_map(|pair| pair.split_once(':'));
-    let teams: Vec<_> = teams
-        .filter_map(|(team, name)| {
-            Some((
-                team,
-                wanted.iter().find(|situation| situation.name == name)?,
-            ))
-        })
-        .collect();
-    for (team, situation) in &teams {
-        situation.lay_out(&desk.path("class").join(team));
-    }
+    let desk = Desk::new();
+    let teams = flock(&desk);
     let out = std::env::var_os("WARPGRADE_TEST_OUT").map_or(desk.path("out"), Into::into);
     let started = Instant::now();
     let run = Run::from(
@@ -180,7 +189,7 @@ fn on_a_gpu_each_team_of_a_rough_class_gets_the_verdict_that_it_gets_alone() {
     );
 
     let solution = LazyLock::new(|| grade(&lab("solution"), &["--seed", "1"]).report);
-    let differences = |(team, situation): &(&str, &Situation)| {
+    let differences = |(team, situation): &(&str, Situation)| {
         let mut arguments = vec!["--seed", "1"];
         arguments.extend(situation.expect.keys().flat_map(|part| ["--part", part]));
         let alone = grade(&desk.path("class").join(team), &arguments).report;
@@ -228,4 +237,35 @@ fn on_a_gpu_each_team_of_a_rough_class_gets_the_verdict_that_it_gets_alone() {
     assert!(differences.is_empty(), "{}", differences.join("\n"));
     println!("{} teams agree, on {:?}", teams.len(), solution.run.device);
     assert_eq!(solution.run.backend, Backend::Gpu);
+}
+
+#[test]
+#[ignore = "needs the cluster of ci/with-slurm"]
+fn slurm_gives_each_team_of_the_flock_the_same_report_after_a_task_is_killed() {
+    let desk = Desk::new();
+    let teams = flock(&desk);
+    let batch = |arguments: &str| {
+        let mut command = desk.warpgrade(&format!("batch --backend sim --seed 1 {arguments}"));
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    let finish = |batch: Child| Run::from(batch.wait_with_output().unwrap());
+    let through_slurm = format!("{SLURM} --out cluster");
+    let first = batch(&through_slurm);
+    cancel(&await_task());
+    finish(first).expect(3, &["No result came"]);
+    finish(batch(&through_slurm)).expect(0, &["Submitted Slurm job"]);
+    finish(batch("class --out local")).expect(0, &[]);
+    let reports = teams
+        .iter()
+        .map(|(team, _)| format!("teams/{team}/report.json"));
+    for file in reports.chain(["grades.csv".into()]) {
+        assert_eq!(
+            desk.text(&format!("cluster/{file}")),
+            desk.text(&format!("local/{file}"))
+        );
+    }
 }
