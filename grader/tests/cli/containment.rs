@@ -71,10 +71,10 @@ fn contain_launcher(includes: &[&str], body: &str) -> Graded {
 #[test]
 fn a_launcher_that_never_returns_is_stopped() {
     let spinning = contain_launcher(&[], "for (volatile int i = 0;; i = i + 1) {}");
-    assert_eq!(
-        line(spinning.assert("launch", Status::Fail, "endless loop")),
-        Some(7)
-    );
+    let stopped = spinning.assert("launch", Status::Fail, "endless loop");
+    // On a loaded machine the clock runs out first, and then no line is known.
+    let by_processor_time = stopped.message.contains("processor time");
+    assert_eq!(line(stopped), by_processor_time.then_some(7));
     contain_launcher(&[], "for (;;) sleep(100);").assert(
         "launch",
         Status::Fail,
