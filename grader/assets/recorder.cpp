@@ -23,7 +23,10 @@
 #include <unistd.h>
 #include <vector>
 
-extern "C" void __warpgrade_call(unsigned long long which, void **buffers);
+void __warpgrade_call(unsigned long long which, void **buffers);
+
+// Which part to call, in a program that holds several.
+int __warpgrade_member;
 
 namespace {
 
@@ -630,7 +633,8 @@ void *driver_function(const char *name) {
 
 } // namespace
 
-int main() {
+int main(int count, char **arguments) {
+    __warpgrade_member = count > 1 ? atoi(arguments[1]) : 0;
     Reply call = ask("", "begin");
     __warpgrade_call(call.words.at(0), (void **)call.words.data() + 1);
     fflush(nullptr);

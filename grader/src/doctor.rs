@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::build::Builder;
 use crate::cache::Cache;
 use crate::rubric::Rubric;
-use crate::run::gpu::{self, Session};
+use crate::run::gpu::{self, Session, Survey};
 use crate::sandbox::{Mode, Sandbox};
 use crate::toolchain::Toolchain;
 use crate::{files, grade};
@@ -69,22 +69,26 @@ pub fn examine(rubric: &Rubric, helper: &Path, fetching: Option<&dyn Fn()>) -> V
                 toolchain.host_version
             )
         });
-    let driver = gpu::survey(&sandbox).map_err(|why| {
+    let survey = gpu::survey(&sandbox);
+    let driver = survey.as_ref().map_err(|why| {
         format!("{why}. Only a GPU needs one: install it, or check CUDA_VISIBLE_DEVICES.")
     });
-    let release = |gpus: Vec<gpu::Gpu>| {
-        gpus.first().map_or("no GPU is visible".into(), |gpu| {
-            format!(
-                "CUDA {}.{}",
-                gpu.driver_version / 1000,
-                gpu.driver_version % 1000 / 10
-            )
-        })
+    let release = |survey: &Survey| {
+        survey
+            .gpus
+            .first()
+            .map_or("no GPU is visible".into(), |gpu| {
+                format!(
+                    "CUDA {}.{}",
+                    gpu.driver_version / 1000,
+                    gpu.driver_version % 1000 / 10
+                )
+            })
     };
     vec![
         diagnose("compiler", compiler, Health::Broken),
         diagnose("driver", driver.map(release), Health::Limited),
-        card(rubric, &sandbox, builder.ok()),
+        card(rubric, &sandbox, survey, builder.ok()),
         diagnose("sandbox", confined, Health::Limited),
         diagnose("cache", writable, Health::Broken),
     ]
@@ -115,10 +119,15 @@ fn working_compiler(
     Ok(builder)
 }
 
-fn card(rubric: &Rubric, sandbox: &Sandbox, builder: Option<Builder>) -> Diagnosis {
+fn card(
+    rubric: &Rubric,
+    sandbox: &Sandbox,
+    survey: Result<Survey, String>,
+    builder: Option<Builder>,
+) -> Diagnosis {
     let wanted = &rubric.device.name;
-    let gpus = grade::hopper_gpus(sandbox, rubric);
-    let Some(gpu) = gpus.as_ref().ok().and_then(|gpus| gpus.first()) else {
+    let hoppers = survey.and_then(|all| grade::hopper_gpus(all, rubric));
+    let Some(gpu) = hoppers.as_ref().ok().and_then(|survey| survey.gpus.first()) else {
         return diagnose(
             "card",
             Err(format!(
@@ -131,7 +140,7 @@ fn card(rubric: &Rubric, sandbox: &Sandbox, builder: Option<Builder>) -> Diagnos
     let opened = builder.map(|builder| {
         builder
             .checking_kernels()
-            .and_then(|kernels| Session::open(sandbox, gpu, kernels, &|| ()).map(drop))
+            .and_then(|kernels| Session::open(sandbox, gpu, kernels, false, &|| ()).map(drop))
     });
     match opened {
         Some(Err(setback)) => diagnose("card", Err(setback.message), Health::Broken),

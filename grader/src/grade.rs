@@ -2,25 +2,24 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use warpgrade_reference::data::derive_seed;
 
-use crate::build::{Builder, Image, Stage};
+use crate::build::{Builder, Image, Program, Shortcuts, Stage};
 use crate::cache::Cache;
-use crate::check;
 use crate::evidence::{Evidence, PlanSummary, Setback};
 use crate::intake::Submission;
 use crate::plan::Plan;
 use crate::record::Recorder;
 use crate::report::{Backend, Provenance, Report};
 use crate::rubric::{Part, Rubric};
-use crate::run::gpu::{self, Gpu, Session};
+use crate::run::gpu::{self, Gpu, Session, Survey};
 use crate::run::{Engine, Job};
 use crate::sandbox::{self, Sandbox};
+use crate::timings::{Activity, timed};
 use crate::toolchain::{Toolchain, ToolchainError};
+use crate::{check, parallel};
 
 /// Told what the grader is doing now, in a few words.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
@@ -50,6 +49,10 @@ pub struct Options {
     pub seed: u64,
     /// Whether to install nvcc if there is none.
     pub fetch_nvcc: bool,
+    /// How many cores to compile on.
+    pub jobs: NonZeroUsize,
+    /// The ways in which building may save time.
+    pub shortcuts: Shortcuts,
     /// The `warpgrade` binary, which is started again to confine programs and to drive the GPU.
     pub helper: PathBuf,
 }
@@ -75,9 +78,10 @@ pub enum SetupError {
 pub struct Grader<'r> {
     rubric: &'r Rubric,
     seed: u64,
+    jobs: NonZeroUsize,
     builder: Builder,
     backend: Backend,
-    gpus: Vec<Gpu>,
+    survey: Survey,
     notes: Vec<String>,
 }
 
@@ -95,15 +99,17 @@ struct PreparedPart<'r> {
     recorded: Option<(Image, Vec<(Plan, PlanSummary)>)>,
 }
 
-/// The Hopper GPUs of this machine, the rubric's own kind first; or why there is none.
-pub fn hopper_gpus(sandbox: &Sandbox, rubric: &Rubric) -> Result<Vec<Gpu>, String> {
-    let (mut hoppers, others): (Vec<_>, Vec<_>) =
-        gpu::survey(sandbox)?.into_iter().partition(Gpu::is_hopper);
+/// Narrows `survey` to the rubric's own kind of GPU, else to any Hopper; or says why there is none.
+pub fn hopper_gpus(mut survey: Survey, rubric: &Rubric) -> Result<Survey, String> {
+    let (mut hoppers, others): (Vec<_>, Vec<_>) = survey.gpus.drain(..).partition(Gpu::is_hopper);
     if hoppers.iter().any(|gpu| rubric.device.is(&gpu.name)) {
         hoppers.retain(|gpu| rubric.device.is(&gpu.name));
     }
     match (hoppers.is_empty(), others.first()) {
-        (false, _) => Ok(hoppers),
+        (false, _) => {
+            survey.gpus = hoppers;
+            Ok(survey)
+        }
         (true, Some(other)) => Err(format!("the {} here is not a Hopper GPU", other.name)),
         (true, None) => Err("the driver sees no GPU".into()),
     }
@@ -133,32 +139,39 @@ impl<'r> Grader<'r> {
             .map(|gap| format!("No full sandbox: {gap}"))
             .into_iter()
             .collect();
-        let (backend, gpus) = match options.backend {
-            BackendChoice::None => (Backend::None, Vec::new()),
-            BackendChoice::Sim => (Backend::Sim, Vec::new()),
-            choice => match hopper_gpus(&sandbox, rubric) {
-                Ok(gpus) => (Backend::Gpu, gpus),
+        let (backend, survey) = match options.backend {
+            BackendChoice::None => (Backend::None, Survey::default()),
+            BackendChoice::Sim => (Backend::Sim, Survey::default()),
+            choice => match gpu::survey(&sandbox).and_then(|all| hopper_gpus(all, rubric)) {
+                Ok(survey) => (Backend::Gpu, survey),
                 Err(why) if choice == BackendChoice::Gpu => return Err(SetupError::NoGpu(why)),
                 Err(why) => {
                     notes.push(format!("The kernels ran on the simulator, because {why}."));
-                    (Backend::Sim, Vec::new())
+                    (Backend::Sim, Survey::default())
                 }
             },
         };
-        let builder = Builder::new(toolchain, sandbox, cache, rubric.compile_seconds);
+        let mut builder = Builder::new(toolchain, sandbox, cache, rubric.compile_seconds);
+        builder.shortcuts = options.shortcuts;
         Ok(Self {
             rubric,
             seed: options.seed,
+            jobs: options.jobs,
             builder,
             backend,
-            gpus,
+            survey,
             notes,
         })
     }
 
     /// The GPUs that kernels run on; none unless that is the backend.
     pub fn gpus(&self) -> &[Gpu] {
-        &self.gpus
+        &self.survey.gpus
+    }
+
+    /// How many cores it compiles on.
+    pub fn jobs(&self) -> NonZeroUsize {
+        self.jobs
     }
 
     /// What the sandbox lacks, to warn of before anything is run.
@@ -179,12 +192,7 @@ impl<'r> Grader<'r> {
         progress: Progress<'_>,
     ) -> Report {
         let run = self.provenance(&submission, 0);
-        let prepared = self.prepare(
-            submission,
-            parts,
-            thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
-            progress,
-        );
+        let prepared = self.prepare(submission, parts, self.jobs, progress);
         score(
             self.rubric,
             parts,
@@ -199,7 +207,7 @@ impl<'r> Grader<'r> {
         Provenance {
             nvcc: Some(self.builder.toolchain.version.clone()),
             backend: self.backend,
-            device: self.gpus.get(gpu).map(|gpu| gpu.name.clone()),
+            device: self.gpus().get(gpu).map(|gpu| gpu.name.clone()),
             sandbox: self.builder.sandbox.layers(),
             ..provenance(self.rubric, submission, self.seed)
         }
@@ -214,48 +222,39 @@ impl<'r> Grader<'r> {
         progress: Progress<'_>,
     ) -> Prepared<'r> {
         let stage = Stage::new(submission).map_err(Setback::from);
-        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        let slots: Vec<_> = parts.iter().map(|_| OnceLock::new()).collect();
-        let work = || {
-            while let index = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(&part) = parts.get(index)
-            {
-                progress(&format!(
-                    "compiling ({} of {} done)",
-                    done.load(Ordering::Relaxed),
-                    parts.len()
-                ));
-                slots[index].get_or_init(|| self.prepare_part(part, stage.as_ref()));
-                done.fetch_add(1, Ordering::Relaxed);
-            }
-        };
-        thread::scope(|scope| {
+        progress("compiling");
+        let built = thread::scope(|scope| {
             // On a cold cache our own code is built meanwhile. A thread that cannot start costs only time.
             let _ = thread::Builder::new().spawn_scoped(scope, || self.builder.support());
             if self.backend == Backend::Gpu {
                 let _ =
                     thread::Builder::new().spawn_scoped(scope, || self.builder.checking_kernels());
             }
-            for _ in 1..threads.get().min(parts.len()) {
-                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            match &stage {
+                Ok(stage) => self.builder.build(self.rubric, parts, stage, threads),
+                Err(setback) => (parts.iter())
+                    .map(|_| (Err(setback.clone()), Evidence::default()))
+                    .collect(),
             }
-            work();
         });
+        progress("recording the launchers");
+        let record = |(&part, (program, evidence)): (&&'r Part, (Result<_, _>, _))| {
+            let built =
+                program.and_then(|program| Ok((stage.as_ref().map_err(Clone::clone)?, program)));
+            timed(Activity::Record, || self.record(part, built, evidence))
+        };
         Prepared {
+            parts: parallel::map(parts.iter().zip(built), threads, record),
             stage,
-            parts: slots.into_iter().filter_map(OnceLock::into_inner).collect(),
         }
     }
 
-    fn prepare_part(&self, part: &'r Part, stage: Result<&Stage, &Setback>) -> PreparedPart<'r> {
-        let mut evidence = Evidence::default();
-        let built = stage.map_err(Clone::clone).and_then(|stage| {
-            Ok((
-                stage,
-                self.builder
-                    .build(self.rubric, part, stage, &mut evidence)?,
-            ))
-        });
+    fn record(
+        &self,
+        part: &'r Part,
+        built: Result<(&Stage, Program), Setback>,
+        mut evidence: Evidence,
+    ) -> PreparedPart<'r> {
         let recorded = built
             .map_err(|setback| evidence.build_setback = Some(setback))
             .ok()
@@ -297,6 +296,9 @@ impl<'r> Grader<'r> {
     /// for each part. The GPU is held, against other processes too, until this returns.
     pub fn run(&self, prepared: Prepared<'r>, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
         let Prepared { stage, parts } = prepared;
+        let recorded = parts.iter().flat_map(|part| &part.recorded);
+        let mut plans = recorded.flat_map(|(_, plans)| plans);
+        let streams = plans.any(|(plan, _)| !plan.streams.is_empty());
         let mut engine = None;
         let run_part = |PreparedPart {
                             part,
@@ -304,7 +306,7 @@ impl<'r> Grader<'r> {
                             recorded,
                         }| {
             if let (Ok(stage), Some((image, plans))) = (&stage, recorded) {
-                let engine = engine.get_or_insert_with(|| self.engine(gpu, progress));
+                let engine = engine.get_or_insert_with(|| self.engine(gpu, streams, progress));
                 progress(&format!("running {}", part.id));
                 // A part's inputs do not depend on which other parts are graded.
                 let seed = part
@@ -319,7 +321,9 @@ impl<'r> Grader<'r> {
                     seed,
                 };
                 for (case, (plan, summary)) in plans.into_iter().enumerate() {
-                    job.run(engine, case, &plan, summary, &mut evidence);
+                    timed(Activity::Run, || {
+                        job.run(engine, case, &plan, summary, &mut evidence)
+                    });
                 }
             }
             evidence
@@ -327,13 +331,13 @@ impl<'r> Grader<'r> {
         parts.into_iter().map(run_part).collect()
     }
 
-    fn engine(&self, gpu: usize, progress: Progress<'_>) -> Engine<'_> {
-        match (self.backend, self.gpus.get(gpu)) {
+    fn engine(&self, gpu: usize, streams: bool, progress: Progress<'_>) -> Engine<'_> {
+        match (self.backend, self.gpus().get(gpu)) {
             (Backend::Sim, _) => Engine::Sim,
             (_, Some(gpu)) => {
                 let waiting = || progress("waiting for another grader to leave the GPU");
                 let session = self.builder.checking_kernels().and_then(|kernels| {
-                    Session::open(&self.builder.sandbox, gpu, kernels, &waiting)
+                    Session::open(&self.builder.sandbox, gpu, kernels, streams, &waiting)
                 });
                 session.map_or_else(Engine::Nothing, |session| Engine::Gpu(Box::new(session)))
             }

@@ -52,6 +52,8 @@ impl Output {
     /// The start of it, and a line that says how much more there was.
     pub fn text(&self) -> String {
         let text = String::from_utf8_lossy(&self.kept);
+        // A failed assertion prints its function's name.
+        let text = warpgrade_unit::without_namespaces(&text);
         match self.total - self.kept.len() as u64 {
             0 => text.into_owned(),
             dropped => format!("{text}\n[{} more bytes were not kept]\n", grouped(dropped)),

@@ -36,7 +36,7 @@ pub fn grade<'r>(
     jobs: &[Job],
     accept: Accept,
 ) -> Result<(), BatchError> {
-    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let cores = grader.jobs().get();
     let threads_each = NonZeroUsize::new(cores / jobs.len().max(1)).unwrap_or(NonZeroUsize::MIN);
     let (queue, failed) = (Mutex::new(jobs.iter()), AtomicBool::new(false));
     let stopped = || failed.load(Ordering::Relaxed) || interrupt::requested();

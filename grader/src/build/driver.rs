@@ -29,8 +29,24 @@ pub(super) fn source(part: &Part, file: &str) -> String {
          #define main __warpgrade_team_main\n\
          #include \"../{SOURCES}/{file}\"\n\
          #undef main\n\
-         extern \"C\" void __warpgrade_call(unsigned long long __warpgrade_case, void **__warpgrade_buffers) {{\n\
+         __attribute__((used)) void __warpgrade_call(unsigned long long __warpgrade_case, void **__warpgrade_buffers) {{\n\
          {calls}}}\n"
+    )
+}
+
+/// Ends a unit of the files at these indices: the program's argument says whose call is made.
+pub(super) fn dispatcher(members: &[usize]) -> String {
+    let call = |&member: &usize| {
+        let namespace = warpgrade_unit::namespace(member);
+        format!(
+            "    if (__warpgrade_member == {member}) {namespace}::__warpgrade_call(which, buffers);\n"
+        )
+    };
+    format!(
+        "# 1 \"{FILE}\"\n\
+         extern int __warpgrade_member;\n\
+         __attribute__((used)) void __warpgrade_call(unsigned long long which, void **buffers) {{\n{}}}\n",
+        members.iter().map(call).collect::<String>()
     )
 }
 

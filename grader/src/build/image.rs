@@ -152,5 +152,6 @@ fn source_name(mangled: &str) -> String {
         .filter(|name| name.len() <= 1000)
         .and_then(|name| cpp_demangle::Symbol::new(name).ok());
     let name = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
-    crate::text::clipped(name.as_deref().unwrap_or(mangled), 100)
+    let name = warpgrade_unit::without_namespaces(name.as_deref().unwrap_or(mangled));
+    crate::text::clipped(&name, 100)
 }

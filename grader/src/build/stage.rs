@@ -89,7 +89,9 @@ impl Stage {
                     findings.extend(note.map(|note| Finding::new("file-match", note)));
                     format!("#include \"../{SOURCES}/{path}\"\n")
                 }
-                (Match::Ambiguous(paths), Some(_)) => return Err(super::ambiguous(name, &paths)),
+                (Match::Ambiguous(paths), Some(_)) => {
+                    return Err(super::request::ambiguous(name, &paths));
+                }
                 (_, Some(fallback)) => fallback.to_owned(),
                 (_, None) => continue,
             };

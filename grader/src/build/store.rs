@@ -3,6 +3,7 @@
 //! An entry is one file, written atomically and checksummed. Whatever goes wrong here costs only a
 //! compile, so nothing is reported.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,12 +21,27 @@ const MAX_BYTES: u64 = 512 << 20;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Artefacts {
     pub executable: Vec<u8>,
+    /// See [`super::Program::member`].
+    pub member: usize,
     pub cubin: Vec<u8>,
     pub ptx: Vec<u8>,
 }
 
 /// Each file that the compiler read, as it named it, with a stamp of its state.
 type Inputs = Vec<(String, String)>;
+
+/// Files, as the compiler names them.
+pub(super) type Names = BTreeSet<String>;
+
+/// The files that a rule in make's syntax depends on.
+pub(super) fn prerequisites(rule: &Path) -> Option<Names> {
+    let rule = fs::read_to_string(rule).ok()?;
+    let list = rule.split_once(':')?.1.replace("\\\n", " ");
+    // No path holds a zero byte, so one can stand for an escaped space.
+    let list = list.replace("\\ ", "\0").replace("\\#", "#");
+    let name = |word: &str| word.replace('\0', " ").replace("$$", "$");
+    Some(list.split_ascii_whitespace().map(name).collect())
+}
 
 /// The place in the cache for one build.
 pub(super) struct Entry {
@@ -52,16 +68,11 @@ impl Entry {
             .then_some(artefacts)
     }
 
-    /// Stores a build made in `folder`. `rule` is the compiler's list of what it read, in make's syntax.
-    pub fn save(&self, folder: &Path, rule: &str, artefacts: &Artefacts) -> Option<()> {
-        let names = rule
-            .split_once(" : ")?
-            .1
-            .lines()
-            .map(|line| line.trim_end_matches('\\').trim().replace("\\ ", " "));
-        let inputs = names
-            .filter(|name| !name.is_empty())
-            .map(|name| Some((stamp(folder, &name)?, name)).map(|(stamp, name)| (name, stamp)));
+    /// Stores a build made in `folder`, for which the compiler read `inputs`.
+    pub fn save(&self, folder: &Path, inputs: &Names, artefacts: &Artefacts) -> Option<()> {
+        let inputs = inputs
+            .iter()
+            .map(|name| Some((name.clone(), stamp(folder, name)?)));
         let body = postcard::to_stdvec(&(inputs.collect::<Option<Inputs>>()?, artefacts)).ok()?;
         let fitting = Some(body).filter(|body| (body.len() as u64) < MAX_BYTES / 8)?;
         files::write_atomically(

@@ -159,6 +159,8 @@ impl Arguments {
                     .into(),
             ]);
         }
+        command.extend(grading.jobs.map(|jobs| format!("--jobs={jobs}").into()));
+        command.extend(grading.timings.then(|| "--timings".into()));
         command.extend(grading.fetch_nvcc.then(|| "--fetch-nvcc".into()));
         Ok(Slurm {
             options: self.sbatch.clone(),

@@ -21,7 +21,7 @@ use warpgrade::intake::IntakeError;
 use warpgrade::rubric::RubricError;
 use warpgrade::run::gpu::worker;
 use warpgrade::toolchain::ToolchainError;
-use warpgrade::{files, interrupt, sandbox};
+use warpgrade::{files, interrupt, sandbox, timings};
 
 /// Grades CUDA assignments on an H100, or on a simulator of one.
 #[derive(Parser)]
@@ -160,6 +160,9 @@ fn run(command: Command) -> Result<Exit, Failure> {
         Command::Completions { shell } => Ok(manual::completions(shell)),
         Command::Man { folder } => manual::man_pages(&folder),
     };
+    timings::table()
+        .iter()
+        .for_each(|table| console::status(table));
     Failure::if_interrupted().and(outcome)
 }
 

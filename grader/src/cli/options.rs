@@ -1,10 +1,13 @@
 //! The options that every grading command takes.
 
 use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use warpgrade::build::Shortcuts;
 use warpgrade::grade::{BackendChoice, Options};
 use warpgrade::sandbox::Mode;
+use warpgrade::timings;
 
 use super::Failure;
 
@@ -28,6 +31,12 @@ pub struct Grading {
     /// Install NVIDIA's compiler into the cache if no nvcc is found
     #[arg(long)]
     pub fetch_nvcc: bool,
+    /// How many cores to compile on [default: all]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Say on standard error where the time went
+    #[arg(long)]
+    pub timings: bool,
 }
 
 impl Grading {
@@ -36,7 +45,20 @@ impl Grading {
         let seed = self
             .seed
             .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
+        let shortcuts = match std::env::var_os("WARPGRADE_SHORTCUTS") {
+            Some(list) => list
+                .to_string_lossy()
+                .parse()
+                .map_err(Failure::wrong_call)?,
+            None => Shortcuts::default(),
+        };
+        if self.timings {
+            timings::start();
+        }
+        let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Ok(Options {
+            jobs: self.jobs.unwrap_or_else(cores),
+            shortcuts,
             backend: self.backend,
             sandbox: self.sandbox,
             seed,

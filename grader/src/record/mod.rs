@@ -105,6 +105,7 @@ impl Recorder<'_> {
                 .sandbox
                 .command(policy, &self.program.executable);
             command
+                .arg(self.program.member.to_string())
                 .current_dir(folder.path())
                 .env("LD_LIBRARY_PATH", toolchain.library_path())
                 .stdin(OwnedFd::from(theirs));

@@ -218,6 +218,10 @@ pub fn enter(
         (policy.profile == Profile::Launcher).then_some(64),
         0,
     )?;
+    if policy.profile == Profile::Compiler {
+        // In a batch every core compiles, and a GPU's worker must not wait for its turn.
+        let _ = rustix::process::nice(5);
+    }
     if layers.landlock {
         paths::restrict(&policy)?;
     }

@@ -11,7 +11,7 @@ pub mod worker;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::session::{Session, survey};
+pub use self::session::{Session, Survey, survey};
 
 /// A GPU that the driver can see.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -38,7 +38,7 @@ pub enum Request {
     Replay(Order),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Response {
     Gpus(Vec<Gpu>),
     Ready,

@@ -4,6 +4,7 @@ use std::env;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ use crate::plan::{self, Plan};
 use crate::process::{Child, Output};
 use crate::run::{Job, Order, Replay, Replayer};
 use crate::sandbox::{Policy, Profile, Sandbox};
+use crate::timings::{Activity, timed};
 use crate::{interrupt, text};
 
 /// How long the worker may take over anything that is not a team's plan.
@@ -30,6 +32,7 @@ const ENVIRONMENT: [&str; 4] = [
     "CUDA_MPS_PIPE_DIRECTORY",
 ];
 
+#[derive(Debug)]
 struct Worker {
     child: Child,
     requests: UnixStream,
@@ -43,7 +46,8 @@ fn machine(problem: impl std::fmt::Display) -> Setback {
 }
 
 impl Worker {
-    fn start(sandbox: &Sandbox) -> io::Result<Self> {
+    /// `streams` says whether any plan that it will replay has streams of its own.
+    fn start(sandbox: &Sandbox, streams: bool) -> io::Result<Self> {
         let policy = Policy {
             profile: Profile::Worker,
             read: vec!["/".into()],
@@ -67,6 +71,10 @@ impl Worker {
                 .into_iter()
                 .filter_map(|name| Some((name, env::var_os(name)?))),
         );
+        if !streams {
+            // Setting up a context's eight queues is half of what it costs.
+            command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+        }
         let child = Child::spawn(command)?;
         let (reader, (sender, responses)) = (requests.try_clone()?, mpsc::channel());
         thread::Builder::new().spawn(move || {
@@ -117,12 +125,26 @@ impl Worker {
     }
 }
 
-/// The GPUs of this machine, or why there is none.
-pub fn survey(sandbox: &Sandbox) -> Result<Vec<Gpu>, String> {
-    let worker = Worker::start(sandbox).map_err(|error| error.to_string())?;
+/// The GPUs of this machine.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Those that the driver sees.
+    pub gpus: Vec<Gpu>,
+    /// It has no context. While it keeps the driver open, every later worker starts ten times sooner.
+    _surveyor: Option<Mutex<Worker>>,
+}
+
+/// Asks the driver for its GPUs, or says why it cannot be asked.
+pub fn survey(sandbox: &Sandbox) -> Result<Survey, String> {
+    let worker = Worker::start(sandbox, false).map_err(|error| error.to_string())?;
     protocol::send(&worker.requests, &Request::Survey).map_err(|error| error.to_string())?;
-    match worker.responses.recv_timeout(PATIENCE) {
-        Ok(Response::Gpus(gpus)) => Ok(gpus),
+    match timed(Activity::GpuStart, || {
+        worker.responses.recv_timeout(PATIENCE)
+    }) {
+        Ok(Response::Gpus(gpus)) => Ok(Survey {
+            gpus,
+            _surveyor: Some(Mutex::new(worker)),
+        }),
         Ok(Response::Failed(problem)) => Err(problem),
         _ => Err("the NVIDIA driver does not answer".into()),
     }
@@ -133,25 +155,27 @@ pub struct Session<'a> {
     sandbox: &'a Sandbox,
     gpu: &'a Gpu,
     kernels: &'a [u8],
+    streams: bool,
     output: Output,
-    // The worker is declared, and so ends, before the lock goes.
     worker: Option<Worker>,
     _lock: Lock,
 }
 
 impl<'a> Session<'a> {
     /// Takes the GPU, calling `waiting` while another grader has it. `kernels` is the cubin of the
-    /// grader's own kernels.
+    /// grader's own kernels, and `streams` says whether any of the team's plans has its own.
     pub fn open(
         sandbox: &'a Sandbox,
         gpu: &'a Gpu,
         kernels: &'a [u8],
+        streams: bool,
         waiting: &dyn Fn(),
     ) -> Result<Self, Setback> {
         let mut session = Self {
             sandbox,
             gpu,
             kernels,
+            streams,
             output: Output::default(),
             worker: None,
             _lock: Lock::take(gpu, waiting)?,
@@ -190,18 +214,19 @@ impl<'a> Session<'a> {
         let worker = match self.worker.take() {
             Some(worker) => worker,
             None => {
-                let mut worker = Worker::start(self.sandbox).map_err(machine)?;
+                let mut worker = Worker::start(self.sandbox, self.streams).map_err(machine)?;
                 // Asking for no address in particular exercises the fallback on any machine.
                 let arena_hint = if env::var_os("WARPGRADE_RELOCATE").is_some() {
                     0
                 } else {
                     plan::ARENA
                 };
-                worker.ask(&Request::Open {
+                let open = Request::Open {
                     ordinal: self.gpu.ordinal,
                     kernels: self.kernels.to_vec(),
                     arena_hint,
-                })?;
+                };
+                timed(Activity::GpuStart, || worker.ask(&open))?;
                 worker
             }
         };
@@ -210,9 +235,15 @@ impl<'a> Session<'a> {
 
     fn end_worker(&mut self) {
         if let Some(mut worker) = self.worker.take() {
-            let _ = worker.child.end();
+            let _ = timed(Activity::GpuEnd, || worker.child.end());
             self.output.append(&worker.child.take_output());
         }
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.end_worker();
     }
 }
 

@@ -1,0 +1,116 @@
+//! The commands that nvcc would run, as `--dryrun` lists them, so that they can be run one by one.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::Builder;
+use super::request::Request;
+use crate::timings::{Activity, timed};
+
+/// The processor time for one pass of a shortcut. A file that needs more is left to plain nvcc,
+/// which has the rubric's limit.
+const SECONDS: u64 = 10;
+
+/// What the preprocessor writes for the host's compiler, and for the device's.
+pub(super) const PREPROCESSED: [&str; 2] = ["driver.cpp4.ii", "driver.cpp1.ii"];
+
+/// One compilation, as lines for the shell.
+#[derive(Debug)]
+pub(super) struct Passes {
+    environment: Vec<(String, String)>,
+    /// In the order of [`PREPROCESSED`].
+    pub preprocess: [String; 2],
+    pub cudafe: String,
+    pub cicc: String,
+    pub ptxas: String,
+    pub fatbinary: String,
+    pub host: String,
+}
+
+/// The passes for each list of arguments that has been seen.
+#[derive(Debug, Default)]
+pub(super) struct Known(Mutex<HashMap<Vec<String>, Arc<Listing>>>);
+
+type Listing = OnceLock<Option<Arc<Passes>>>;
+
+impl Passes {
+    /// `None` unless the listing has exactly the seven commands that are expected.
+    fn read(listing: &str) -> Option<Self> {
+        let (mut environment, mut commands) = (Vec::new(), Vec::new());
+        for line in listing.lines().filter_map(|line| line.strip_prefix("#$ ")) {
+            match line.split_once('=') {
+                Some((name, value)) if !name.contains(' ') => {
+                    environment.push((name.to_owned(), value.to_owned()));
+                }
+                _ => commands.push(line.trim_end()),
+            }
+        }
+        let mut take = |wanted: &dyn Fn(&str) -> bool| {
+            let index = commands.iter().position(|line| wanted(line))?;
+            Some(commands.remove(index).to_owned())
+        };
+        let [host, device] = PREPROCESSED.map(|name| {
+            take(&|line| line.contains(" -E ") && line.ends_with(&format!("-o \"{name}\"")))
+        });
+        let passes = Self {
+            environment,
+            preprocess: [host?, device?],
+            cudafe: take(&|line| line.starts_with("cudafe++ "))?,
+            cicc: take(&|line| {
+                line.starts_with("\"$CICC_PATH/cicc\" ") || line.starts_with("cicc ")
+            })?,
+            ptxas: take(&|line| line.starts_with("ptxas "))?,
+            fatbinary: take(&|line| line.starts_with("fatbinary "))?,
+            host: take(&|line| line.contains(" -c "))?,
+        };
+        commands.is_empty().then_some(passes)
+    }
+}
+
+/// A folder in which passes are run.
+pub(super) struct Workshop<'a> {
+    pub builder: &'a Builder,
+    pub passes: &'a Passes,
+    pub folder: &'a Path,
+    /// What else they may read.
+    pub inputs: &'a [&'a Path],
+}
+
+impl Workshop<'_> {
+    /// Runs one pass, with `more` arguments. The error is what it printed.
+    pub fn run(&self, activity: Activity, line: &str, more: &[&OsStr]) -> Result<(), String> {
+        let builder = self.builder;
+        let mut command = builder.toolchain.command(
+            &builder.sandbox,
+            Path::new("/bin/sh"),
+            self.folder,
+            self.inputs,
+            SECONDS.min(builder.compile_seconds),
+        );
+        command
+            .args(["-c", &format!("exec {line} \"$@\""), "sh"])
+            .args(more)
+            .envs(self.passes.environment.iter().cloned());
+        let finished = timed(activity, || builder.finish(command));
+        finished
+            .map_err(|error| error.to_string())?
+            .map(drop)
+            .map_err(|failure| failure.log)
+    }
+}
+
+impl Builder {
+    /// The passes that compile `request`, if they are of the usual form.
+    pub(super) fn passes(&self, request: &Request<'_>) -> Option<Arc<Passes>> {
+        let list = || {
+            let arguments = [&request.arguments[..], &["--dryrun".into()]].concat();
+            let listing = self.tool(&self.toolchain.nvcc, &arguments, &request.folder, &[]);
+            Passes::read(&listing.ok()?.ok()?).map(Arc::new)
+        };
+        let arguments = request.arguments.clone();
+        let listing = Arc::clone(self.passes.0.lock().ok()?.entry(arguments).or_default());
+        listing.get_or_init(list).clone()
+    }
+}

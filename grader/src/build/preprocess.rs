@@ -1,0 +1,254 @@
+//! Preprocessing a part. Most of that work is its prologue, the system headers that it begins with,
+//! and a prologue that comes up twice is done once: later files start from its text and its macros.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tempfile::TempDir;
+
+use super::passes::{PREPROCESSED, Passes, Workshop};
+use super::request::Request;
+use super::store::{self, Names};
+use super::{Builder, Stage, driver};
+use crate::files;
+use crate::timings::Activity;
+
+/// A file that comes to more than this is left to plain nvcc.
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+/// How many prologues are kept. Each takes about 6 MB of memory.
+const MAX_PROLOGUES: usize = 64;
+
+/// Tracing each token to its macro serves only messages, which a shortcut never shows.
+const FLAGS: [&str; 5] = ["-w", "-ftrack-macro-expansion=0", "-MD", "-MF", RULE];
+const RULE: &str = "preprocessed.d";
+
+/// A part's text for the host and for the device, and the files that went into them.
+#[derive(Debug, Default)]
+pub(super) struct Preprocessed {
+    pub texts: [String; 2],
+    pub inputs: Names,
+}
+
+#[derive(Debug)]
+struct Prologue {
+    preprocessed: Preprocessed,
+    /// For each text, a file that leaves the macros as the headers do.
+    macros: [PathBuf; 2],
+    folder: TempDir,
+}
+
+/// The flags, and the headers in order.
+type Key = (Vec<String>, Vec<String>);
+
+#[derive(Debug, Default)]
+struct Demand {
+    files: usize,
+    prologue: Option<Arc<OnceLock<Option<Prologue>>>>,
+}
+
+/// The prologues that have come up.
+#[derive(Debug, Default)]
+pub(super) struct Prologues(Mutex<HashMap<Key, Demand>>);
+
+impl Prologues {
+    /// Counts one more file with the prologue of `request`.
+    pub fn expect(&self, request: &Request<'_>) {
+        let Ok(mut all) = self.0.lock() else { return };
+        let kept = all.values().filter(|demand| demand.prologue.is_some());
+        let has_room = kept.count() < MAX_PROLOGUES;
+        let demand = all.entry(key(request)).or_default();
+        demand.files += 1;
+        if demand.files > 1 && has_room {
+            demand.prologue.get_or_insert_default();
+        }
+    }
+}
+
+fn key(request: &Request<'_>) -> Key {
+    (request.arguments.clone(), leading_headers(request.source))
+}
+
+/// The `<headers>` that `source` includes before anything else. One in a folder ends the list: such
+/// libraries use `#pragma once`, of which macros keep no trace.
+fn leading_headers(mut source: &str) -> Vec<String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.');
+    let mut headers = Vec::new();
+    while headers.len() < 64 {
+        source = source.trim_start_matches([' ', '\t', '\n']);
+        let (line, rest) = source.split_once('\n').unwrap_or((source, ""));
+        let (skipped, rest) = match source.strip_prefix("/*") {
+            Some(comment) => comment.split_once("*/").unwrap_or((comment, "")),
+            None => (line, rest),
+        };
+        // A continued line, or a trigraph for one, moves the end of a comment.
+        if skipped.contains(['\\', '\r']) || skipped.contains("??/") {
+            break;
+        }
+        if !source.starts_with("/*") && !line.starts_with("//") {
+            let header = (line.strip_prefix("#include"))
+                .and_then(|name| {
+                    name.trim_start_matches(' ')
+                        .strip_prefix('<')?
+                        .split_once('>')
+                })
+                .filter(|(name, _)| name.chars().all(is_plain))
+                .filter(|(_, after)| after.trim().is_empty() || after.trim().starts_with("//"));
+            match header {
+                Some((name, _)) => headers.push(name.to_owned()),
+                None => break,
+            }
+        }
+        source = rest;
+    }
+    headers
+}
+
+impl Prologue {
+    fn make(builder: &Builder, passes: &Passes, headers: &[String]) -> Option<Self> {
+        let folder = files::scratch_folder(&std::env::temp_dir()).ok()?;
+        let includes = headers.iter().map(|name| format!("#include <{name}>\n"));
+        let source: String = includes.collect();
+        files::write_atomically(&folder.path().join(driver::FILE), source).ok()?;
+        let workshop = Workshop {
+            builder,
+            passes,
+            folder: folder.path(),
+            inputs: &[],
+        };
+        let keep_macros = [OsStr::new("-dD")];
+        let mut preprocessed = run(&workshop, Activity::Prologue, [&keep_macros; 2])?;
+        preprocessed.inputs.remove(driver::FILE);
+        let macros = ["host.macros", "device.macros"].map(|name| folder.path().join(name));
+        for (text, path) in preprocessed.texts.iter_mut().zip(&macros) {
+            let (mut code, mut definitions) = (String::new(), String::new());
+            for line in text.split_inclusive('\n') {
+                let is_macro = line.starts_with("#define ") || line.starts_with("#undef ");
+                code.push_str(if is_macro { "\n" } else { line });
+                definitions.push_str(if is_macro { line } else { "" });
+            }
+            files::write_atomically(path, definitions).ok()?;
+            *text = code;
+        }
+        Some(Self {
+            preprocessed,
+            macros,
+            folder,
+        })
+    }
+
+    /// Whether a file in the part's `folder`, which is searched first, is named as a header here is.
+    fn is_shadowed_in(&self, folder: &Path) -> bool {
+        let inputs = self.preprocessed.inputs.iter();
+        let names: HashSet<_> = inputs
+            .filter_map(|path| Path::new(path).file_name())
+            .collect();
+        let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
+        files.any(|file| names.contains(file.file_name().as_os_str()))
+    }
+}
+
+/// Runs both of the preprocessor's passes, each with its `more` arguments.
+fn run(workshop: &Workshop<'_>, activity: Activity, more: [&[&OsStr]; 2]) -> Option<Preprocessed> {
+    let mut preprocessed = Preprocessed::default();
+    for (side, line) in workshop.passes.preprocess.iter().enumerate() {
+        let arguments = [&FLAGS.map(OsStr::new), more[side]].concat();
+        workshop.run(activity, line, &arguments).ok()?;
+        let text = files::read_at_most(&workshop.folder.join(PREPROCESSED[side]), MAX_TEXT_BYTES);
+        preprocessed.texts[side] = String::from_utf8(text.ok()?).ok()?;
+        let inputs = store::prerequisites(&workshop.folder.join(RULE))?;
+        preprocessed.inputs.extend(inputs);
+    }
+    Some(preprocessed)
+}
+
+impl Builder {
+    pub(super) fn preprocess(
+        &self,
+        request: &Request<'_>,
+        passes: &Passes,
+        stage: &Stage,
+    ) -> Option<Preprocessed> {
+        let key = key(request);
+        let known = self
+            .prologues
+            .0
+            .lock()
+            .ok()?
+            .get(&key)
+            .and_then(|demand| demand.prologue.clone());
+        let prologue = (known.as_deref())
+            .and_then(|once| {
+                once.get_or_init(|| Prologue::make(self, passes, &key.1))
+                    .as_ref()
+            })
+            .filter(|prologue| !prologue.is_shadowed_in(&request.folder));
+        let own_folder = prologue.map(|prologue| prologue.folder.path());
+        let inputs: Vec<_> = own_folder.into_iter().chain([stage.sources()]).collect();
+        let workshop = Workshop {
+            builder: self,
+            passes,
+            folder: &request.folder,
+            inputs: &inputs,
+        };
+        let Some(prologue) = prologue else {
+            return run(&workshop, Activity::Preprocess, [&[]; 2]);
+        };
+        let [host, device] =
+            (prologue.macros.each_ref()).map(|macros| [OsStr::new("-imacros"), macros.as_os_str()]);
+        let mut rest = run(&workshop, Activity::Preprocess, [&host, &device])?;
+        for (text, start) in rest.texts.iter_mut().zip(&prologue.preprocessed.texts) {
+            text.insert_str(0, start);
+        }
+        rest.inputs
+            .retain(|path| !Path::new(path).starts_with(prologue.folder.path()));
+        rest.inputs
+            .extend(prologue.preprocessed.inputs.iter().cloned());
+        Some(rest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::tests::{hostile_text, seeded};
+
+    #[test]
+    fn a_prologue_ends_at_the_first_thing_that_could_change_a_header() {
+        let start = "// TL {}\n/* #include <no>\n*/ #include <a.h> // why\n\n#include<b>\n";
+        assert_eq!(
+            leading_headers(&format!("{start}#include <c>")),
+            ["a.h", "b", "c"]
+        );
+        for line in [
+            "#define NDEBUG",
+            "#if 0",
+            "#include \"own.h\"",
+            "#include <cub/cub.cuh>",
+            "#include <d> /* and",
+            "// continued \\",
+            "// continued ??/",
+            "/* open",
+            "int x;",
+        ] {
+            let source = format!("{start}{line}\n#include <c>\n");
+            assert_eq!(leading_headers(&source), ["a.h", "b"], "{line}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_prologue_names_no_path(start in "#include <|/\\*|//|", rest in hostile_text()) {
+            for header in leading_headers(&format!("{start}{rest}>\n")) {
+                prop_assert!(!header.contains(['/', '\n', '>']));
+            }
+        }
+    }
+}

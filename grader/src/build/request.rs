@@ -1,0 +1,137 @@
+//! One part, laid out for the compiler: its folder, its driver, its flags and its place in the cache.
+
+use std::path::PathBuf;
+
+use super::store::Entry;
+use super::{Builder, Stage, TARGET, driver, link, plain, support};
+use crate::evidence::{Evidence, Setback};
+use crate::intake::{Match, directives};
+use crate::report::Finding;
+use crate::rubric::{Part, Rubric};
+use crate::{cache, files, text};
+
+/// The first lets g++ drop the team's `main`, and all that only it calls, once it has been checked.
+/// Sections let the linker do the same. The rest lets a return address be traced to a line.
+const HOST_FLAGS: &str =
+    "-fwhole-program,-ffunction-sections,-fdata-sections,-g1,-fno-optimize-sibling-calls";
+
+/// A part that is ready to be compiled.
+pub(super) struct Request<'a> {
+    pub part: &'a Part,
+    pub folder: PathBuf,
+    /// The path of the team's file in the submission, and its text.
+    pub file: String,
+    pub source: &'a str,
+    /// For nvcc, run in `folder`.
+    pub arguments: Vec<String>,
+    pub entry: Entry,
+}
+
+impl Builder {
+    pub(super) fn request<'a>(
+        &self,
+        rubric: &Rubric,
+        part: &'a Part,
+        stage: &'a Stage,
+        evidence: &mut Evidence,
+    ) -> Result<Request<'a>, Setback> {
+        let file = find_file(part, stage, evidence)?;
+        let source = stage.submission().text(&file).unwrap_or_default();
+        let asked = directives::parse(source);
+        let dropped = asked.dropped.iter().map(|(line, why)| {
+            Finding::new("dropped-flag", why).at(stage.submission().place(&file, *line))
+        });
+        evidence.findings.extend(dropped);
+        let folder =
+            stage.part_folder(part, &file, rubric, &asked.headers, &mut evidence.findings)?;
+        let (driver, arguments) = (
+            driver::source(part, &file),
+            compile_arguments(&rubric.flags, &asked.flags),
+        );
+        files::write_atomically(&folder.join(driver::FILE), &driver)?;
+
+        // A build that was not confined may have read anything, so a confined run never takes it.
+        let settings = format!(
+            "{:?}",
+            (
+                env!("CARGO_PKG_VERSION"),
+                self.sandbox.layers(),
+                self.compile_seconds,
+                self.shortcuts,
+                &arguments,
+                link::FLAGS,
+                &rubric.headers
+            )
+        );
+        let key = cache::digest([
+            &settings,
+            &self.toolchain.identity(),
+            support::RECORDER,
+            plain::CUDA_12,
+            &driver,
+            &stage.submission().hash_for(&part.file),
+        ]);
+        Ok(Request {
+            part,
+            folder,
+            file,
+            source,
+            arguments,
+            entry: Entry::new(&self.cache, &key),
+        })
+    }
+}
+
+/// The course's flags, the team's, and ours. A team's optimisation level replaces the course's.
+fn compile_arguments(course: &[String], team: &[String]) -> Vec<String> {
+    let is_level = |flag: &String| flag.starts_with("-O");
+    let course = course
+        .iter()
+        .filter(|flag| !(is_level(flag) && team.iter().any(is_level)));
+    let ours = [
+        TARGET,
+        "-lineinfo",
+        "--keep",
+        "-I.",
+        "-Xcompiler",
+        HOST_FLAGS,
+        "-c",
+        driver::FILE,
+        "-o",
+        link::OBJECT,
+    ];
+    course
+        .chain(team)
+        .cloned()
+        .chain(ours.map(String::from))
+        .collect()
+}
+
+fn find_file(part: &Part, stage: &Stage, evidence: &mut Evidence) -> Result<String, Setback> {
+    let name = &part.file;
+    match stage.submission().find(name) {
+        Match::Found { path, note } => {
+            evidence
+                .findings
+                .extend(note.map(|note| Finding::new("file-match", note)));
+            Ok(evidence.file.insert(path).clone())
+        }
+        Match::Ambiguous(paths) => Err(ambiguous(name, &paths)),
+        Match::Unreadable(path, reason) => Err(Setback::team(format!(
+            "{path} was not read: {reason}. Hand in the source file itself."
+        ))),
+        Match::Missing(Some(similar)) => Err(Setback::team(format!(
+            "{name} is missing. If {similar} is meant, rename it."
+        ))),
+        Match::Missing(None) => Err(Setback::team(format!(
+            "{name} is missing. Put it in the folder that is graded, under that name."
+        ))),
+    }
+}
+
+pub(super) fn ambiguous(name: &str, paths: &[String]) -> Setback {
+    let listed = text::clipped(&paths.join(" and "), 400);
+    Setback::grader(format!(
+        "{listed} differ, and each could be {name}. Which is meant? Remove the others, or name the folder to grade."
+    ))
+}

@@ -1,0 +1,253 @@
+//! Building parts from pruned and merged text, with nvcc's passes run one by one.
+//!
+//! This can only succeed. A part that it does not build goes to plain nvcc, so no message and no
+//! failure that a team sees comes from here.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::num::NonZeroUsize;
+
+use object::{Object, ObjectSection, ObjectSymbol};
+use warpgrade_unit::{Library, Outline, SYSTEM_PRIORITY, split_ptx};
+
+use super::passes::{PREPROCESSED, Passes, Workshop};
+use super::preprocess::Preprocessed;
+use super::request::Request;
+use super::store::Artefacts;
+use super::{Builder, Built, PTX, Shortcuts, Stage, cubin_in, driver, link};
+use crate::timings::{Activity, timed};
+use crate::{files, parallel};
+
+/// One part's huge array must not keep the other parts' launchers from loading.
+const MAX_STATIC_BYTES: u64 = 64 << 20;
+
+/// Parts with the same flags, preprocessed.
+struct Group<'a> {
+    builder: &'a Builder,
+    passes: &'a Passes,
+    stage: &'a Stage,
+    threads: NonZeroUsize,
+    requests: Vec<&'a Request<'a>>,
+    /// For the host and for the device.
+    libraries: [Library<'a, 'a>; 2],
+}
+
+/// The parts of a unit that were built, each with its index in the group.
+type Members = Vec<(usize, Artefacts)>;
+
+impl Builder {
+    /// What the shortcuts can build of `wanted`, in the same order.
+    pub(super) fn build_in_units(
+        &self,
+        wanted: &[Option<&Request<'_>>],
+        stage: &Stage,
+        threads: NonZeroUsize,
+    ) -> Vec<Option<Built>> {
+        let mut all: Vec<_> = wanted.iter().map(|_| None).collect();
+        if self.shortcuts == Shortcuts::NONE {
+            return all;
+        }
+        // With a core for each part, merging would save work but lose time.
+        let merge = self.shortcuts.merge && threads.get() < wanted.iter().flatten().count();
+        let mut groups = Vec::<Vec<(usize, &Request<'_>)>>::new();
+        for (slot, request) in wanted.iter().enumerate() {
+            let Some(request) = request else { continue };
+            if self.shortcuts.prologue {
+                self.prologues.expect(request);
+            }
+            let mut alike = groups.iter_mut();
+            match alike.find(|group| merge && group[0].1.arguments == request.arguments) {
+                Some(group) => group.push((slot, request)),
+                None => groups.push(vec![(slot, request)]),
+            }
+        }
+        let each = NonZeroUsize::new(threads.get() / groups.len().max(1));
+        let build =
+            |group: Vec<_>| self.build_group(&group, stage, each.unwrap_or(NonZeroUsize::MIN));
+        for (slot, built) in parallel::map(groups, threads, build).into_iter().flatten() {
+            all[slot] = Some(built);
+        }
+        all
+    }
+
+    fn build_group(
+        &self,
+        group: &[(usize, &Request<'_>)],
+        stage: &Stage,
+        threads: NonZeroUsize,
+    ) -> Vec<(usize, Built)> {
+        let Some(passes) = group.first().and_then(|(_, request)| self.passes(request)) else {
+            return Vec::new();
+        };
+        let preprocessed = parallel::map(group, threads, |(_, request)| {
+            self.preprocess(request, &passes, stage)
+        });
+        let read = parallel::map(group.iter().zip(&preprocessed), threads, |(part, done)| {
+            let Preprocessed {
+                texts: [host, device],
+                inputs,
+            } = done.as_ref()?;
+            let outlines = timed(Activity::Merge, || {
+                [Outline::read(host), Outline::read(device)]
+            });
+            let [host, device] = outlines.map(Result::ok);
+            Some((*part, inputs, [host?, device?]))
+        });
+        let read: Vec<_> = read.into_iter().flatten().collect();
+        let library = |side: usize| Library::new(read.iter().map(|(.., outlines)| &outlines[side]));
+        let group = Group {
+            builder: self,
+            passes: &passes,
+            stage,
+            threads,
+            requests: read.iter().map(|((_, request), ..)| *request).collect(),
+            libraries: timed(Activity::Merge, || [0, 1].map(library)),
+        };
+        let built = group.build().into_iter().map(|(member, artefacts)| {
+            let ((slot, _), inputs, _) = read[member];
+            let inputs = Some(inputs.clone());
+            (slot, Built { artefacts, inputs })
+        });
+        built.collect()
+    }
+}
+
+impl Group<'_> {
+    fn build(&self) -> Members {
+        let fits = |&member: &usize| {
+            let mut libraries = self.libraries.iter();
+            libraries.all(|library| library.clash(member).is_none())
+        };
+        let (mut together, mut alone): (Vec<_>, Vec<_>) =
+            timed(Activity::Merge, || (0..self.requests.len()).partition(fits));
+        let mut built = Members::new();
+        // The second try is without the parts that the first one's errors name.
+        for _ in 0..2 {
+            if together.len() < 2 {
+                break;
+            }
+            let before = together.len();
+            match self.compile(&together) {
+                Ok(members) => (built, together) = (members, Vec::new()),
+                Err(log) => together.retain(|&member| !self.is_blamed(member, &log)),
+            }
+            if together.len() == before {
+                break;
+            }
+        }
+        alone.extend(together);
+        let compile = |member| self.compile(&[member]).unwrap_or_default();
+        built.extend(
+            parallel::map(alone, self.threads, compile)
+                .into_iter()
+                .flatten(),
+        );
+        built
+    }
+
+    fn is_blamed(&self, member: usize, log: &str) -> bool {
+        let mut errors = log
+            .lines()
+            .filter(|line| line.contains("error") || line.contains("undefined"));
+        errors.any(|line| line.contains(&self.requests[member].file))
+    }
+
+    /// The error is what a tool printed.
+    fn compile(&self, members: &[usize]) -> Result<Members, String> {
+        let said = |error: files::FileError| error.to_string();
+        // Beside the parts' folders, so that their relative paths hold.
+        let scratch = files::scratch_folder(self.stage.root()).map_err(said)?;
+        let (folder, passes) = (scratch.path(), self.passes);
+        let workshop = Workshop {
+            builder: self.builder,
+            passes,
+            folder,
+            inputs: &[self.stage.sources()],
+        };
+        for (library, name) in self.libraries.iter().zip(PREPROCESSED) {
+            let prune = self.builder.shortcuts.prune;
+            let mut text = timed(Activity::Merge, || library.write(members, prune));
+            if members.len() > 1 {
+                text += &driver::dispatcher(members);
+            }
+            files::write_atomically(&folder.join(name), text).map_err(said)?;
+        }
+        workshop.run(Activity::Cudafe, &passes.cudafe, &[])?;
+        workshop.run(Activity::Cicc, &passes.cicc, &[])?;
+
+        let ptx = fs::read_to_string(folder.join(PTX)).map_err(|error| error.to_string())?;
+        let modules = match members {
+            [_] => vec![Some(ptx)],
+            _ => timed(Activity::Merge, || split_ptx(&ptx, members)),
+        };
+        let assemble = |(&member, ptx): (_, Option<String>)| {
+            let ptx = ptx?;
+            Some((member, self.assemble(member, &ptx)?, ptx))
+        };
+        let assembled = parallel::map(members.iter().zip(modules), self.threads, assemble);
+        let assembled: Vec<_> = assembled.into_iter().flatten().collect();
+        let Some((first, cubin, _)) = assembled.first() else {
+            return Ok(Members::new());
+        };
+
+        // The host program must embed some device code, but the recording runtime never reads it.
+        let name = cubin_in(&self.requests[*first].folder);
+        files::write_atomically(&folder.join(name.file_name().unwrap_or_default()), cubin)
+            .map_err(said)?;
+        workshop.run(Activity::HostCompiler, &passes.fatbinary, &[])?;
+        // Folding two parts' equal functions into one would give one of them the other's lines.
+        workshop.run(
+            Activity::HostCompiler,
+            &passes.host,
+            &[OsStr::new("-fno-ipa-icf")],
+        )?;
+        if members.len() > 1 && !can_share(&files::read(&folder.join(link::OBJECT)).map_err(said)?)
+        {
+            return Err(String::new());
+        }
+        let linked = self
+            .builder
+            .link(folder)
+            .map_err(|setback| setback.message)?;
+        let executable = linked.map_err(|failure| failure.log)?;
+        let artefacts = |(member, cubin, ptx): (_, _, String)| {
+            let artefacts = Artefacts {
+                executable: executable.clone(),
+                member,
+                cubin,
+                ptx: ptx.into_bytes(),
+            };
+            (member, artefacts)
+        };
+        Ok(assembled.into_iter().map(artefacts).collect())
+    }
+
+    /// The cubin of one part's PTX.
+    fn assemble(&self, member: usize, ptx: &str) -> Option<Vec<u8>> {
+        let folder = &self.requests[member].folder;
+        let workshop = Workshop {
+            builder: self.builder,
+            passes: self.passes,
+            folder,
+            inputs: &[],
+        };
+        files::write_atomically(&folder.join(PTX), ptx).ok()?;
+        workshop
+            .run(Activity::Ptxas, &self.passes.ptxas, &[])
+            .ok()?;
+        files::read(&cubin_in(folder)).ok()
+    }
+}
+
+/// Whether one program can serve every part of this object file: none has code that runs before
+/// `main`, or much static data.
+fn can_share(object: &[u8]) -> bool {
+    let Ok(file) = object::File::parse(object) else {
+        return false;
+    };
+    let system = format!("_GLOBAL__sub_I.{SYSTEM_PRIORITY:05}");
+    let mut names = file.symbols().filter_map(|symbol| symbol.name().ok());
+    let bytes = file.sections().map(|section| section.size());
+    !names.any(|name| name.starts_with("_GLOBAL__sub_I") && !name.starts_with(&system))
+        && bytes.fold(0, u64::saturating_add) <= MAX_STATIC_BYTES
+}

@@ -1,0 +1,30 @@
+//! A map over a few long jobs, on a bounded number of threads.
+
+use std::num::NonZeroUsize;
+use std::sync::{Mutex, mpsc};
+use std::thread;
+
+/// `work` of each item, in order. This thread works too, so one that cannot start costs only time.
+pub fn map<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    threads: NonZeroUsize,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let items: Vec<_> = items.into_iter().enumerate().collect();
+    let helpers = threads.get().min(items.len());
+    let (queue, (done, results)) = (Mutex::new(items.into_iter()), mpsc::channel());
+    let drain = || {
+        for (index, item) in std::iter::from_fn(|| queue.lock().ok()?.next()) {
+            let _ = done.send((index, work(item)));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..helpers {
+            let _ = thread::Builder::new().spawn_scoped(scope, drain);
+        }
+        drain();
+    });
+    let mut results: Vec<_> = results.try_iter().collect();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,248 @@
+//! A preprocessed file, cut into the declarations and scopes at namespace level.
+
+use std::hash::{BuildHasher, Hasher};
+use std::iter::Peekable;
+
+use foldhash::quality::FixedState;
+
+use crate::declaration::{CLASS_KEYS, takes_an_operand};
+use crate::lexer::{Kind, Lexer, Token};
+
+/// Pragmas that speak of the declaration after them, and so must go wherever it goes.
+const ATTACHED: [&str; 4] = [
+    "nv_exec_check_disable",
+    "hd_warning_disable",
+    "nv_abi",
+    "omp",
+];
+
+/// The file's brackets do not match, or it ends inside a declaration.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the preprocessed text is not a series of whole declarations")]
+pub struct Unreadable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// `namespace a {` or `extern "C" {`.
+    Open,
+    Close,
+    Pragma,
+    Declaration,
+}
+
+/// A line, as a line marker names it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place<'t> {
+    pub line: usize,
+    /// With its quotes.
+    pub file: &'t str,
+    pub flags: &'t str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece<'t> {
+    pub role: Role,
+    pub text: &'t str,
+    pub place: Place<'t>,
+    /// Whether it is the file's own, and not a system header's.
+    pub is_own: bool,
+    /// Whether a plain name can find it from the global namespace.
+    pub is_global: bool,
+    /// A hash of its tokens and of those that opened its scopes.
+    pub identity: u64,
+}
+
+/// One preprocessed file. A header is the system's if it was included by an absolute path. So is
+/// whatever the main file declares before it includes a file of its own.
+#[derive(Debug)]
+pub struct Outline<'t> {
+    pub(crate) pieces: Vec<Piece<'t>>,
+}
+
+struct Reader<'t> {
+    text: &'t str,
+    tokens: Peekable<Lexer<'t>>,
+    /// The place of the byte at `counted`.
+    place: Place<'t>,
+    counted: usize,
+    /// For the main file and each that is being included, whether it is the file's own.
+    includes: Vec<bool>,
+}
+
+impl<'t> Outline<'t> {
+    /// Reads the output of `g++ -E`.
+    pub fn read(text: &'t str) -> Result<Self, Unreadable> {
+        let mut reader = Reader {
+            text,
+            tokens: Lexer::new(text).peekable(),
+            place: Place::default(),
+            counted: 0,
+            includes: vec![false],
+        };
+        let (mut pieces, mut scopes) = (Vec::new(), Vec::<Piece<'t>>::new());
+        while let Some(first) = reader.tokens.next() {
+            if reader.follow_marker(first) {
+                continue;
+            }
+            let (place, outer) = (reader.place_of(first), scopes.last().copied());
+            let mut piece = Piece {
+                role: Role::Pragma,
+                text: first.text,
+                place,
+                is_own: reader.includes.last() == Some(&true)
+                    || outer.is_some_and(|scope| scope.is_own),
+                is_global: outer.is_none_or(|scope| scope.is_global && is_transparent(scope.text)),
+                identity: outer.map_or(0, |scope| scope.identity),
+            };
+            if outer.is_some_and(|scope| scope.is_own != piece.is_own) {
+                return Err(Unreadable);
+            }
+            if first.text == "}" {
+                scopes.pop().ok_or(Unreadable)?;
+                piece.role = Role::Close;
+            } else if first.kind != Kind::Directive || is_attached(first.text) {
+                reader.finish(first, &mut piece)?;
+            }
+            if piece.role == Role::Open {
+                scopes.push(piece);
+            }
+            pieces.push(piece);
+        }
+        scopes
+            .is_empty()
+            .then_some(Self { pieces })
+            .ok_or(Unreadable)
+    }
+}
+
+fn is_attached(pragma: &str) -> bool {
+    let name = pragma.split_whitespace().nth(1);
+    name.is_some_and(|name| ATTACHED.contains(&name))
+}
+
+fn is_transparent(opening: &str) -> bool {
+    opening.starts_with("extern")
+        || opening.starts_with("inline")
+        || opening.trim_end_matches('{').trim() == "namespace"
+}
+
+/// What has been seen of a declaration outside its brackets.
+#[derive(Default)]
+struct Head {
+    is_template: bool,
+    is_namespace: bool,
+    has_class_key: bool,
+    has_parameters: bool,
+    /// The next braces belong to a `requires` expression.
+    in_requirement: bool,
+}
+
+impl Head {
+    fn note(&mut self, before: &str, token: &str) {
+        match token {
+            "template" => self.is_template = true,
+            "namespace" => self.is_namespace = true,
+            "requires" => self.in_requirement = matches!(before, "requires" | "&" | "|"),
+            "(" => self.has_parameters |= !takes_an_operand(before),
+            _ => self.has_class_key |= CLASS_KEYS.contains(&token),
+        }
+    }
+
+    /// Whether the declaration goes on with `next`, after a closing brace.
+    fn continues(&mut self, next: Token<'_>) -> bool {
+        std::mem::take(&mut self.in_requirement)
+            || next.text == "catch"
+            || (next.kind == Kind::Mark && !matches!(next.text, "::" | "[" | "}"))
+            || (self.has_class_key && !self.has_parameters && !self.is_template)
+    }
+}
+
+impl<'t> Reader<'t> {
+    /// Takes note of `token` if it is a line marker, such as `# 12 "/usr/include/a.h" 1 3`.
+    fn follow_marker(&mut self, token: Token<'t>) -> bool {
+        let marker = || {
+            let (line, rest) = token.text.strip_prefix("# ")?.split_once(' ')?;
+            let (file, flags) = rest.split_at(rest.rfind('"')? + 1);
+            Some((line.parse::<u32>().ok()?, file, flags))
+        };
+        let Some((line, file, mut flags)) = marker() else {
+            return false;
+        };
+        if let Some(rest) = flags.strip_prefix(" 1") {
+            let is_own = !file.starts_with("\"/");
+            self.includes[0] |= is_own;
+            self.includes.push(is_own);
+            flags = rest;
+        } else if let Some(rest) = flags.strip_prefix(" 2") {
+            self.includes.truncate(self.includes.len().max(2) - 1);
+            flags = rest;
+        }
+        let line = line as usize;
+        (self.place, self.counted) = (Place { line, file, flags }, token.end() + 1);
+        true
+    }
+
+    fn place_of(&mut self, token: Token<'t>) -> Place<'t> {
+        let passed = &self.text.as_bytes()[self.counted..token.start];
+        self.place.line += passed.iter().filter(|&&byte| byte == b'\n').count();
+        self.counted = token.start;
+        self.place
+    }
+
+    /// The next token that is not a line marker, which stays to be read.
+    fn peek(&mut self) -> Option<Token<'t>> {
+        loop {
+            let token = *self.tokens.peek()?;
+            if !self.follow_marker(token) {
+                return Some(token);
+            }
+            self.tokens.next();
+        }
+    }
+
+    /// Whether the next tokens are `__attribute__((…));`, which belong to the class before them.
+    fn only_attributes_follow(&self) -> bool {
+        let mut depth = 0;
+        let mut outside = self.tokens.clone().filter(|token| {
+            depth += token.nesting();
+            depth <= 0 && !matches!(token.text, "__attribute__" | ")")
+        });
+        outside.next().is_some_and(|token| token.text == ";")
+    }
+
+    /// Reads to the end of the declaration or opening that begins with `first`.
+    fn finish(&mut self, first: Token<'t>, piece: &mut Piece<'t>) -> Result<(), Unreadable> {
+        let mut hasher = FixedState::with_seed(piece.identity).build_hasher();
+        let (mut head, mut depth) = (Head::default(), 0);
+        let (mut before, mut token) = ("", first);
+        piece.role = loop {
+            if token.kind == Kind::Directive && self.follow_marker(token) {
+                token = self.tokens.next().ok_or(Unreadable)?;
+                continue;
+            }
+            hasher.write(token.text.as_bytes());
+            if depth == 0 {
+                let is_linkage = first.text == "extern" && before.starts_with('"');
+                match token.text {
+                    ";" => break Role::Declaration,
+                    "{" if head.is_namespace || is_linkage => break Role::Open,
+                    text => head.note(before, text),
+                }
+            }
+            depth += token.nesting();
+            if depth < 0 {
+                return Err(Unreadable);
+            }
+            if depth == 0
+                && token.text == "}"
+                && !self.peek().is_some_and(|next| head.continues(next))
+                && !self.only_attributes_follow()
+            {
+                break Role::Declaration;
+            }
+            (before, token) = (token.text, self.tokens.next().ok_or(Unreadable)?);
+        };
+        (piece.text, piece.identity) = (&self.text[first.start..token.end()], hasher.finish());
+        Ok(())
+    }
+}
