@@ -23,6 +23,11 @@ impl Cache {
         let xdg = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         let root = set("WARPGRADE_CACHE")
             .unwrap_or_else(|| xdg().unwrap_or_else(|| ".cache".into()).join("warpgrade"));
+        Self::at(root)
+    }
+
+    /// The cache in this folder.
+    pub fn at(root: PathBuf) -> Self {
         Self {
             root: std::path::absolute(&root).unwrap_or(root),
         }

@@ -5,8 +5,17 @@ use std::fmt::Write;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-/// How often each activity has happened, and for how long in all.
-static TOTALS: OnceLock<Mutex<BTreeMap<Activity, (u64, Duration)>>> = OnceLock::new();
+use crate::text;
+
+static TOTALS: OnceLock<Mutex<Totals>> = OnceLock::new();
+
+#[derive(Default)]
+struct Totals {
+    /// How often each has happened, and for how long in all.
+    activities: BTreeMap<Activity, (u64, Duration)>,
+    /// Why a shortcut was not taken, and how often.
+    detours: BTreeMap<String, u64>,
+}
 
 /// One row of the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,19 +69,29 @@ pub(crate) fn timed<T>(activity: Activity, work: impl FnOnce() -> T) -> T {
     let started = Instant::now();
     let result = work();
     if let Some(Ok(mut totals)) = TOTALS.get().map(Mutex::lock) {
-        let (count, time) = totals.entry(activity).or_default();
+        let (count, time) = totals.activities.entry(activity).or_default();
         (*count, *time) = (*count + 1, *time + started.elapsed());
     }
     result
+}
+
+/// Notes why a shortcut was not taken.
+pub(crate) fn detour(why: &str) {
+    if let Some(Ok(mut totals)) = TOTALS.get().map(Mutex::lock) {
+        *totals.detours.entry(text::clipped(why, 200)).or_default() += 1;
+    }
 }
 
 /// The totals so far, if they are being kept.
 pub fn table() -> Option<String> {
     let totals = TOTALS.get()?.lock().ok()?;
     let mut table = format!("{:<24}{:>7}{:>10}", "stage", "times", "seconds");
-    for (activity, (count, time)) in totals.iter() {
+    for (activity, (count, time)) in &totals.activities {
         let (name, seconds) = (activity.name(), time.as_secs_f64());
         let _ = write!(table, "\n{name:<24}{count:>7}{seconds:>10.2}");
+    }
+    for (why, count) in &totals.detours {
+        let _ = write!(table, "\n{count} × {}", text::printable(why));
     }
     Some(table)
 }

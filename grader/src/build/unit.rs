@@ -15,7 +15,7 @@ use super::preprocess::Preprocessed;
 use super::request::Request;
 use super::store::Artefacts;
 use super::{Builder, Built, PTX, Shortcuts, Stage, cubin_in, driver, link};
-use crate::timings::{Activity, timed};
+use crate::timings::{Activity, detour, timed};
 use crate::{files, parallel};
 
 /// One part's huge array must not keep the other parts' launchers from loading.
@@ -115,8 +115,15 @@ impl Builder {
 impl Group<'_> {
     fn build(&self) -> Members {
         let fits = |&member: &usize| {
+            if self.requests.len() == 1 {
+                return true;
+            }
             let mut libraries = self.libraries.iter();
-            libraries.all(|library| library.clash(member).is_none())
+            let clash = libraries.find_map(|library| library.clash(member));
+            let part = &self.requests[member].part.id;
+            clash
+                .inspect(|clash| detour(&format!("{part} is compiled alone, as {clash}")))
+                .is_none()
         };
         let (mut together, mut alone): (Vec<_>, Vec<_>) =
             timed(Activity::Merge, || (0..self.requests.len()).partition(fits));
@@ -146,14 +153,18 @@ impl Group<'_> {
     }
 
     fn is_blamed(&self, member: usize, log: &str) -> bool {
-        let mut errors = log
-            .lines()
-            .filter(|line| line.contains("error") || line.contains("undefined"));
-        errors.any(|line| line.contains(&self.requests[member].file))
+        errors(log).any(|line| line.contains(&self.requests[member].file))
     }
 
     /// The error is what a tool printed.
     fn compile(&self, members: &[usize]) -> Result<Members, String> {
+        self.run_passes(members).inspect_err(|log| {
+            let said = errors(log).next().unwrap_or(log.trim());
+            detour(&format!("a unit was given up: {}", self.stage.tidy(said)));
+        })
+    }
+
+    fn run_passes(&self, members: &[usize]) -> Result<Members, String> {
         let said = |error: files::FileError| error.to_string();
         // Beside the parts' folders, so that their relative paths hold.
         let scratch = files::scratch_folder(self.stage.root()).map_err(said)?;
@@ -203,7 +214,7 @@ impl Group<'_> {
         )?;
         if members.len() > 1 && !can_share(&files::read(&folder.join(link::OBJECT)).map_err(said)?)
         {
-            return Err(String::new());
+            return Err("a part has code that runs before `main`, or much static data".into());
         }
         let linked = self
             .builder
@@ -237,6 +248,11 @@ impl Group<'_> {
             .ok()?;
         files::read(&cubin_in(folder)).ok()
     }
+}
+
+fn errors(log: &str) -> impl Iterator<Item = &str> {
+    log.lines()
+        .filter(|line| line.contains("error") || line.contains("undefined reference"))
 }
 
 /// Whether one program can serve every part of this object file: none has code that runs before
