@@ -6,7 +6,7 @@ mod parts;
 mod questions;
 mod schema;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,10 @@ pub struct Rubric {
     pub name: String,
     /// A hash of its text and its headers.
     pub hash: String,
+    /// The folder of a submission that earns everything. It need not exist where teams are graded.
+    pub solution: Option<PathBuf>,
+    /// The folder of the files that teams start from, which earn nothing; likewise.
+    pub starter: Option<PathBuf>,
     /// The card that its thresholds hold for.
     pub device: Device,
     /// Flags for nvcc.
@@ -259,6 +263,8 @@ impl Rubric {
         }
         Ok(Self {
             name: file.name,
+            solution: file.solution.map(|path| folder.join(path)),
+            starter: file.starter.map(|path| folder.join(path)),
             questions: questions::resolve(file.question, file.part.get_ref())?,
             hash: cache::digest(
                 [source].into_iter().chain(

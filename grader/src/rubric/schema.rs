@@ -1,6 +1,7 @@
 //! The rubric file as it is written, with the position of each value that may need a message.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -24,6 +25,8 @@ pub struct Rubric {
     #[serde(rename = "format")]
     _format: IgnoredAny,
     pub name: String,
+    pub solution: Option<PathBuf>,
+    pub starter: Option<PathBuf>,
     pub device: Device,
     #[serde(default)]
     pub build: Build,
