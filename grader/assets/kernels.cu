@@ -1,30 +1,61 @@
-// The grader's own kernels. They follow `reference/src/data.rs` and `reference/src/mismatch.rs`, and
-// every replay holds a sample of their work against those.
-
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
+// The grader's own kernels. They follow the Rust in `reference/src/`, and a sample of their work is
+// held against it. They include no header, which would slow the first run on every machine.
 
 using u64 = unsigned long long;
 
 struct Words {
     u64 keys[2], keep, set;
+    unsigned below, peak;
+
+    __device__ unsigned bounded(unsigned fraction) const {
+        if (peak == 0) return __umulhi(fraction, below);
+        for (int squaring = 0; squaring < 3; squaring++) fraction = __umulhi(fraction, fraction);
+        const unsigned value = __umulhi(fraction, below) + peak - 1;
+        return value < below ? value : value - below;
+    }
 
     __device__ u64 operator[](u64 index) const {
         u64 word = index * 0x9E3779B97F4A7C15 + keys[0];
         word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9 ^ keys[1];
         word = (word ^ word >> 27) * 0x94D049BB133111EB;
-        return (word ^ word >> 31) & keep | set;
+        word = (word ^ word >> 31) & keep | set;
+        return below == 0 ? word : (u64)bounded(word >> 32) << 32 | bounded(word);
     }
 };
 
 // The order of `Element` in `reference/src/element.rs`.
 enum Element : u64 { U8, I32, U32, F16, BF16, F32 };
 
+__device__ float value(Element element, unsigned bits) {
+    float half;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(half) : "h"((unsigned short)bits));
+    return element == F16 ? half : __uint_as_float(element == BF16 ? bits << 16 : bits);
+}
+
+__device__ unsigned rounded(Element element, float value) {
+    unsigned short half, brain;
+    asm("cvt.rn.f16.f32 %0, %2; cvt.rn.bf16.f32 %1, %2;" : "=h"(half), "=h"(brain) : "f"(value));
+    return element == F16 ? half : element == BF16 ? brain : __float_as_uint(value);
+}
+
 struct Comparison {
     Words expected, addend, initial;
+    // What a twin computed, which then stands for `expected`.
+    const u64 *held;
     u64 adds;
     Element element;
     u64 element_bits;
+    float relative, absolute;
+
+    __device__ unsigned add(unsigned a, unsigned b) const {
+        return element < F16 ? a + b : rounded(element, value(element, a) + value(element, b));
+    }
+
+    __device__ bool accepts(unsigned found, unsigned wanted) const {
+        if (found == wanted || (relative == 0 && absolute == 0)) return found == wanted;
+        const float centre = value(element, wanted);
+        return fabsf(value(element, found) - centre) <= fmaf(relative, fabsf(centre), absolute);
+    }
 };
 
 // `first` is kept inverted, so that a tally starts as zeros.
@@ -32,20 +63,11 @@ struct Tally {
     u64 wrong, unwritten, first_inverted, last;
 };
 
-__device__ unsigned add(Element element, unsigned a, unsigned b) {
-    switch (element) {
-    case F16:
-        return __half_as_ushort(__float2half_rn(__half2float(__ushort_as_half(a)) + __half2float(__ushort_as_half(b))));
-    case BF16: return __bfloat16_as_ushort(__float2bfloat16_rn(__uint_as_float(a << 16) + __uint_as_float(b << 16)));
-    case F32: return __float_as_uint(__uint_as_float(a) + __uint_as_float(b));
-    default: return a + b;
-    }
-}
-
 #define FOR_EACH(index, count)                                                                                         \
+    _Pragma("unroll 1")                                                                                                \
     for (u64 index = blockIdx.x * (u64)blockDim.x + threadIdx.x; index < (count); index += gridDim.x * (u64)blockDim.x)
 
-// Both kernels work on whole pairs of words, and leave the odd bytes at the end to the host.
+// These two work on whole pairs of words, and leave the odd bytes at the end to the host.
 extern "C" __global__ void fill(ulonglong2 *buffer, u64 pairs, Words words) {
     FOR_EACH(pair, pairs) buffer[pair] = {words[2 * pair], words[2 * pair + 1]};
 }
@@ -54,14 +76,15 @@ extern "C" __global__ void compare(const ulonglong2 *buffer, u64 pairs, Comparis
     Tally mine = {};
     const u64 bits = against.element_bits, mask = (1ull << bits) - 1;
     auto check = [&](u64 index, u64 actual) {
-        const u64 expected = against.expected[index];
+        const u64 expected = against.held ? against.held[index] : against.expected[index];
         if (!against.adds && actual == expected) return;
         const u64 addend = against.addend[index], initial = against.initial[index];
         u64 element = index * (64 >> (__ffs(bits) - 1));
+#pragma unroll 1
         for (u64 shift = 0; shift < 64; shift += bits, element++) {
             u64 wanted = expected >> shift & mask, found = actual >> shift & mask;
-            if (against.adds) wanted = add(against.element, wanted, addend >> shift & mask) & mask;
-            if (found == wanted) continue;
+            if (against.adds) wanted = against.add(wanted, addend >> shift & mask) & mask;
+            if (against.accepts(found, wanted)) continue;
             mine.wrong++;
             mine.unwritten += found == (initial >> shift & mask);
             mine.first_inverted = max(mine.first_inverted, ~element);
@@ -78,4 +101,65 @@ extern "C" __global__ void compare(const ulonglong2 *buffer, u64 pairs, Comparis
     atomicAdd(&total->unwritten, mine.unwritten);
     atomicMax(&total->first_inverted, mine.first_inverted);
     atomicMax(&total->last, mine.last);
+}
+
+// The twins of the reference kernels.
+
+extern "C" __global__ void histogram(unsigned *bins, u64 count, Words values) {
+    FOR_EACH(index, count) atomicAdd(&bins[(unsigned)(values[index / 2] >> index % 2 * 32)], 1);
+}
+
+struct Product {
+    void *c;
+    const uint4 *a, *b;
+    u64 m, n, k;
+    Element element;
+    u64 negates;
+};
+
+// Each warp computes 64 by 64 elements. A lane takes eight neighbours in K with one load, which is
+// not mma's order, but both factors are in the same one.
+extern "C" __global__ void __launch_bounds__(256) matmul(Product p) {
+    const u64 across = (p.m + 63) / 64, down = (p.n + 63) / 64, chunks = p.k / 8;
+    FOR_EACH(thread, 32 * across * down) {
+        // Neighbouring warps take a band of four tiles down, so that they share rows in the cache.
+        const u64 tile = thread / 32, band = tile / (4 * across), within = tile % (4 * across);
+        const unsigned height = min(4ull, down - 4 * band), row = thread % 32 / 4, quarter = thread % 4;
+        const u64 m0 = (unsigned)within / height * 64ull, n0 = (4 * band + (unsigned)within % height) * 64;
+        float sums[4][8][4] = {};
+#pragma unroll 1
+        for (u64 chunk = quarter; chunk < chunks + quarter; chunk += 4) {
+            // Every lane goes round as often as the first.
+            uint4 a[8] = {}, b[8] = {};
+            if (chunk < chunks) {
+#pragma unroll
+                for (int i = 0; i < 8; i++) {
+                    a[i] = p.a[min(m0 + 8 * i + row, p.m - 1) * chunks + chunk];
+                    b[i] = p.b[min(n0 + 8 * i + row, p.n - 1) * chunks + chunk];
+                }
+            }
+#pragma unroll
+            for (int i = 0; i < 32; i++) {
+                float *d = sums[i / 8][i % 8];
+                const uint4 low = b[i / 8 * 2], high = b[i / 8 * 2 + 1], column = a[i % 8];
+                asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%12,%13}, {%0,%1,%2,%3};"
+                    "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%8,%9,%10,%11}, {%14,%15}, {%0,%1,%2,%3};"
+                    : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+                    : "r"(low.x), "r"(high.x), "r"(low.y), "r"(high.y), "r"(low.z), "r"(high.z), "r"(low.w), "r"(high.w),
+                      "r"(column.x), "r"(column.y), "r"(column.z), "r"(column.w));
+            }
+        }
+        // A copy that may live in memory lets the stores be a loop, which compiles far sooner.
+        float finished[128];
+#pragma unroll
+        for (int i = 0; i < 128; i++) finished[i] = sums[i / 32][i / 4 % 8][i % 4];
+#pragma unroll 1
+        for (int i = 0; i < 128; i++) {
+            const u64 n = n0 + i / 32 * 16 + i % 4 / 2 * 8 + row, m = m0 + i / 4 % 8 * 8 + 2 * quarter + i % 2;
+            if (n >= p.n || m >= p.m) continue;
+            const unsigned bits = rounded(p.element, p.negates ? -finished[i] : finished[i]);
+            if (p.element == F32) ((unsigned *)p.c)[n * p.m + m] = bits;
+            else ((unsigned short *)p.c)[n * p.m + m] = bits;
+        }
+    }
 }

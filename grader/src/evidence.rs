@@ -1,6 +1,8 @@
 //! All that building, recording and running found out about one part. Checks see nothing else, so
 //! stored evidence can be scored again under other points and thresholds.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use warpgrade_reference::swizzle::Swizzle;
 
@@ -109,12 +111,38 @@ pub struct PlanSummary {
     pub tiles: Vec<Tile>,
     /// The ways in which the launched kernels can reach global memory.
     pub routes: Routes,
+    /// The mnemonics of their instructions, each with a line that has it.
+    pub instructions: BTreeMap<String, Option<Place>>,
     /// The rubric's buffers that a runtime copy writes.
     pub copied_into: Vec<usize>,
     /// Those that a runtime copy within the device reads.
     pub copied_from: Vec<usize>,
     /// Whether the plan changes with the placeholders that the launcher read back.
     pub follows_placeholders: bool,
+}
+
+/// Whether `word` is the opcode or one of the modifiers in `mnemonic`.
+pub fn has_word(mnemonic: &str, word: &str) -> bool {
+    mnemonic.split('.').any(|present| present == word)
+}
+
+impl PlanSummary {
+    /// Whether a launched kernel has an instruction with this modifier.
+    pub fn has_modifier(&self, modifier: &str) -> bool {
+        self.instructions
+            .keys()
+            .any(|mnemonic| has_word(mnemonic, modifier))
+    }
+
+    /// The launches that do the work: those whose kernel uses the TMA, `wgmma` or other blocks of
+    /// its cluster, or all if none does. An extra, empty launch thus changes nothing.
+    pub fn working(&self) -> impl Iterator<Item = &LaunchGroup> {
+        let works = |group: &LaunchGroup| group.has_tma || group.has_wgmma || group.spans_cluster;
+        let any = self.launches.iter().any(works);
+        self.launches
+            .iter()
+            .filter(move |group| works(group) == any)
+    }
 }
 
 /// Launches of one kernel with one shape.
@@ -124,7 +152,13 @@ pub struct LaunchGroup {
     pub facts: LaunchFacts,
     /// Whether the kernel has TMA instructions.
     pub has_tma: bool,
-    /// The line of the first of them.
+    /// Whether it has a `wgmma`.
+    pub has_wgmma: bool,
+    /// Whether it multicasts, or takes the address of another block's shared memory.
+    pub spans_cluster: bool,
+    /// About how much of each thread's stack holds spilled registers.
+    pub spilled_bytes: u64,
+    /// The line of the first launch.
     pub place: Option<Place>,
 }
 
@@ -145,9 +179,20 @@ pub struct Run {
     pub probes: Vec<(Probe, Result<Probed, Setback>)>,
     /// How each buffer's bytes travelled, if the simulator was asked.
     pub traffic: Option<Result<Vec<Traffic>, Setback>>,
+    /// The bytes that it then saw cross between blocks' shared memory.
+    pub crossed_bytes: u64,
 }
 
 impl Run {
+    /// The output of a probe that a check asked for.
+    pub fn probed(&self, probe: Probe) -> Result<&Probed, Setback> {
+        let absent = || Setback::grader("The replay was not made. Grade again.");
+        self.probe(probe)
+            .ok_or_else(absent)?
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
     /// The result of `probe`, if it was made.
     pub fn probe(&self, probe: Probe) -> Option<&Result<Probed, Setback>> {
         self.probes
@@ -176,13 +221,29 @@ pub enum Probe {
     Shrink(usize, Option<Swizzle>),
     /// No map swizzles.
     SwizzleOff,
+    /// Every `wgmma` has the other sign, and so must the output.
+    NegateWgmma,
+    /// A `wgmma` traps unless one of its descriptors names this swizzle.
+    TrapWgmmaWithout(Swizzle),
+    /// On the simulator, only zeros cross between blocks' shared memory.
+    ZeroRemote,
+    /// On the simulator, the bytes of a multicast arrive spoiled.
+    SpoilMulticast {
+        /// A multicast to fewer blocks than this is spared.
+        min_blocks: u32,
+        /// The one rank whose copy is spoiled, instead of all.
+        rank: Option<u32>,
+    },
 }
 
 /// The output of a probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Probed {
-    /// The share of it that was right, from 0 to 1.
+    /// The share of it that was right, from 0 to 1: of its elements, or for [`Probe::ZeroRemote`] of
+    /// their magnitude.
     pub right: f64,
+    /// The bytes that crossed between blocks' shared memory, if the simulator counted them.
+    pub crossed_bytes: u64,
     /// For each of its 16-byte chunks, the chunk of the input that it holds, if it is a permutation.
     pub chunks: Option<Vec<usize>>,
     /// A hash of its first bytes. Every case of a part is probed with the same input.

@@ -280,11 +280,19 @@ impl<'r> Grader<'r> {
                     .iter()
                     .enumerate()
                     .map(record)
-                    .collect::<Result<_, _>>();
+                    .collect::<Result<Vec<_>, _>>();
                 plans
                     .map_err(|setback| evidence.launch_setback = Some(setback))
                     .ok()
-                    .map(|plans| (program.image, plans))
+                    .map(|plans| {
+                        let mut image = program.image;
+                        if self.backend == Backend::Gpu {
+                            let probes =
+                                check::code_probes(part, plans.iter().map(|(_, plan)| plan));
+                            image.variants = self.builder.variants(&image, probes, stage.root());
+                        }
+                        (image, plans)
+                    })
             });
         PreparedPart {
             part,
@@ -311,15 +319,16 @@ impl<'r> Grader<'r> {
                     .id
                     .bytes()
                     .fold(self.seed, |seed, byte| derive_seed(seed, byte.into()));
-                let job = Job {
-                    rubric: self.rubric,
-                    part,
-                    stage,
-                    image: &image,
-                    seed,
-                };
                 for (case, (plan, summary)) in plans.into_iter().enumerate() {
-                    job.run(engine, case, &plan, summary, &mut evidence);
+                    let job = Job {
+                        rubric: self.rubric,
+                        part,
+                        case,
+                        stage,
+                        image: &image,
+                        seed,
+                    };
+                    job.run(engine, &plan, summary, &mut evidence);
                 }
             }
             evidence

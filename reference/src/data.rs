@@ -1,9 +1,13 @@
 //! Seeded buffer contents, of which any window can be produced without holding the rest.
 
 use crate::element::Element;
+use crate::kernel::{Counts, Product};
 
 /// Every byte of a poisoned buffer. As a float it is a NaN, which no input holds.
 pub const POISON: u8 = 0xFF;
+
+/// The mean of the square of a random float.
+pub const MEAN_SQUARE: f32 = 0.387;
 
 /// Scrambles a word (the SplitMix64 finaliser), with `key` mixed in half-way so that one output
 /// does not give away its neighbours.
@@ -30,6 +34,10 @@ pub struct Words {
     keys: [u64; 2],
     keep: u64,
     set: u64,
+    /// Unless it is 0, each half of a word is brought under this.
+    below: u32,
+    /// For skewed halves, 1 more than their commonest value; else 0.
+    peak: u32,
 }
 
 impl Words {
@@ -39,6 +47,8 @@ impl Words {
             keys: [0; 2],
             keep: 0,
             set: u64::from_le_bytes([byte; 8]),
+            below: 0,
+            peak: 0,
         }
     }
 
@@ -55,12 +65,25 @@ impl Words {
             keys: [derive_seed(seed, 0), derive_seed(seed, 1)],
             keep,
             set,
+            ..Self::constant(0)
         }
     }
 
-    /// The two keys, the bits that are kept and the bits that are set.
-    pub fn fields(&self) -> [u64; 4] {
-        [self.keys[0], self.keys[1], self.keep, self.set]
+    /// Random 32-bit integers under `limit`, which is from 1 to 2^31. Skewed ones are the eighth
+    /// power of a uniform fraction, counted from a random value on.
+    pub fn below(limit: u32, skewed: bool, seed: u64) -> Self {
+        let peak = derive_seed(seed, 2) % u64::from(limit.max(1));
+        Self {
+            below: limit,
+            peak: if skewed { peak as u32 + 1 } else { 0 },
+            ..Self::random(Element::U32, seed)
+        }
+    }
+
+    /// The two keys, the bits that are kept, the bits that are set, and the limit with the peak.
+    pub fn fields(&self) -> [u64; 5] {
+        let range = u64::from(self.peak) << 32 | u64::from(self.below);
+        [self.keys[0], self.keys[1], self.keep, self.set, range]
     }
 
     /// The word at `index`.
@@ -69,7 +92,20 @@ impl Words {
         let counter = index
             .wrapping_mul(0x9E37_79B9_7F4A_7C15)
             .wrapping_add(self.keys[0]);
-        mix(counter, self.keys[1]) & self.keep | self.set
+        let word = mix(counter, self.keys[1]) & self.keep | self.set;
+        match self.below {
+            0 => word,
+            _ => self.bounded(word >> 32) << 32 | self.bounded(word & 0xFFFF_FFFF),
+        }
+    }
+
+    /// A value under the limit, from a fraction of 2^32.
+    fn bounded(&self, fraction: u64) -> u64 {
+        let (limit, square) = (u64::from(self.below), |x: u64| (x * x) >> 32);
+        match u64::from(self.peak) {
+            0 => (fraction * limit) >> 32,
+            peak => (((square(square(square(fraction))) * limit) >> 32) + peak - 1) % limit,
+        }
     }
 }
 
@@ -82,6 +118,12 @@ pub enum Data {
     Listed(Vec<u8>),
     /// The element-wise sum of two generated buffers.
     Sum(Element, Words, Words),
+    /// This many bytes of other contents, again and again.
+    Repeated(Box<Data>, u64),
+    /// A histogram.
+    Counts(Counts),
+    /// A matrix product.
+    Product(Product),
 }
 
 impl Data {
@@ -101,15 +143,18 @@ impl Data {
             Self::Sum(element, a, b) => fill_words(offset, window, |index| {
                 add_lanes(*element, a.word(index), b.word(index))
             }),
-            Self::Listed(bytes) => {
-                let rest = usize::try_from(offset)
-                    .ok()
-                    .and_then(|start| bytes.get(start..))
-                    .unwrap_or_default();
-                let held = rest.len().min(window.len());
-                window[..held].copy_from_slice(&rest[..held]);
-                window[held..].fill(0);
+            Self::Listed(bytes) => fill_listed(offset, window, bytes),
+            Self::Repeated(data, period) => {
+                let (mut start, mut rest) = (offset % period, window);
+                while !rest.is_empty() {
+                    let (copy, after) =
+                        rest.split_at_mut(rest.len().min((period - start) as usize));
+                    data.fill(start, copy);
+                    (start, rest) = (0, after);
+                }
             }
+            Self::Counts(counts) => fill_listed(offset, window, counts.bytes()),
+            Self::Product(product) => fill_words(offset, window, |index| product.word(index)),
         }
     }
 
@@ -119,6 +164,16 @@ impl Data {
         self.fill(offset, &mut window);
         window
     }
+}
+
+fn fill_listed(offset: u64, window: &mut [u8], bytes: &[u8]) {
+    let rest = usize::try_from(offset)
+        .ok()
+        .and_then(|start| bytes.get(start..))
+        .unwrap_or_default();
+    let held = rest.len().min(window.len());
+    window[..held].copy_from_slice(&rest[..held]);
+    window[held..].fill(0);
 }
 
 fn add_lanes(element: Element, a: u64, b: u64) -> u64 {
@@ -133,13 +188,17 @@ fn add_lanes(element: Element, a: u64, b: u64) -> u64 {
 fn fill_words(offset: u64, window: &mut [u8], word: impl Fn(u64) -> u64) {
     let skip = (offset % 8) as usize;
     let (head, body) = window.split_at_mut(((8 - skip) % 8).min(window.len()));
-    head.copy_from_slice(&word(offset / 8).to_le_bytes()[skip..skip + head.len()]);
+    if !head.is_empty() {
+        head.copy_from_slice(&word(offset / 8).to_le_bytes()[skip..skip + head.len()]);
+    }
     let first = offset.div_ceil(8);
     let (whole, tail) = body.as_chunks_mut::<8>();
     for (index, chunk) in (first..).zip(whole.iter_mut()) {
         *chunk = word(index).to_le_bytes();
     }
-    tail.copy_from_slice(&word(first + whole.len() as u64).to_le_bytes()[..tail.len()]);
+    if !tail.is_empty() {
+        tail.copy_from_slice(&word(first + whole.len() as u64).to_le_bytes()[..tail.len()]);
+    }
 }
 
 #[cfg(test)]
@@ -158,6 +217,7 @@ mod tests {
             Data::Words(a),
             Data::Sum(Element::Bf16, a, b),
             Data::distinct(40, 3),
+            Data::Repeated(Box::new(Data::Words(a)), 10),
         ] {
             let whole = data.window(0, 64);
             for start in 0..64 {
@@ -174,6 +234,9 @@ mod tests {
             let [a, b] =
                 [1, 2].map(|seed| Data::Words(Words::random(element, seed)).window(0, 1 << 18));
             assert!(element.decode(&a).collect::<HashSet<_>>().len() >= 2048);
+            let squares = element.decode(&a).map(|bits| element.value(bits).powi(2));
+            let mean_square = squares.sum::<f64>() / (a.len() / element.bytes()) as f64;
+            assert!((mean_square / f64::from(MEAN_SQUARE) - 1.0).abs() < 0.03);
             for (a, b) in element.decode(&a).zip(element.decode(&b)) {
                 assert!((1.0 / 128.0..2.0).contains(&element.value(a).abs()));
                 assert_ne!(element.add(a, b), a);

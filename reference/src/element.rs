@@ -26,6 +26,35 @@ impl Element {
         }
     }
 
+    /// Whether it is a floating-point type.
+    pub fn is_float(self) -> bool {
+        self.roundoff() > 0.0
+    }
+
+    /// Whether it is a 32-bit integer.
+    pub fn is_word(self) -> bool {
+        matches!(self, Self::I32 | Self::U32)
+    }
+
+    /// The largest share of a value that rounding to this type can lose; 0 for an integer.
+    pub fn roundoff(self) -> f32 {
+        match self {
+            Self::U8 | Self::I32 | Self::U32 => 0.0,
+            Self::F16 => f16::EPSILON.to_f32() / 2.0,
+            Self::Bf16 => bf16::EPSILON.to_f32() / 2.0,
+            Self::F32 => f32::EPSILON / 2.0,
+        }
+    }
+
+    /// The bits of the float of this type that is nearest to `value`, ties to even.
+    pub fn rounded(self, value: f32) -> u32 {
+        match self {
+            Self::F16 => f16::from_f32(value).to_bits().into(),
+            Self::Bf16 => bf16::from_f32(value).to_bits().into(),
+            _ => value.to_bits(),
+        }
+    }
+
     /// The elements in little-endian `bytes`.
     pub fn decode(self, bytes: &[u8]) -> impl Iterator<Item = u32> + '_ {
         let little_endian = |chunk: &[u8]| {
@@ -39,13 +68,10 @@ impl Element {
 
     /// `a + b` as a TMA reduce gives it: floats round to nearest even, integers wrap.
     pub fn add(self, a: u32, b: u32) -> u32 {
-        let sum = || self.value(a) as f32 + self.value(b) as f32;
         match self {
             Self::U8 => a.wrapping_add(b) & 0xFF,
             Self::I32 | Self::U32 => a.wrapping_add(b),
-            Self::F16 => f16::from_f32(sum()).to_bits().into(),
-            Self::Bf16 => bf16::from_f32(sum()).to_bits().into(),
-            Self::F32 => sum().to_bits(),
+            _ => self.rounded(self.value(a) as f32 + self.value(b) as f32),
         }
     }
 

@@ -3,8 +3,10 @@
 
 pub mod data;
 pub mod element;
+pub mod kernel;
 pub mod mismatch;
 pub mod swizzle;
 pub mod tensor_map;
 pub mod text;
+pub mod tolerance;
 pub mod workload;

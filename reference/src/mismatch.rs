@@ -6,9 +6,11 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::element::Element;
+use crate::kernel::Kernel;
 use crate::swizzle::CHUNK_BYTES;
 use crate::text::{grouped, joined};
-use crate::workload::{Kernel, Workload};
+use crate::tolerance::Tolerance;
+use crate::workload::{Fill, Workload};
 
 /// The most of an output that is read back to look for a pattern.
 pub const WINDOW_BYTES: u64 = 1 << 16;
@@ -30,8 +32,14 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Compares three views of one buffer bit for bit.
-    pub fn of(element: Element, actual: &[u8], expected: &[u8], initial: &[u8]) -> Self {
+    /// Compares three views of one buffer.
+    pub fn of(
+        element: Element,
+        tolerance: Tolerance,
+        actual: &[u8],
+        expected: &[u8],
+        initial: &[u8],
+    ) -> Self {
         let mut tally = Self::default();
         if actual == expected {
             return tally;
@@ -41,7 +49,7 @@ impl Tally {
             .zip(element.decode(expected))
             .zip(element.decode(initial));
         for (index, ((actual, expected), initial)) in (0..).zip(triples) {
-            if actual != expected {
+            if !tolerance.accepts(element, actual, expected) {
                 tally.first = if tally.wrong == 0 { index } else { tally.first };
                 tally.last = index;
                 tally.wrong += 1;
@@ -96,6 +104,10 @@ pub enum Pattern {
     StoredNotAdded,
     /// Every wrong element is zero.
     Zeros,
+    /// Every wrong count is too low.
+    CountsLost,
+    /// Every wrong count is too high.
+    CountsGained,
 }
 
 impl fmt::Display for Pattern {
@@ -104,13 +116,15 @@ impl fmt::Display for Pattern {
             Self::NeverWritten => "The output was never written.",
             Self::TailMissing => "The tail is missing: nothing from there on was written. Check the grid size and the loop's bound.",
             Self::Gaps => "The wrong elements were never written: some tiles or threads are skipped.",
-            Self::Transposed => "The output is transposed. A tensor map lists the contiguous dimension first.",
+            Self::Transposed => "The output is transposed. Check which dimension is contiguous: a tensor map lists that one first.",
             Self::StillSwizzled(order) => {
                 return write!(f, "The output is still swizzled: its 16-byte chunks are in the order {}.", joined(order, " "));
             }
             Self::AddedTwice => "The input was added twice. Check that one thread alone issues the reduce.",
             Self::StoredNotAdded => "The input was stored, not added: the old output is gone.",
             Self::Zeros => "The wrong elements are zero, as a load outside the tensor or a read before the data arrives gives.",
+            Self::CountsLost => "Counts are missing. Look for an add that is not atomic, a dropped tail, or bins that are read before every add has ended.",
+            Self::CountsGained => "Counts are too high. Look for bins that were not cleared, or values that are counted more than once.",
         })
     }
 }
@@ -134,17 +148,22 @@ impl fmt::Display for Mismatch {
 }
 
 impl Mismatch {
-    /// Describes an output from its tally and from `actual`, the bytes of [`Tally::window`].
-    /// `None` if the reference finds nothing wrong in them.
-    pub fn describe(workload: &Workload, seed: u64, tally: &Tally, actual: &[u8]) -> Option<Self> {
+    /// Describes an output from its tally, and from the bytes of [`Tally::window`] as they are and
+    /// as they should be. `None` if nothing in them is wrong.
+    pub fn describe(
+        workload: &Workload,
+        seed: u64,
+        tally: &Tally,
+        actual: &[u8],
+        expected: &[u8],
+    ) -> Option<Self> {
         let (output, start) = (workload.output_buffer(), tally.window(workload).start);
-        let element = output.element;
-        let expected = workload.expected(seed).window(start, actual.len());
-        let pairs = element.decode(actual).zip(element.decode(&expected));
+        let (element, tolerance) = (output.element, workload.tolerance());
+        let pairs = element.decode(actual).zip(element.decode(expected));
         let (index, (got, wanted)) = (start / element.bytes() as u64..)
             .zip(pairs)
-            .find(|(_, (a, b))| a != b)?;
-        let summary = format!(
+            .find(|&(_, (got, wanted))| !tolerance.accepts(element, got, wanted))?;
+        let mut summary = format!(
             "{} of {} elements are wrong. The first is {}: expected {}, found {}.",
             grouped(tally.wrong),
             grouped(output.elements()),
@@ -152,18 +171,27 @@ impl Mismatch {
             element.show(wanted),
             element.show(got),
         );
+        if !tolerance.is_exact() {
+            let allowed = tolerance.around(element.value(wanted) as f32);
+            let last = output.subscript(tally.last);
+            summary += &format!(" It may be off by {allowed:.2e}. The last is {last}.");
+        }
         let input = workload
-            .initial(workload.input(), seed)
+            .initial(workload.inputs()[0], seed)
             .window(start, actual.len());
-        let pattern = unwritten(tally, output.elements())
-            .or_else(|| misplaced(workload, actual, &expected, &input));
+        let pattern =
+            unwritten(tally, workload).or_else(|| misplaced(workload, actual, expected, &input));
         Some(Self { summary, pattern })
     }
 }
 
-fn unwritten(tally: &Tally, elements: u64) -> Option<Pattern> {
+fn unwritten(tally: &Tally, workload: &Workload) -> Option<Pattern> {
+    let output = workload.output_buffer();
+    let elements = output.elements();
+    // Where an output starts as zeros, a few of them are right by chance.
+    let nearly_all = output.fill == Fill::Zero && tally.wrong >= elements - elements / 16;
     (tally.unwritten == tally.wrong).then_some(match tally.wrong {
-        wrong if wrong == elements => Pattern::NeverWritten,
+        wrong if wrong == elements || nearly_all => Pattern::NeverWritten,
         wrong if wrong + tally.first == elements => Pattern::TailMissing,
         _ => Pattern::Gaps,
     })
@@ -174,16 +202,21 @@ fn misplaced(workload: &Workload, actual: &[u8], expected: &[u8], input: &[u8]) 
     let element = output.element;
     let [got, wanted, input] =
         [actual, expected, input].map(|bytes| element.decode(bytes).collect::<Vec<_>>());
-    let explains = |guess: &dyn Fn(usize) -> u32| {
-        (0..got.len()).all(|i| got[i] == wanted[i] || got[i] == guess(i))
-    };
-    if workload.kernel() == Kernel::ReduceAdd {
-        if explains(&|i| element.add(wanted[i], input[i])) {
+    let is = |i: usize, value| workload.tolerance().accepts(element, got[i], value);
+    let explains =
+        |guess: &dyn Fn(usize) -> u32| (0..got.len()).all(|i| is(i, wanted[i]) || is(i, guess(i)));
+    match workload.kernel() {
+        Kernel::ReduceAdd if explains(&|i| element.add(wanted[i], input[i])) => {
             return Some(Pattern::AddedTwice);
         }
-        if explains(&|i| input[i]) {
-            return Some(Pattern::StoredNotAdded);
+        Kernel::ReduceAdd if explains(&|i| input[i]) => return Some(Pattern::StoredNotAdded),
+        Kernel::Histogram if explains(&|i| got[i].min(wanted[i])) => {
+            return Some(Pattern::CountsLost);
         }
+        Kernel::Histogram if explains(&|i| got[i].max(wanted[i])) => {
+            return Some(Pattern::CountsGained);
+        }
+        _ => {}
     }
     if explains(&|_| 0) {
         return Some(Pattern::Zeros);
@@ -226,7 +259,7 @@ pub fn chunk_order(permuted: &[u8], original: &[u8]) -> Option<Vec<usize>> {
 mod tests {
     use super::*;
     use crate::swizzle::Swizzle;
-    use crate::workload::{Buffer, Fill};
+    use crate::workload::Buffer;
 
     const BYTES: usize = 64 * 128 * 2;
 
@@ -237,6 +270,7 @@ mod tests {
             element: Element::Bf16,
             shape: vec![64, 128],
             fill,
+            below: None,
         };
         let fill = if kernel == Kernel::Copy {
             Fill::Poison
@@ -248,6 +282,7 @@ mod tests {
             kernel,
             &[0],
             1,
+            None,
         )
         .unwrap();
         let [input, initial] = [0, 1].map(|index| workload.initial(index, 5).window(0, BYTES));
@@ -257,8 +292,15 @@ mod tests {
         Mismatch::describe(
             &workload,
             5,
-            &Tally::of(Element::Bf16, &actual, &expected, &initial),
+            &Tally::of(
+                Element::Bf16,
+                workload.tolerance(),
+                &actual,
+                &expected,
+                &initial,
+            ),
             &actual,
+            &expected,
         )
     }
 

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Data, POISON, Words, derive_seed};
 use crate::element::Element;
+use crate::kernel::Kernel;
+use crate::tolerance::Tolerance;
 
 /// What a buffer holds before the launcher runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,6 +13,8 @@ use crate::element::Element;
 pub enum Fill {
     /// New random values for each replay.
     Random,
+    /// Random integers, most of which crowd around one value.
+    Skewed,
     /// Up to 255 bytes that all differ.
     Distinct,
     /// All bits set, so that an element that was never written shows.
@@ -30,6 +34,8 @@ pub struct Buffer {
     pub shape: Vec<u64>,
     /// What it starts with.
     pub fill: Fill,
+    /// What its random or skewed integers stay under.
+    pub below: Option<u32>,
 }
 
 impl Buffer {
@@ -43,6 +49,11 @@ impl Buffer {
         self.elements().saturating_mul(self.element.bytes() as u64)
     }
 
+    /// The innermost extent.
+    pub fn row_length(&self) -> u64 {
+        self.shape.last().copied().unwrap_or(1)
+    }
+
     /// An element as a subscript, such as `dest[3][17]`.
     pub fn subscript(&self, mut index: u64) -> String {
         let mut subscripts = String::new();
@@ -54,78 +65,72 @@ impl Buffer {
     }
 }
 
-/// A reference kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kernel {
-    /// `output = input`.
-    Copy,
-    /// `output += input`, bit for bit as a TMA reduce rounds it.
-    ReduceAdd,
-}
-
 /// Why a kernel cannot run on the buffers that it was given.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WorkloadError {
-    /// The wrong number of inputs.
-    #[error("this kernel takes exactly one input, which is not also its output")]
-    Inputs,
-    /// An input and the output differ.
-    #[error("the input and the output must have the same type and number of elements")]
-    Mismatched,
+    /// An index names no buffer, or the same one as another.
+    #[error("each input and the output must be a buffer of its own")]
+    Roles,
     /// An input that is the same in every replay proves nothing.
     #[error(
-        "the input `{0}` must have fill = \"random\" or \"distinct\", or a constant answer would pass"
+        "the input `{0}` must have fill = \"random\", \"skewed\" or \"distinct\", or a constant answer would pass"
     )]
     ConstantInput(String),
-    /// A sum needs generated numbers on both sides.
-    #[error("reduce-add needs a \"random\" input, and an output that is \"random\" or \"zero\"")]
-    Summands,
+    /// The buffers are not what the kernel takes.
+    #[error("this kernel needs {0}")]
+    Needs(&'static str),
+    /// Integers are right or wrong.
+    #[error("a tolerance needs an output of type f16, bf16 or f32")]
+    InexactIntegers,
 }
 
-/// The buffers of a part, and how its output follows from them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The buffers of one case, and how its output follows from them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     buffers: Vec<Buffer>,
     kernel: Kernel,
-    input: usize,
+    inputs: Vec<usize>,
     output: usize,
+    tolerance: Tolerance,
 }
 
 impl Workload {
-    /// Checks that `kernel` can run from the buffers at `inputs` into the one at `output`.
+    /// Checks that `kernel` can run from the buffers at `inputs` into the one at `output`. With no
+    /// `tolerance` the kernel's own holds.
     pub fn new(
         buffers: Vec<Buffer>,
         kernel: Kernel,
         inputs: &[usize],
         output: usize,
+        tolerance: Option<Tolerance>,
     ) -> Result<Self, WorkloadError> {
-        let &[input] = inputs else {
-            return Err(WorkloadError::Inputs);
-        };
-        let (Some(from), Some(to), true) =
-            (buffers.get(input), buffers.get(output), input != output)
-        else {
-            return Err(WorkloadError::Inputs);
-        };
-        if (from.element, from.elements()) != (to.element, to.elements()) {
-            return Err(WorkloadError::Mismatched);
+        let roles = [inputs, &[output]].concat();
+        let is_own =
+            |(at, index): (usize, &usize)| *index < buffers.len() && !roles[..at].contains(index);
+        if !roles.iter().enumerate().all(is_own) {
+            return Err(WorkloadError::Roles);
         }
-        if matches!(from.fill, Fill::Poison | Fill::Zero) {
-            return Err(WorkloadError::ConstantInput(from.name.clone()));
-        }
-        if kernel == Kernel::ReduceAdd
-            && !matches!(
-                (from.fill, to.fill),
-                (Fill::Random, Fill::Random | Fill::Zero)
-            )
+        let (from, to): (Vec<_>, _) = (
+            inputs.iter().map(|&index| &buffers[index]).collect(),
+            &buffers[output],
+        );
+        if let Some(constant) = from
+            .iter()
+            .find(|input| matches!(input.fill, Fill::Poison | Fill::Zero))
         {
-            return Err(WorkloadError::Summands);
+            return Err(WorkloadError::ConstantInput(constant.name.clone()));
+        }
+        if let Some(need) = kernel.unmet_need(&from, to) {
+            return Err(WorkloadError::Needs(need));
+        }
+        if tolerance.is_some() && !to.element.is_float() {
+            return Err(WorkloadError::InexactIntegers);
         }
         Ok(Self {
+            tolerance: tolerance.unwrap_or_else(|| kernel.tolerance(from[0], to)),
             buffers,
             kernel,
-            input,
+            inputs: inputs.to_vec(),
             output,
         })
     }
@@ -140,9 +145,14 @@ impl Workload {
         self.kernel
     }
 
-    /// The index of the input buffer.
-    pub fn input(&self) -> usize {
-        self.input
+    /// The indices of the input buffers. Never empty.
+    pub fn inputs(&self) -> &[usize] {
+        &self.inputs
+    }
+
+    /// The first input buffer.
+    pub fn first_input(&self) -> &Buffer {
+        &self.buffers[self.inputs[0]]
     }
 
     /// The index of the output buffer.
@@ -155,34 +165,51 @@ impl Workload {
         &self.buffers[self.output]
     }
 
+    /// How far an element of the output may lie from the reference.
+    pub fn tolerance(&self) -> Tolerance {
+        self.tolerance
+    }
+
+    /// The bytes of the inputs.
+    pub fn bytes_read(&self) -> u64 {
+        self.inputs
+            .iter()
+            .map(|&index| self.buffers[index].bytes())
+            .sum()
+    }
+
     /// The bytes read plus the bytes written, which is what a bandwidth counts.
     pub fn bytes_moved(&self) -> u64 {
-        self.buffers[self.input].bytes() + self.output_buffer().bytes()
+        self.bytes_read() + self.output_buffer().bytes()
+    }
+
+    /// The floating-point operations, if there are any.
+    pub fn flops(&self) -> Option<f64> {
+        self.kernel.flops(self.first_input(), self.output_buffer())
+    }
+
+    /// The most atomic updates that a reasonable kernel makes.
+    pub fn atomics(&self) -> u64 {
+        self.kernel
+            .atomics(self.first_input(), self.output_buffer())
     }
 
     /// What the buffer at `index` holds before the replay with this seed.
     pub fn initial(&self, index: usize, seed: u64) -> Data {
         let (buffer, seed) = (&self.buffers[index], derive_seed(seed, index as u64));
-        match buffer.fill {
-            Fill::Random => Data::Words(Words::random(buffer.element, seed)),
-            Fill::Distinct => Data::distinct(buffer.bytes() as usize, seed),
-            Fill::Poison => Data::Words(Words::constant(POISON)),
-            Fill::Zero => Data::Words(Words::constant(0)),
+        match (buffer.fill, buffer.below) {
+            (Fill::Distinct, _) => Data::distinct(buffer.bytes() as usize, seed),
+            (Fill::Poison, _) => Data::Words(Words::constant(POISON)),
+            (Fill::Zero, _) => Data::Words(Words::constant(0)),
+            (fill, Some(limit)) => Data::Words(Words::below(limit, fill == Fill::Skewed, seed)),
+            (_, None) => Data::Words(Words::random(buffer.element, seed)),
         }
     }
 
     /// What the output must hold after it.
     pub fn expected(&self, seed: u64) -> Data {
-        match (
-            self.kernel,
-            self.initial(self.input, seed),
-            self.initial(self.output, seed),
-        ) {
-            (Kernel::ReduceAdd, Data::Words(input), Data::Words(output)) => {
-                Data::Sum(self.output_buffer().element, input, output)
-            }
-            // `new` lets a sum have generated operands only, so this is a copy.
-            (_, input, _) => input,
-        }
+        let filled = |&index: &usize| (&self.buffers[index], self.initial(index, seed));
+        let inputs: Vec<_> = self.inputs.iter().map(filled).collect();
+        self.kernel.expected(&inputs, filled(&self.output))
     }
 }

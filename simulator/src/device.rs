@@ -7,6 +7,7 @@ use crate::engine;
 use crate::memory::{Contents, GlobalMemory, MemoryError};
 use crate::program::Program;
 use crate::report::Report;
+use crate::tamper::Tamper;
 
 /// Several times what a copy of 1.4 GB in 512-byte tiles takes.
 pub const DEFAULT_STEP_BUDGET: u64 = 4_000_000_000;
@@ -39,6 +40,8 @@ pub struct Launch<'a> {
     pub step_budget: u64,
     /// Ends the launch soon after it is raised.
     pub cancel: Option<&'a AtomicBool>,
+    /// What to change on purpose.
+    pub tamper: Option<Tamper>,
 }
 
 impl<'a> Launch<'a> {
@@ -55,6 +58,7 @@ impl<'a> Launch<'a> {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             step_budget: DEFAULT_STEP_BUDGET,
             cancel: None,
+            tamper: None,
         }
     }
 }

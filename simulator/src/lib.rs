@@ -43,6 +43,7 @@ mod numeric;
 mod program;
 pub mod ptx;
 mod report;
+mod tamper;
 
 pub use decode::{SharedLayout, SharedVariable};
 pub use descriptor::encode_tensor_map;
@@ -50,3 +51,4 @@ pub use device::{DEFAULT_STEP_BUDGET, Device, Launch, LaunchError};
 pub use memory::{Contents, Generator, GlobalMemory, MemoryError, Tally};
 pub use program::{ModuleVariable, Program};
 pub use report::{Deadlock, Fault, FaultKind, Hazard, HazardKind, Limit, Outcome, Report, Site};
+pub use tamper::Tamper;

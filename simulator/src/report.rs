@@ -20,6 +20,9 @@ pub struct Report {
     pub printed_is_cut: bool,
     /// The steps taken from the budget.
     pub steps: u64,
+    /// The bytes that blocks took from, or put into, each other's shared memory. An access that
+    /// carries only zeros is not counted, nor is a multicast or a barrier's signal.
+    pub crossed_bytes: u64,
 }
 
 /// How a launch ended.

@@ -6,11 +6,11 @@ use warpgrade_reference::text::{counted, joined};
 use super::plot::{self, Plot};
 use super::review::{self, Failure};
 use super::standing::{Scheme, Standing, shown};
-use crate::check::bandwidth;
+use crate::check::rate;
 use crate::intake::class::Arrival;
 use crate::report::html::{self, Grade};
-use crate::report::{Points, Status};
-use crate::rubric::Rule;
+use crate::report::{Points, Rate, Status, Unit};
+use crate::rubric;
 
 #[derive(Template)]
 #[template(path = "index.html")]
@@ -43,26 +43,42 @@ impl Index<'_> {
     }
 }
 
-/// The parts that are timed, by index, each with its threshold.
-fn thresholds(scheme: &Scheme) -> Vec<(usize, f64)> {
-    let least = |rule: &Rule| match rule {
-        Rule::Bandwidth {
-            min_tb_per_s,
-            tolerance,
-            ..
-        } => Some((bandwidth::threshold(*min_tb_per_s, *tolerance) * 1e6).round() / 1e6),
-        _ => None,
-    };
-    let parts = scheme.parts.iter().enumerate();
-    parts
-        .filter_map(|(at, part)| {
-            Some((at, part.checks.iter().find_map(|check| least(&check.rule))?))
-        })
-        .collect()
+/// A check on speed, which gets a column and a plot.
+struct Timed<'a> {
+    /// Its part's index.
+    part: usize,
+    check: &'a str,
+    /// The part's id, and the check's too where the part has several.
+    name: String,
+    unit: Unit,
+    threshold: f64,
 }
 
-fn speed(standing: &Standing, part: usize) -> Option<f64> {
-    Some(standing.report?.parts.get(part)?.facts.bandwidth?.tb_per_s)
+impl Timed<'_> {
+    fn speed(&self, standing: &Standing) -> Option<Rate> {
+        standing
+            .report?
+            .parts
+            .get(self.part)?
+            .facts
+            .speed(self.check)
+    }
+}
+
+fn timed<'a>(scheme: &'a Scheme) -> Vec<Timed<'a>> {
+    let in_part = |(index, part): (usize, &'a &rubric::Part)| {
+        part.rates().map(move |(check, rate)| Timed {
+            part: index,
+            check: &check.id,
+            name: match part.rates().count() {
+                1 => part.id.clone(),
+                _ => format!("{} {}", part.id, check.id),
+            },
+            unit: rate.unit,
+            threshold: rate::tidy(rate.full()),
+        })
+    };
+    scheme.parts.iter().enumerate().flat_map(in_part).collect()
 }
 
 fn score(standing: &Standing) -> Option<Points> {
@@ -79,7 +95,7 @@ pub fn index(
     standings: &[Standing],
     notices: &[String],
 ) -> askama::Result<String> {
-    let timed = thresholds(scheme);
+    let timed = timed(scheme);
     let values = |value: &dyn Fn(&Standing) -> Option<f64>| -> Vec<_> {
         standings
             .iter()
@@ -98,15 +114,20 @@ pub fn index(
         format!("Parts / {}", scheme.max_score()),
     ];
     headings.extend(scheme.parts.iter().map(|part| part.id.clone()));
-    for &(at, least) in &timed {
-        let id = &scheme.parts[at].id;
+    for timed in &timed {
+        let Timed { name, unit, .. } = timed;
+        let quantity = unit.quantity();
         plots.push(plot::histogram(
-            format!("Bandwidth of {id}, TB/s"),
-            &values(&|standing| speed(standing, at)),
-            scheme.device.peak_tb_per_s,
-            Some(least),
+            format!(
+                "{}{} of {name}, {unit}",
+                quantity[..1].to_uppercase(),
+                &quantity[1..]
+            ),
+            &values(&|standing| Some(timed.speed(standing)?.median)),
+            scheme.device.peak(*unit).unwrap_or_default(),
+            Some(timed.threshold),
         ));
-        headings.push(format!("{id} TB/s"));
+        headings.push(format!("{name} {unit}"));
     }
     headings.extend(scheme.policy.iter().map(|_| "Days late".into()));
     let (concerns, common) = review::concerns(scheme, standings);
@@ -123,13 +144,11 @@ pub fn index(
                 points.is_some_and(|points| points < part.points()),
             )
         }));
-        let speeds = timed
-            .iter()
-            .map(|&(at, least)| (speed(standing, at), least));
-        figures.extend(speeds.map(|(speed, least)| {
+        figures.extend(timed.iter().map(|timed| {
+            let speed = timed.speed(standing);
             (
-                shown(speed.map(|speed| format!("{speed:.3}"))),
-                speed.is_some_and(|speed| speed < least),
+                shown(speed.as_ref().map(Rate::figure)),
+                speed.is_some_and(|speed| speed.median < timed.threshold),
             )
         }));
         figures.extend(

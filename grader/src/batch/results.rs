@@ -49,8 +49,14 @@ impl Authority {
 /// cannot get different verdicts.
 pub fn key(rubric: &Rubric, part: &Part, submission: &Submission) -> String {
     let probes = part.checks.iter().filter_map(|check| match &check.rule {
-        Rule::SingleBlock { .. } | Rule::SharedMemory { .. } | Rule::Warps { .. } => None,
-        Rule::Bandwidth { case, .. } => Some(format!("timed {case}")),
+        Rule::SingleBlock { .. }
+        | Rule::SharedMemory { .. }
+        | Rule::Warps { .. }
+        | Rule::WholeWarps
+        | Rule::Cluster(_)
+        | Rule::BlocksPerSm(_)
+        | Rule::Instructions { .. } => None,
+        Rule::Rate(rate) => Some(format!("timed {}", rate.case)),
         rule => Some(format!("{rule:?}")),
     });
     let limits = (
@@ -67,7 +73,7 @@ pub fn key(rubric: &Rubric, part: &Part, submission: &Submission) -> String {
             limits,
             &part.id,
             &part.cases,
-            &part.workload
+            &part.forbidden_calls
         )
     );
     cache::digest(

@@ -144,7 +144,7 @@ impl Reading<'_> {
                 "{message}. A file can include only the system's headers and source files inside the submission."
             ))
         } else if place.is_none() && error.path.ends_with(driver::FILE) {
-            let call = part.cases[0].shown(&part.workload);
+            let call = part.cases[0].shown();
             Setback::team(format!(
                 "The grader's call `{call}` does not compile: {message}. Keep the launcher's name and parameters as they were handed out."
             ))

@@ -11,7 +11,7 @@ pub(super) const FILE: &str = "driver.cu";
 pub(super) fn source(part: &Part, file: &str) -> String {
     let mut calls = String::new();
     for (index, case) in part.cases.iter().enumerate() {
-        let call = part.workload.buffers().iter().enumerate().fold(
+        let call = case.workload.buffers().iter().enumerate().fold(
             case.call.clone(),
             |call, (slot, buffer)| {
                 let pointer = format!(

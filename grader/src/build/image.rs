@@ -1,12 +1,13 @@
 //! A compiled part's device code, and what each kernel in it needs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use object::{Object, ObjectSection, ObjectSymbol, SymbolIndex};
-use warpgrade_simulator::ptx::{self, Tuning};
+use warpgrade_simulator::ptx::{self, LocationId, Tuning};
 
 use super::routes::Routes;
+use crate::evidence::{Probe, Setback};
 use crate::record::h100;
 
 /// `.nv.info` attributes whose value is a symbol's index and then a figure.
@@ -25,10 +26,14 @@ pub enum ImageError {
 }
 
 /// The device code of one part.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Image {
     /// What the GPU runs.
     pub cubin: Vec<u8>,
+    /// What it runs for each probe that changes the code.
+    pub variants: Vec<(Probe, Result<Vec<u8>, Setback>)>,
+    /// The PTX as text.
+    pub ptx: String,
     /// What the simulator runs.
     pub module: ptx::Module,
     /// The kernels, by mangled name.
@@ -52,6 +57,10 @@ pub struct Kernel {
     pub registers: u32,
     /// Stack for each thread.
     pub stack_bytes: u32,
+    /// The part of that which its PTX does not declare, and which therefore holds spilled registers.
+    pub spilled_bytes: u64,
+    /// Each of its instructions by mnemonic, with where it first appears.
+    pub instructions: BTreeMap<String, Option<LocationId>>,
     /// The ways in which it can reach global memory.
     pub routes: Routes,
 }
@@ -78,6 +87,12 @@ impl Image {
                     .copied()
                     .unwrap_or(0)
             };
+            let mut instructions = BTreeMap::new();
+            for instruction in module.reachable_instructions(kernel) {
+                instructions
+                    .entry(instruction.mnemonic())
+                    .or_insert(instruction.location);
+            }
             let described = Kernel {
                 name: source_name(&kernel.name),
                 parameters: kernel
@@ -91,6 +106,9 @@ impl Image {
                     .map_or(0, |bytes| bytes.saturating_sub(h100::SHARED_RESERVED)),
                 registers: figure(REGISTER_COUNT),
                 stack_bytes: figure(FRAME_SIZE),
+                spilled_bytes: u64::from(figure(FRAME_SIZE))
+                    .saturating_sub(declared_stack(&module, kernel)),
+                instructions,
                 routes: Routes::of(module.reachable_instructions(kernel)),
             };
             (kernel.name.clone(), described)
@@ -105,11 +123,28 @@ impl Image {
             .collect();
         Ok(Self {
             cubin,
+            variants: Vec::new(),
+            ptx: ptx.to_owned(),
             module,
             kernels,
             variables,
         })
     }
+}
+
+/// The most stack that the local arrays of `kernel`, and of what it calls, can take.
+fn declared_stack(module: &ptx::Module, kernel: &ptx::Function) -> u64 {
+    let bodies = module
+        .reachable_functions(kernel)
+        .into_iter()
+        .flat_map(|function| &function.body);
+    let variables = bodies
+        .flat_map(|body| &body.scopes)
+        .flat_map(|scope| &scope.variables);
+    variables
+        .filter(|variable| variable.space == ptx::Space::Local)
+        .map(|variable| variable.size.saturating_add(15) / 16 * 16)
+        .fold(0, u64::saturating_add)
 }
 
 /// The figures in `.nv.info`, by kernel and attribute. A record is a format, an attribute, and

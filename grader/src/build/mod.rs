@@ -7,6 +7,7 @@ mod routes;
 mod stage;
 mod store;
 mod support;
+mod variants;
 
 use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;

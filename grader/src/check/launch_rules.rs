@@ -2,6 +2,7 @@
 
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::text::{counted, grouped};
+use warpgrade_reference::workload::Workload;
 
 use super::tma::{ENOUGH, STARVED};
 use super::{Judge, Verdict};
@@ -9,29 +10,30 @@ use crate::build::Route;
 use crate::evidence::{LaunchGroup, PlanSummary, Probe, Run, Setback};
 use crate::plan::volume;
 use crate::report::{Finding, LaunchFacts};
-use crate::rubric::{Part, Transfer};
+use crate::rubric::{Bounds, Transfer};
 
 fn swizzles<'a>(
-    part: &'a Part,
+    workload: &'a Workload,
     buffer: usize,
     plan: &'a PlanSummary,
 ) -> impl Iterator<Item = Swizzle> + 'a {
     plan.tiles
         .iter()
-        .filter(move |tile| tile.buffer == part.workload.buffers()[buffer].name)
+        .filter(move |tile| tile.buffer == workload.buffers()[buffer].name)
         .map(|tile| tile.swizzle)
 }
 
 /// The replays that show whether the swizzled map does the work, where something else could: a map
 /// with another swizzle, or a bulk copy that needs no map.
 pub(super) fn swizzle_probes(
-    part: &Part,
+    workload: &Workload,
     buffer: usize,
     swizzle: Swizzle,
     plan: &PlanSummary,
 ) -> Vec<Probe> {
-    let has = |wanted: bool| swizzles(part, buffer, plan).any(|found| (found == swizzle) == wanted);
-    let transfer = if buffer == part.workload.output() {
+    let has =
+        |wanted: bool| swizzles(workload, buffer, plan).any(|found| (found == swizzle) == wanted);
+    let transfer = if buffer == workload.output() {
         Transfer::Store
     } else {
         Transfer::Load
@@ -48,20 +50,17 @@ pub(super) fn swizzle_probes(
 }
 
 impl<'a> Judge<'a> {
-    /// The least or the most of a figure, among the launches that do the work: those whose kernel
-    /// has TMA instructions, or all if none has. An extra, empty launch thus changes nothing.
+    /// The least or the most of a figure, among the launches that do the work.
     fn extreme(
         &self,
         most: bool,
         figure: fn(&LaunchFacts) -> u64,
     ) -> Option<(u64, &'a LaunchGroup)> {
-        let working = self.evidence.cases.iter().flat_map(|case| {
-            let any_tma = case.plan.launches.iter().any(|group| group.has_tma);
-            case.plan
-                .launches
-                .iter()
-                .filter(move |group| group.has_tma == any_tma)
-        });
+        let working = self
+            .evidence
+            .cases
+            .iter()
+            .flat_map(|case| case.plan.working());
         working
             .map(|group| (figure(&group.facts), group))
             .min_by_key(|&(figure, _)| if most { !figure } else { figure })
@@ -141,8 +140,58 @@ impl<'a> Judge<'a> {
         )
     }
 
+    pub(super) fn whole_warps(&self) -> Verdict {
+        let Some((idle, group)) =
+            self.extreme(true, |launch| 32 * launch.warps - volume(launch.block))
+        else {
+            return Verdict::Moot;
+        };
+        let has = format!(
+            "is launched with {} a block",
+            counted(volume(group.facts.block), "thread")
+        );
+        measured(idle == 0, group, has, "it needs a multiple of 32".into())
+    }
+
+    /// A kernel that only clears or adds up the output needs no cluster. So this holds for those
+    /// that reach into their cluster or, if none does, for the largest.
+    pub(super) fn cluster(&self, bounds: &[Bounds]) -> Verdict {
+        self.over_cases(None, |index, case| {
+            let launches = case.plan.launches.iter();
+            let mut judged: Vec<_> = launches
+                .clone()
+                .filter(|group| group.spans_cluster)
+                .collect();
+            if judged.is_empty() {
+                judged.extend(launches.max_by_key(|group| group.facts.cluster_blocks()));
+            }
+            Verdict::worst(judged.into_iter().map(|group| {
+                let blocks = group.facts.cluster_blocks();
+                let has = format!("is launched with {} in a cluster", counted(blocks, "block"));
+                bounded(blocks, bounds[index], group, has)
+            }))
+        })
+    }
+
+    pub(super) fn blocks_per_sm(&self, bounds: &[Bounds]) -> Verdict {
+        self.over_cases(None, |index, case| {
+            Verdict::worst(case.plan.working().map(|group| {
+                let launch = &group.facts;
+                let has = format!(
+                    "fits {} on an SM ({}, {} registers each, {} bytes of shared memory)",
+                    counted(launch.blocks_per_sm, "block"),
+                    counted(volume(launch.block), "thread"),
+                    launch.registers,
+                    grouped(launch.static_shared_bytes + launch.dynamic_shared_bytes)
+                );
+                bounded(launch.blocks_per_sm, bounds[index], group, has)
+            }))
+        })
+    }
+
     pub(super) fn swizzle_mode(&self, buffer: usize, swizzle: Swizzle) -> Verdict {
-        let name = &self.part.workload.buffers()[buffer].name;
+        let workload = &self.part.cases[0].workload;
+        let name = &workload.buffers()[buffer].name;
         let holds = || Verdict::Holds(format!("The map of {name} has {swizzle}."));
         let by_probe = |run: &Run, probe| match (run.probe(probe), probe) {
             (Some(Ok(probed)), Probe::Shrink(_, Some(_))) if probed.right >= ENOUGH => holds(),
@@ -155,8 +204,8 @@ impl<'a> Judge<'a> {
             ))),
         };
         Verdict::worst(self.evidence.cases.iter().enumerate().map(|(index, case)| {
-            let probes = swizzle_probes(self.part, buffer, swizzle, &case.plan);
-            match swizzles(self.part, buffer, &case.plan).next() {
+            let probes = swizzle_probes(workload, buffer, swizzle, &case.plan);
+            match swizzles(workload, buffer, &case.plan).next() {
                 _ if !probes.is_empty() => self.given_right(index, |run| {
                     Verdict::worst(probes.iter().map(|&probe| by_probe(run, probe)))
                 }),
@@ -170,6 +219,15 @@ impl<'a> Judge<'a> {
             }
         }))
     }
+}
+
+fn bounded(blocks: u64, Bounds { min, max }: Bounds, group: &LaunchGroup, has: String) -> Verdict {
+    let needs = if blocks < min {
+        format!("it needs at least {min}")
+    } else {
+        format!("it may have at most {max}")
+    };
+    measured((min..=max).contains(&blocks), group, has, needs)
 }
 
 fn measured(holds: bool, group: &LaunchGroup, has: String, needs: String) -> Verdict {

@@ -1,13 +1,18 @@
 //! Scoring: a pure function from a rubric's part and its evidence to a report's part.
 
-pub mod bandwidth;
+mod advice;
+mod clusters;
+mod instructions;
 mod launch_rules;
 mod output;
+pub mod rate;
 mod tma;
+mod wgmma;
 
-use crate::evidence::{Cause, Evidence, PlanSummary, Probe, Run, Setback};
+pub use self::wgmma::code_probes;
+use crate::evidence::{CaseEvidence, Cause, Evidence, PlanSummary, Probe, Run, Setback};
 use crate::report::{self, Facts, Finding, Points, Status};
-use crate::rubric::{Device, Part, Rule};
+use crate::rubric::{Check, Device, Part, Rule};
 
 /// The most launches and tiles that a report lists.
 const MAX_FACTS: usize = 8;
@@ -18,6 +23,8 @@ enum Verdict {
     Holds(String),
     /// It does not hold, or cannot be decided; the cause says which.
     Missed(Setback),
+    /// It does not hold, and earns this much all the same.
+    Partly(Points, String),
     /// It cannot be asked of a wrong output.
     Moot,
 }
@@ -30,6 +37,7 @@ impl Verdict {
     fn cause(&self) -> Option<Cause> {
         match self {
             Self::Missed(setback) => Some(setback.cause),
+            Self::Partly(..) => Some(Cause::Team),
             _ => None,
         }
     }
@@ -41,6 +49,7 @@ impl Verdict {
                 .iter()
                 .position(|&cause| cause == setback.cause)
                 .unwrap_or(0),
+            Self::Partly(..) => 0,
             Self::Holds(_) => 3,
             Self::Moot => 4,
         };
@@ -48,17 +57,36 @@ impl Verdict {
     }
 }
 
+/// A share as a percentage, rounded down so that a miss never reads as its threshold.
+fn percent(share: f64) -> String {
+    format!("{}%", (share * 1000.0 + 1e-9).floor() / 10.0)
+}
+
+/// Whether a check on `chosen`, or with none on every case, covers `case`.
+fn covers(chosen: Option<usize>, case: usize) -> bool {
+    chosen.is_none_or(|chosen| chosen == case)
+}
+
 /// The probes that the checks need of a case, given its replays so far.
 pub fn wanted_probes(part: &Part, case: usize, plan: &PlanSummary, run: &Run) -> Vec<Probe> {
-    let mut probes = Vec::new();
+    let (workload, mut probes) = (&part.cases[case].workload, Vec::new());
     for check in part.checks.iter().filter(|_| run.wrong == 0) {
-        let wanted = match &check.rule {
-            Rule::UsesTma { transfers } => tma::wanted_probes(part, transfers, plan, run),
-            &Rule::SwizzleMode { buffer, swizzle } => {
-                launch_rules::swizzle_probes(part, buffer, swizzle, plan)
+        let wanted = match check.rule {
+            Rule::UsesTma { ref transfers } => tma::wanted_probes(workload, transfers, plan, run),
+            Rule::SwizzleMode { buffer, swizzle } => {
+                launch_rules::swizzle_probes(workload, buffer, swizzle, plan)
             }
-            Rule::Unswizzled { case: checked } if *checked == case => vec![Probe::SwizzleOff],
-            _ => Vec::new(),
+            Rule::Unswizzled { case: checked } if checked == case => vec![Probe::SwizzleOff],
+            Rule::UsesMulticast {
+                case: chosen,
+                ref min_blocks,
+            } if covers(chosen, case) => clusters::multicast_probes(plan, min_blocks[case]),
+            Rule::UsesDistributedSharedMemory { case: chosen } if covers(chosen, case) => {
+                clusters::remote_probes(plan)
+            }
+            ref rule => {
+                Vec::from_iter(wgmma::code_probe(rule, plan).filter(|_| run.device.is_some()))
+            }
         };
         for probe in wanted {
             if !probes.contains(&probe) {
@@ -70,12 +98,14 @@ pub fn wanted_probes(part: &Part, case: usize, plan: &PlanSummary, run: &Run) ->
 }
 
 /// Whether a case that has run on a card needs the simulator's view as well.
-pub fn wants_simulator(part: &Part, plan: &PlanSummary, run: &Run) -> bool {
+pub fn wants_simulator(part: &Part, case: usize, plan: &PlanSummary, run: &Run) -> bool {
+    let workload = &part.cases[case].workload;
     part.checks
         .iter()
         .filter(|_| run.wrong == 0)
         .any(|check| match &check.rule {
-            Rule::UsesTma { transfers } => tma::is_open(part, transfers, plan, run),
+            Rule::UsesTma { transfers } => tma::is_open(workload, transfers, plan, run),
+            Rule::UsesDistributedSharedMemory { .. } => clusters::needs_count(workload, plan, run),
             Rule::NoHazards { .. } => true,
             _ => false,
         })
@@ -100,8 +130,9 @@ pub fn judge(device: &Device, part: &Part, evidence: &Evidence) -> report::Part 
     let verdicts: Vec<_> = part
         .checks
         .iter()
-        .map(|check| judge.decide(&check.rule))
+        .map(|check| judge.decide(check))
         .collect();
+    judge.advise();
     report::Part {
         id: part.id.clone(),
         title: part.title.clone(),
@@ -136,7 +167,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn decide(&mut self, rule: &Rule) -> Verdict {
+    fn decide(&mut self, check: &Check) -> Verdict {
         let Evidence {
             build_setback,
             launch_setback,
@@ -148,7 +179,7 @@ impl Judge<'_> {
                 .clone()
                 .map_or(Verdict::Holds(success.into()), Verdict::Missed)
         };
-        match *rule {
+        match check.rule {
             Rule::Compiles => stage(build_setback, "The file compiles."),
             Rule::Launch if build_setback.is_some() => Verdict::Moot,
             Rule::Launch => stage(
@@ -165,16 +196,78 @@ impl Judge<'_> {
                 note_below_bytes,
             } => self.shared_memory(min_bytes, note_below_bytes),
             Rule::Warps { min_warps } => self.warps(min_warps),
+            Rule::WholeWarps => self.whole_warps(),
+            Rule::Cluster(ref bounds) => self.cluster(bounds),
+            Rule::BlocksPerSm(ref bounds) => self.blocks_per_sm(bounds),
+            Rule::Instructions {
+                ref required,
+                ref forbidden,
+            } => self.instructions(required, forbidden),
+            Rule::UsesMulticast {
+                case,
+                ref min_blocks,
+            } => self.uses_multicast(case, min_blocks),
+            Rule::UsesDistributedSharedMemory { case } => self.uses_distributed_shared_memory(case),
+            Rule::UsesWgmma => self.uses_wgmma(),
+            Rule::WgmmaSwizzle { swizzle } => self.wgmma_swizzle(swizzle),
             Rule::SwizzleMode { buffer, swizzle } => self.swizzle_mode(buffer, swizzle),
             Rule::UsesTma { ref transfers } => self.uses_tma(transfers),
             Rule::Correct { case } => self.correct(case),
             Rule::Unswizzled { case } => self.unswizzled(case),
             Rule::NoHazards { ref kinds } => self.no_hazards(kinds),
-            Rule::Bandwidth {
-                case,
-                min_tb_per_s,
-                tolerance,
-            } => self.bandwidth(case, bandwidth::threshold(min_tb_per_s, tolerance)),
+            Rule::Rate(ref rate) => self.rate(check, rate),
+        }
+    }
+
+    /// The worst verdict over the chosen case, or with none over all. A miss names its case.
+    fn over_cases(
+        &self,
+        chosen: Option<usize>,
+        decide: impl Fn(usize, &CaseEvidence) -> Verdict,
+    ) -> Verdict {
+        let cases = self
+            .evidence
+            .cases
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| covers(chosen, index));
+        Verdict::worst(cases.map(|(index, case)| match decide(index, case) {
+            Verdict::Missed(setback) if chosen.is_none() => Verdict::Missed(Setback {
+                message: self.part.cases[index].label(&setback.message),
+                ..setback
+            }),
+            verdict => verdict,
+        }))
+    }
+
+    /// Whether a right output was reached in some way. What the plan has `ruled_out` needs no run;
+    /// else `decide` reads the probes, and one that gave no output leaves the check undecided.
+    fn proof(
+        &self,
+        case: usize,
+        ruled_out: Option<String>,
+        decide: impl FnOnce(&Run) -> Result<Verdict, Setback>,
+    ) -> Verdict {
+        let unproved = |setback: Setback| {
+            Verdict::Missed(Setback {
+                cause: if setback.cause == Cause::Team {
+                    Cause::Limit
+                } else {
+                    setback.cause
+                },
+                message: format!(
+                    "The output was right, but the replay that shows how it was reached gave no answer, so ask staff to read the code. {}",
+                    setback.message
+                ),
+                ..setback
+            })
+        };
+        match ruled_out {
+            Some(reason) => match self.given_right(case, |_| Verdict::fails(&reason)) {
+                Verdict::Moot => Verdict::Moot,
+                _ => Verdict::fails(reason),
+            },
+            None => self.given_right(case, |run| decide(run).unwrap_or_else(unproved)),
         }
     }
 
@@ -241,11 +334,12 @@ impl Judge<'_> {
                 )
             }
             (_, Some(failed), _) => (Status::Skipped, false, behind(failed, "failed"), None),
-            (Verdict::Holds(_) | Verdict::Moot, _, Some(open)) => {
+            (Verdict::Holds(_) | Verdict::Partly(..) | Verdict::Moot, _, Some(open)) => {
                 (Status::Skipped, true, behind(open, "is undecided"), None)
             }
             (Verdict::Moot, ..) => (Status::Skipped, false, "Needs a right output.".into(), None),
             (Verdict::Holds(message), ..) => (Status::Pass, false, message.clone(), None),
+            (Verdict::Partly(_, message), ..) => (Status::Fail, false, message.clone(), None),
             (Verdict::Missed(setback), ..) => {
                 let status = if setback.cause == Cause::Grader {
                     Status::Error
@@ -258,10 +352,10 @@ impl Judge<'_> {
         report::Check {
             id: check.id.clone(),
             status,
-            points: if status == Status::Pass {
-                check.points
-            } else {
-                Points::ZERO
+            points: match (status, own) {
+                (Status::Pass, _) => check.points,
+                (Status::Fail, &Verdict::Partly(points, _)) => points,
+                _ => Points::ZERO,
             },
             max_points: check.points,
             undecided,

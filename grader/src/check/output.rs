@@ -1,6 +1,6 @@
 //! Checks on what a run produced: `correct`, `unswizzled` and `no-hazards`.
 
-use super::{Judge, Verdict};
+use super::{Judge, Verdict, covers};
 use crate::evidence::{Cause, Probe, Probed, Run, Setback};
 use crate::report::{Finding, Permutation};
 use crate::rubric::Rule;
@@ -45,8 +45,7 @@ impl<'a> Judge<'a> {
     }
 
     fn output(&self, case: Option<usize>) -> Verdict {
-        let cases = case.map_or(0..self.part.cases.len(), |case| case..case + 1);
-        Verdict::worst(cases.map(|index| match self.right_run(index) {
+        self.over_cases(case, |index, _| match self.right_run(index) {
             Ok(Run { device: None, .. }) => {
                 Verdict::Holds("The output is right on the simulator.".into())
             }
@@ -54,17 +53,14 @@ impl<'a> Judge<'a> {
                 "The output is right in {0} of {0} replays.",
                 run.replays
             )),
-            Err(setback) if case.is_some() => Verdict::Missed(setback),
-            Err(setback) => Verdict::Missed(Setback {
-                message: self.part.cases[index].label(&setback.message),
-                ..setback
-            }),
-        }))
+            Err(setback) => Verdict::Missed(setback),
+        })
     }
 
     /// Whether the output was right, for a rule that is about the output.
     pub(super) fn output_for(&self, rule: &Rule) -> Option<Verdict> {
         match *rule {
+            _ if self.evidence.cases.len() != self.part.cases.len() => None,
             Rule::Correct { case } => Some(self.output(case)),
             Rule::Unswizzled { case } => Some(self.output(Some(case))),
             _ => None,
@@ -77,7 +73,7 @@ impl<'a> Judge<'a> {
             .cases
             .iter()
             .enumerate()
-            .filter(|(index, _)| case.is_none_or(|case| case == *index))
+            .filter(|(index, _)| covers(case, *index))
         {
             if let Some(run) = evidence
                 .run

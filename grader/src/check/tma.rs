@@ -3,10 +3,12 @@
 //! Three kinds of proof are tried, the cheapest first: the kernels' instructions, replays with the
 //! maps changed, and the simulator's count of bytes.
 
+use warpgrade_reference::workload::Workload;
+
 use super::{Judge, Verdict};
 use crate::build::Route;
 use crate::evidence::{PlanSummary, Probe, Run, Setback, Traffic};
-use crate::rubric::{Part, Transfer};
+use crate::rubric::Transfer;
 
 /// The share of a buffer that must go through the TMA. The rest allows for a hand-copied tail.
 pub(super) const ENOUGH: f64 = 0.99;
@@ -26,25 +28,26 @@ struct Question<'a> {
 type Answer = Option<Result<(), String>>;
 
 fn questions<'a>(
-    part: &'a Part,
+    workload: &'a Workload,
     transfers: &'a [(Transfer, usize)],
     plan: &'a PlanSummary,
 ) -> impl Iterator<Item = Question<'a>> {
     transfers.iter().map(move |&(transfer, buffer)| Question {
         transfer,
         buffer,
-        name: &part.workload.buffers()[buffer].name,
+        name: &workload.buffers()[buffer].name,
         plan,
     })
 }
 
 pub(super) fn wanted_probes(
-    part: &Part,
+    workload: &Workload,
     transfers: &[(Transfer, usize)],
     plan: &PlanSummary,
     run: &Run,
 ) -> Vec<Probe> {
-    let open = questions(part, transfers, plan).filter(|question| question.answer(run).is_none());
+    let open =
+        questions(workload, transfers, plan).filter(|question| question.answer(run).is_none());
     open.flat_map(|question| {
         [
             Probe::Decoy(question.buffer),
@@ -56,12 +59,12 @@ pub(super) fn wanted_probes(
 
 /// Whether what is known so far leaves the check undecided.
 pub(super) fn is_open(
-    part: &Part,
+    workload: &Workload,
     transfers: &[(Transfer, usize)],
     plan: &PlanSummary,
     run: &Run,
 ) -> bool {
-    let answers: Vec<_> = questions(part, transfers, plan)
+    let answers: Vec<_> = questions(workload, transfers, plan)
         .map(|question| question.answer(run))
         .collect();
     answers.contains(&None) && !answers.iter().any(|answer| matches!(answer, Some(Err(_))))
@@ -70,7 +73,7 @@ pub(super) fn is_open(
 impl Judge<'_> {
     pub(super) fn uses_tma(&self, transfers: &[(Transfer, usize)]) -> Verdict {
         Verdict::worst(self.evidence.cases.iter().enumerate().flat_map(|(index, case)| {
-            questions(self.part, transfers, &case.plan).map(move |question| {
+            questions(&self.part.cases[index].workload, transfers, &case.plan).map(move |question| {
                 let verdict = self.given_right(index, |run| match question.answer(run) {
                     Some(Ok(())) => Verdict::Holds("The data goes through the TMA.".into()),
                     Some(Err(reason)) => Verdict::fails(reason),

@@ -14,6 +14,7 @@ use super::streams::Handles;
 use super::wire::{Answer, Call, Trace};
 use crate::build::Image;
 use crate::plan::{self, Action, Plan, Step};
+use crate::rubric::{CallPattern, Part};
 
 /// The most steps in a plan, and the most tensor maps.
 pub const MAX_STEPS: usize = 200_000;
@@ -45,6 +46,10 @@ pub struct Runtime<'a> {
     pub image: &'a Image,
     pub workload: &'a Workload,
     case: usize,
+    /// The functions that the launcher may not call.
+    forbidden_calls: &'a [CallPattern],
+    /// Whether it has been called. Until then only the file's static objects run.
+    has_begun: bool,
     /// The byte that stands in for whatever is read back.
     pub placeholder: u8,
     pub plan: Plan,
@@ -60,6 +65,8 @@ pub struct Runtime<'a> {
     pub refused_maps: HashMap<usize, Remark>,
     /// What the launcher did that we do not model, or cannot hold.
     pub gap: Option<Remark>,
+    /// Its call to a forbidden function.
+    pub offence: Option<Remark>,
     /// Where it was when it exited or crashed.
     pub last_trace: Trace,
     /// How many steps the plan had when placeholders were first read back.
@@ -71,11 +78,14 @@ pub struct Runtime<'a> {
 }
 
 impl<'a> Runtime<'a> {
-    pub fn new(image: &'a Image, workload: &'a Workload, case: usize, placeholder: u8) -> Self {
+    pub fn new(image: &'a Image, part: &'a Part, case: usize, placeholder: u8) -> Self {
+        let workload = &part.cases[case].workload;
         Self {
             image,
             workload,
             case,
+            forbidden_calls: &part.forbidden_calls,
+            has_begun: false,
             placeholder,
             plan: Plan::default(),
             launch_traces: Vec::new(),
@@ -85,6 +95,7 @@ impl<'a> Runtime<'a> {
             last_refusal: None,
             refused_maps: HashMap::new(),
             gap: None,
+            offence: None,
             last_trace: Trace::default(),
             first_read_back: None,
             plan_bytes: 0,
@@ -97,6 +108,22 @@ impl<'a> Runtime<'a> {
     /// Answers a call; `None` ends the recording.
     pub fn answer(&mut self, call: &Call) -> Option<Answer> {
         self.last_trace = call.trace;
+        if self.has_begun
+            && self
+                .forbidden_calls
+                .iter()
+                .any(|pattern| pattern.matches(&call.api))
+        {
+            self.offence = Some(Remark {
+                kind: "forbidden-call",
+                message: format!(
+                    "The launcher calls {}, which this assignment forbids. Do that work in your own kernel.",
+                    call.api
+                ),
+                trace: call.trace,
+            });
+            return None;
+        }
         match self.dispatch(call) {
             Ok(_) if call.operation == "dying" => None,
             Ok(answer) => Some(answer),
@@ -145,6 +172,7 @@ impl<'a> Runtime<'a> {
         match call.operation.as_str() {
             "started" => Ok(self.enter(Phase::Running)),
             "begin" => {
+                self.has_begun = true;
                 let buffers = (0..self.workload.buffers().len()).map(plan::buffer_address);
                 Ok(Answer::words(
                     [self.case as u64]
@@ -408,9 +436,9 @@ mod tests {
         #[test]
         fn forged_calls_cannot_put_an_invalid_step_in_the_plan(calls in proptest::collection::vec(any_call(), 200)) {
             let rubric = Rubric::load(None).unwrap();
-            let workload = &rubric.parts[0].workload;
-            let image = Image { cubin: Vec::new(), module: Default::default(), kernels: [("k".into(), Kernel::default())].into(), variables: HashMap::new() };
-            let mut runtime = Runtime::new(&image, workload, 0, 0);
+            let workload = &rubric.parts[0].cases[0].workload;
+            let image = Image { kernels: [("k".into(), Kernel::default())].into(), ..Image::default() };
+            let mut runtime = Runtime::new(&image, &rubric.parts[0], 0, 0);
             runtime.answer(&Call { operation: "register-kernel".into(), words: vec![1], blob: "k".into(), ..Call::default() });
             calls.iter().for_each(|call| drop(runtime.answer(call)));
             let plan = runtime.plan;

@@ -19,6 +19,9 @@ pub(super) fn judge(
     let blame = |remark: &Remark, more: &str| {
         Err(Setback::team(format!("{}{more}", remark.message)).at(places.of(&remark.trace)))
     };
+    if let Some(offence) = &runtime.offence {
+        return blame(offence, "");
+    }
     let returned = runtime.phase == Phase::Returned;
     if let Some(gap) = runtime
         .gap

@@ -16,6 +16,8 @@ pub const SHARED_PER_BLOCK_OPT_IN: u64 = 232_448;
 pub const SHARED_RESERVED: u64 = 1024;
 /// The most threads in a block.
 pub const THREADS_PER_BLOCK: u64 = 1024;
+/// The most blocks on an SM.
+pub const BLOCKS_PER_SM: u64 = 32;
 /// The longest sides of a block.
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 /// The longest sides of a grid.
@@ -88,7 +90,9 @@ pub fn blocks_per_sm(
         .map(|kb| kb * 1024)
         .find(|&bytes| bytes >= preferred.max(shared));
     let by_warps = warps_by_registers(kernel).min(64) / threads.div_ceil(32);
-    by_warps.min(available.unwrap_or(0) / shared).min(32)
+    by_warps
+        .min(available.unwrap_or(0) / shared)
+        .min(BLOCKS_PER_SM)
 }
 
 /// How many clusters of `size` blocks run at once, where an SM holds `blocks_per_sm` blocks.

@@ -71,7 +71,7 @@ impl Recorder<'_> {
             }
         }
         ending::judge(&runtime, ending, &output, self.seconds, &places)?;
-        let mut summary = summary::summarise(&runtime, &places);
+        let mut summary = summary::summarise(&runtime, &places, self.stage);
         // Work that follows a read-back may hang on it. Other placeholders then give another plan.
         let later = runtime
             .first_read_back
@@ -97,7 +97,7 @@ impl Recorder<'_> {
             wall: Duration::from_secs(WALL_FACTOR * self.seconds),
             folder: Some((folder.path().to_owned(), FOLDER_BYTES)),
         };
-        let mut runtime = Runtime::new(&self.program.image, &self.part.workload, case, placeholder);
+        let mut runtime = Runtime::new(&self.program.image, self.part, case, placeholder);
         let converse = || {
             let (ours, theirs) = UnixStream::pair()?;
             let mut command = self

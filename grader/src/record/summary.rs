@@ -5,11 +5,12 @@ use std::collections::{HashMap, HashSet};
 use super::calls::Runtime;
 use super::h100;
 use super::places::Places;
-use crate::evidence::{LaunchGroup, PlanSummary};
+use crate::build::Stage;
+use crate::evidence::{LaunchGroup, PlanSummary, has_word};
 use crate::plan::{self, Action, volume};
 use crate::report::{LaunchFacts, Tile};
 
-pub(super) fn summarise(runtime: &Runtime<'_>, places: &Places) -> PlanSummary {
+pub(super) fn summarise(runtime: &Runtime<'_>, places: &Places, stage: &Stage) -> PlanSummary {
     let (plan, buffers) = (&runtime.plan, runtime.workload.buffers());
     let mut summary = PlanSummary::default();
     let mut groups = HashMap::new();
@@ -45,9 +46,27 @@ pub(super) fn summarise(runtime: &Runtime<'_>, places: &Places) -> PlanSummary {
                 ),
             };
             summary.routes = summary.routes.iter().chain(kernel.routes.iter()).collect();
+            for (mnemonic, &location) in &kernel.instructions {
+                if !summary.instructions.contains_key(mnemonic) {
+                    let lines = runtime.image.module.source_chain(location);
+                    let place = lines
+                        .iter()
+                        .find_map(|line| stage.place(&line.file, line.line));
+                    summary.instructions.insert(mnemonic.clone(), place);
+                }
+            }
+            let has = |word: &str| {
+                kernel
+                    .instructions
+                    .keys()
+                    .any(|mnemonic| has_word(mnemonic, word))
+            };
             summary.launches.push(LaunchGroup {
                 facts,
                 has_tma: kernel.routes.has_any_tma(),
+                has_wgmma: has("mma_async"),
+                spans_cluster: has("mapa") || has("multicast::cluster"),
+                spilled_bytes: kernel.spilled_bytes,
                 place: places.of(trace),
             });
             summary.launches.len() - 1

@@ -94,7 +94,11 @@ pub fn render(
     };
     // Scores must be integers. Scaling keeps them exact, where rounding would move a grade.
     let thousandths = |points: Points| (points.value() * 1000.0).round() as u64;
-    let divides = |unit: &u64| checks().all(|(_, check)| thousandths(check.max_points) % unit == 0);
+    let divides = |unit: &u64| {
+        checks()
+            .flat_map(|(_, check)| [check.points, check.max_points])
+            .all(|points| thousandths(points) % unit == 0)
+    };
     let unit = [1000, 100, 10].into_iter().find(divides).unwrap_or(1);
     let tests: Vec<_> = checks()
         .filter(|(_, check)| {

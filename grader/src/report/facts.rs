@@ -4,13 +4,16 @@ use serde::{Deserialize, Serialize};
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::text::{counted, grouped, joined};
 
+use super::{Bandwidth, Rate};
 use crate::plan::volume;
 
 /// What was measured about a part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
-    /// The speed of a correct output, if it was timed.
+    /// The speed behind each check on speed, if the output was right and was timed.
+    pub rates: Vec<Rate>,
+    /// The last of those that is in TB/s.
     pub bandwidth: Option<Bandwidth>,
     /// The differently shaped launches.
     pub launches: Vec<LaunchFacts>,
@@ -18,21 +21,6 @@ pub struct Facts {
     pub tiles: Vec<Tile>,
     /// How each case's code undoes the swizzle.
     pub permutations: Vec<Permutation>,
-}
-
-/// Bytes read plus bytes written, in 10^12 bytes a second.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bandwidth {
-    /// The median of the timed replays.
-    pub tb_per_s: f64,
-    /// The slowest of them.
-    pub slowest_tb_per_s: f64,
-    /// The fastest.
-    pub fastest_tb_per_s: f64,
-    /// How many there were.
-    pub replays: u32,
-    /// The median of the control copies that ran between them.
-    pub control_tb_per_s: f64,
 }
 
 /// Launches of one kernel with one shape.
@@ -58,6 +46,13 @@ pub struct LaunchFacts {
     pub dynamic_shared_bytes: u64,
     /// How many of these blocks fit an SM at once.
     pub blocks_per_sm: u64,
+}
+
+impl LaunchFacts {
+    /// The blocks in a cluster; 1 where there is none.
+    pub fn cluster_blocks(&self) -> u64 {
+        self.cluster.map_or(1, volume).max(1)
+    }
 }
 
 /// The box of a tensor map.
@@ -99,18 +94,22 @@ fn shaped(sides: [u32; 3], noun: &str) -> String {
 }
 
 impl Facts {
+    /// The measured speeds, also of a stored report that has only its `bandwidth`.
+    pub fn speeds(&self) -> Vec<Rate> {
+        match self.bandwidth {
+            Some(bandwidth) if self.rates.is_empty() => vec![bandwidth.into()],
+            _ => self.rates.clone(),
+        }
+    }
+
+    /// The speed behind the check with this id.
+    pub fn speed(&self, check: &str) -> Option<Rate> {
+        self.speeds().into_iter().find(|rate| rate.check == check)
+    }
+
     /// A line of plain text for each fact.
     pub fn lines(&self) -> Vec<String> {
-        let bandwidth = self.bandwidth.iter().map(|speed| {
-            format!(
-                "bandwidth {:.3} TB/s (median of {}, {:.3} to {:.3}; control copy {:.3})",
-                speed.tb_per_s,
-                speed.replays,
-                speed.slowest_tb_per_s,
-                speed.fastest_tb_per_s,
-                speed.control_tb_per_s
-            )
-        });
+        let speeds = self.speeds().into_iter().map(|speed| speed.line());
         let launches = self.launches.iter().map(|launch| {
             let times = if launch.count > 1 {
                 format!(", {}", counted(launch.count, "launch"))
@@ -149,7 +148,7 @@ impl Facts {
             .iter()
             .map(|seen| format!("{} reads chunks {}", seen.case, joined(&seen.chunks, " ")));
         let lists = [joined(tiles, "; "), joined(permutations, "; ")];
-        bandwidth
+        speeds
             .chain(launches)
             .chain(lists.into_iter().filter(|line| !line.is_empty()))
             .collect()

@@ -131,16 +131,16 @@ fn test(part: &Part, check: &Check, visibility: Visibility) -> Test {
 
 /// A speed ranks only where it was judged: on the rubric's card, with every gate passed.
 fn entry(part: &Part, check: &Check, written: &rubric::Check) -> Option<Entry> {
-    let ranks = matches!(written.rule, Rule::Bandwidth { .. })
+    let ranks = matches!(written.rule, Rule::Rate(_))
         && matches!(check.status, Status::Pass | Status::Fail)
         && written.visibility == Visibility::Visible;
     let speed = part
         .facts
-        .bandwidth
-        .filter(|speed| ranks && speed.tb_per_s.is_finite())?;
+        .speed(&check.id)
+        .filter(|speed| ranks && speed.median.is_finite())?;
     Some(Entry {
-        name: format!("{} {} (TB/s)", part.id, check.id),
-        value: (speed.tb_per_s * 1000.0).round() / 1000.0,
+        name: format!("{} {} ({})", part.id, check.id, speed.unit),
+        value: (speed.median * 1000.0).round() / 1000.0,
     })
 }
 

@@ -9,14 +9,16 @@ pub mod junit;
 pub mod markdown;
 mod points;
 pub mod prose;
+mod rate;
 pub mod terminal;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::facts::{Bandwidth, Facts, LaunchFacts, Permutation, Tile};
+pub use self::facts::{Facts, LaunchFacts, Permutation, Tile};
 pub use self::points::{NotPoints, Points};
+pub use self::rate::{Bandwidth, Rate, Unit};
 use crate::sandbox::Layers;
 
 /// The version of the `report.json` format.
@@ -130,7 +132,7 @@ pub struct Check {
 pub enum Status {
     /// It holds.
     Pass,
-    /// It does not, through the team's fault.
+    /// It does not, through the team's fault. A speed may still earn part of its points.
     Fail,
     /// A prerequisite failed, or this machine cannot tell.
     Skipped,

@@ -23,6 +23,16 @@ impl Points {
     pub fn value(self) -> f64 {
         self.0 as f64 / 1000.0
     }
+
+    /// A share of them from 0 to 1, rounded down to a tenth of a point.
+    pub fn share(self, share: f64) -> Self {
+        Self((self.0 as f64 * share.clamp(0.0, 1.0) + 1e-6) as u64 / 100 * 100)
+    }
+
+    /// What is left of them without `other`.
+    pub fn less(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
 }
 
 impl TryFrom<f64> for Points {

@@ -20,7 +20,7 @@ pub fn score(report: &Report) -> String {
     let checks = report.parts.iter().flat_map(|part| &part.checks);
     let lost: Points = checks
         .filter(|check| !check.undecided && check.status != Status::Pass)
-        .map(|check| check.max_points)
+        .map(|check| check.max_points.less(check.points))
         .sum();
     format!("{won}, {lost} lost, {} undecided.", report.undecided)
 }

@@ -178,10 +178,10 @@ fn status(check: &Check) -> (Style, &'static str) {
 
 /// A part's worst status, and the checks that have it.
 fn summary(part: &Part) -> (Style, &'static str, String) {
-    let speed = part
-        .facts
-        .bandwidth
-        .map(|speed| format!("{:.3} TB/s", speed.tb_per_s));
+    let speeds = part.facts.speeds().into_iter();
+    let speeds: Vec<_> = speeds
+        .map(|speed| format!("{} {}", speed.figure(), speed.unit))
+        .collect();
     for worst in [Status::Error, Status::Fail, Status::Skipped] {
         let checks: Vec<_> = part
             .checks
@@ -191,11 +191,11 @@ fn summary(part: &Part) -> (Style, &'static str, String) {
         if let Some(first) = checks.first() {
             let (style, word) = status(first);
             let mut words: Vec<_> = checks.iter().map(|check| check.id.clone()).collect();
-            words.extend(speed);
+            words.extend(speeds);
             let won = part
                 .checks
                 .iter()
-                .filter(|check| check.points > Points::ZERO)
+                .filter(|check| check.status == Status::Pass && check.points > Points::ZERO)
                 .map(|check| check.id.as_str());
             let won = won.collect::<Vec<_>>().join(", ");
             let won = if won.is_empty() {
@@ -206,5 +206,5 @@ fn summary(part: &Part) -> (Style, &'static str, String) {
             return (style, word, words.join(", ") + &won);
         }
     }
-    (GOOD, "pass", speed.unwrap_or_default())
+    (GOOD, "pass", speeds.join(", "))
 }

@@ -1,22 +1,28 @@
 //! The rubric: everything that is particular to one assignment, checked and ready to use.
 
+mod cases;
 mod checks;
 mod error;
-mod parts;
+mod patterns;
 mod questions;
+mod rates;
+mod rules;
 mod schema;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::workload::Workload;
 
 use self::error::Mistake;
 pub use self::error::RubricError;
+pub use self::patterns::{CallPattern, InstructionPattern};
 pub use self::questions::Question;
-use crate::report::Points;
+pub use self::rates::Rate;
+pub use self::rules::{Bounds, Rule};
+use crate::report::{Points, Unit};
 use crate::{cache, files, text};
 
 /// The version of the rubric format.
@@ -74,9 +80,32 @@ pub struct Device {
     pub control_bytes: u64,
     /// The most that its memory can do.
     pub peak_tb_per_s: f64,
+    /// The most that its tensor cores can do.
+    pub peak_tflop_per_s: Option<f64>,
 }
 
 impl Device {
+    fn resolve(written: schema::Device) -> Result<Self, Mistake> {
+        let control_tb_per_s = error::within(&written.control_tb_per_s, 0.001..=100.0)?;
+        Ok(Self {
+            name: written.name,
+            driver_names: written.driver_names,
+            control_tb_per_s,
+            control_bytes: error::within(&written.control_bytes, 1 << 20..=8 << 30)?,
+            peak_tb_per_s: error::within(&written.peak_tb_per_s, control_tb_per_s..=100.0)?,
+            peak_tflop_per_s: error::optional_within(written.peak_tflop_per_s.as_ref(), 1.0..=1e6)?,
+        })
+    }
+
+    /// The most that it can do in this unit, if that is known.
+    pub fn peak(&self, unit: Unit) -> Option<f64> {
+        match unit {
+            Unit::TbPerS => Some(self.peak_tb_per_s),
+            Unit::TflopPerS => self.peak_tflop_per_s,
+            Unit::GitemsPerS => None,
+        }
+    }
+
     /// Whether the card of this name is the one meant.
     pub fn is(&self, driver_name: &str) -> bool {
         self.driver_names.iter().any(|name| name == driver_name)
@@ -103,8 +132,10 @@ pub struct Part {
     pub file: String,
     /// The calls that are recorded and run, each apart from the others. Never empty.
     pub cases: Vec<Case>,
-    /// Its buffers and reference kernel.
-    pub workload: Workload,
+    /// The functions that its launcher may not call.
+    pub forbidden_calls: Vec<CallPattern>,
+    /// The advice that it gives.
+    pub advice: Vec<Advice>,
     /// How long one replay may take.
     pub deadline: Duration,
     /// Its checks. The first two are `compiles` and `launch`.
@@ -118,12 +149,15 @@ pub struct Case {
     pub id: String,
     /// The C++ expression, in which `{name}` stands for a buffer.
     pub call: String,
+    /// Its buffers and reference kernel.
+    pub workload: Workload,
+    values: BTreeMap<String, i64>,
 }
 
 impl Case {
     /// The call as a student would write it.
-    pub fn shown(&self, workload: &Workload) -> String {
-        let names = workload.buffers().iter().map(|buffer| &buffer.name);
+    pub fn shown(&self) -> String {
+        let names = self.workload.buffers().iter().map(|buffer| &buffer.name);
         names.fold(self.call.clone(), |call, name| {
             call.replace(&format!("{{{name}}}"), name)
         })
@@ -171,42 +205,28 @@ pub enum Visibility {
     Hidden,
 }
 
-/// What a check asks. Buffers and cases are named by their index in the part.
-#[derive(Clone, Debug, PartialEq)]
-#[expect(
-    missing_docs,
-    reason = "the fields are the rubric's keys, which docs/rubric.md describes"
-)]
-pub enum Rule {
-    /// The file compiles and links.
-    Compiles,
-    /// The launcher returns, having launched a kernel, with no error pending.
-    Launch,
-    /// One block does the work.
-    SingleBlock { note_threads_above: Option<u64> },
-    /// Each block has enough shared memory.
-    SharedMemory {
-        min_bytes: u64,
-        note_below_bytes: Option<u64>,
-    },
-    /// Each block has enough warps.
-    Warps { min_warps: u64 },
-    /// A buffer is reached through a map with this swizzle.
-    SwizzleMode { buffer: usize, swizzle: Swizzle },
-    /// The data goes through the TMA.
-    UsesTma { transfers: Vec<(Transfer, usize)> },
-    /// The output is right, in one case or in all.
-    Correct { case: Option<usize> },
-    /// The output is right, by a permutation that no earlier case used.
-    Unswizzled { case: usize },
-    /// The simulator finds none of these kinds of hazard.
-    NoHazards { kinds: Vec<String> },
-    /// The output is right, and fast enough.
-    Bandwidth {
-        case: usize,
-        min_tb_per_s: f64,
-        tolerance: f64,
-    },
+/// Something about a launch that is worth a finding, and never a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    /// Registers are spilled to memory.
+    RegisterSpills,
+    /// A block is no multiple of 32 threads.
+    PartialWarp,
+    /// There are fewer blocks than SMs.
+    IdleSms,
+}
+
+impl Advice {
+    const ALL: [Self; 3] = [Self::RegisterSpills, Self::PartialWarp, Self::IdleSms];
+
+    /// Its name in a rubric, and the kind of its finding.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RegisterSpills => "register-spills",
+            Self::PartialWarp => "partial-warp",
+            Self::IdleSms => "idle-sms",
+        }
+    }
 }
 
 /// A way in which the TMA touches global memory.
@@ -261,6 +281,11 @@ impl Rubric {
                 "a rubric needs at least one [[part]].",
             ));
         }
+        let forbidden_calls = file
+            .forbidden_calls
+            .iter()
+            .map(CallPattern::resolve)
+            .collect::<Result<Vec<_>, _>>()?;
         Ok(Self {
             name: file.name,
             solution: file.solution.map(|path| folder.join(path)),
@@ -273,16 +298,10 @@ impl Rubric {
                         .filter_map(|header| header.fallback.as_deref()),
                 ),
             ),
-            device: Device {
-                name: file.device.name,
-                driver_names: file.device.driver_names,
-                control_tb_per_s: error::within(&file.device.control_tb_per_s, 0.001..=100.0)?,
-                control_bytes: error::within(&file.device.control_bytes, 1 << 20..=8 << 30)?,
-                peak_tb_per_s: error::within(
-                    &file.device.peak_tb_per_s,
-                    *file.device.control_tb_per_s.get_ref()..=100.0,
-                )?,
-            },
+            device: Device::resolve(match file.device {
+                Some(device) => device,
+                None => toml::from_str::<schema::WithDevice>(DEFAULT)?.device,
+            })?,
             flags: file.build.flags,
             headers,
             compile_seconds: error::optional_within(
@@ -299,7 +318,7 @@ impl Rubric {
                 .part
                 .into_inner()
                 .into_iter()
-                .map(parts::resolve)
+                .map(|part| Part::resolve(part, &forbidden_calls))
                 .collect::<Result<_, _>>()?,
         })
     }
@@ -322,6 +341,41 @@ impl Rubric {
 }
 
 impl Part {
+    fn resolve(part: schema::Part, forbidden_calls: &[CallPattern]) -> Result<Self, Mistake> {
+        let cases = cases::resolve(&part)?;
+        let checks = checks::resolve(&part.id, part.check, &cases)?;
+        let named =
+            |name| Ok(Advice::ALL[error::position("advice", name, Advice::ALL.map(Advice::name))?]);
+        let advice = match &part.advice {
+            Some(names) => names.iter().map(named).collect::<Result<_, Mistake>>()?,
+            None if checks
+                .iter()
+                .any(|check| matches!(check.rule, Rule::Rate(_))) =>
+            {
+                Advice::ALL.into()
+            }
+            None => Vec::new(),
+        };
+        Ok(Self {
+            title: part.title.unwrap_or_else(|| part.id.get_ref().clone()),
+            file: error::file_name(&part.file)?,
+            deadline: Duration::from_secs_f64(error::within(&part.deadline_seconds, 0.1..=3600.0)?),
+            id: part.id.into_inner(),
+            forbidden_calls: forbidden_calls.into(),
+            cases,
+            advice,
+            checks,
+        })
+    }
+
+    /// Its checks on speed, each with what it asks.
+    pub fn rates(&self) -> impl Iterator<Item = (&Check, &Rate)> {
+        self.checks.iter().filter_map(|check| match &check.rule {
+            Rule::Rate(rate) => Some((check, rate)),
+            _ => None,
+        })
+    }
+
     /// The points on offer.
     pub fn points(&self) -> Points {
         self.checks.iter().map(|check| check.points).sum()

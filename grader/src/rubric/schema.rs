@@ -5,18 +5,24 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use toml::Spanned;
+use toml::{Spanned, Value};
 use warpgrade_reference::element::Element;
+use warpgrade_reference::kernel::Kernel;
 use warpgrade_reference::swizzle::Swizzle;
-use warpgrade_reference::workload::{Fill, Kernel};
+use warpgrade_reference::workload::Fill;
 
-use crate::report::Points;
+use crate::report::{Points, Unit};
 
 pub type Text = Spanned<String>;
 
 #[derive(Deserialize)]
 pub struct Versioned {
     pub format: Spanned<i64>,
+}
+
+#[derive(Deserialize)]
+pub struct WithDevice {
+    pub device: Device,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +33,9 @@ pub struct Rubric {
     pub name: String,
     pub solution: Option<PathBuf>,
     pub starter: Option<PathBuf>,
-    pub device: Device,
+    #[serde(default)]
+    pub forbidden_calls: Vec<Text>,
+    pub device: Option<Device>,
     #[serde(default)]
     pub build: Build,
     #[serde(default)]
@@ -54,6 +62,7 @@ pub struct Device {
     pub control_tb_per_s: Spanned<f64>,
     pub control_bytes: Spanned<u64>,
     pub peak_tb_per_s: Spanned<f64>,
+    pub peak_tflop_per_s: Option<Spanned<f64>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,10 +94,13 @@ pub struct Part {
     pub file: Text,
     pub call: Text,
     #[serde(default)]
+    pub values: BTreeMap<Text, i64>,
+    #[serde(default)]
     pub cases: Vec<Case>,
     pub buffers: Spanned<Vec<Buffer>>,
     pub reference: Reference,
     pub deadline_seconds: Spanned<f64>,
+    pub advice: Option<Vec<Text>>,
     pub check: Vec<Check>,
 }
 
@@ -96,7 +108,10 @@ pub struct Part {
 #[serde(deny_unknown_fields)]
 pub struct Case {
     pub id: Text,
-    pub values: BTreeMap<String, i64>,
+    #[serde(default)]
+    pub values: BTreeMap<Text, i64>,
+    #[serde(default)]
+    pub fills: BTreeMap<Text, Spanned<Fill>>,
 }
 
 #[derive(Deserialize)]
@@ -105,8 +120,9 @@ pub struct Buffer {
     pub name: Text,
     #[serde(rename = "type")]
     pub element: Element,
-    pub shape: Spanned<Vec<u64>>,
+    pub shape: Spanned<Vec<Spanned<Value>>>,
     pub fill: Spanned<Fill>,
+    pub below: Option<Spanned<Value>>,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +131,27 @@ pub struct Reference {
     pub kernel: Spanned<Kernel>,
     pub inputs: Vec<Text>,
     pub output: Text,
+    pub tolerance: Option<Tolerance>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as { relative = 0.01, absolute = 0.5 }"
+)]
+pub struct Tolerance {
+    pub relative: Option<Spanned<f64>>,
+    pub absolute: Option<Spanned<f64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table such as { min = 100, points = 5 }"
+)]
+pub struct Step {
+    pub min: Spanned<f64>,
+    pub points: Points,
 }
 
 /// The keys of every kind of check together: a tagged enum would lose their positions.
@@ -142,9 +179,23 @@ pub struct Check {
     pub hazards: Option<Spanned<Vec<Text>>>,
     pub min_tb_per_s: Option<Spanned<f64>>,
     pub tolerance: Option<Spanned<f64>>,
+    pub unit: Option<Spanned<Unit>>,
+    pub min: Option<Spanned<f64>>,
+    pub steps: Option<Spanned<Vec<Step>>>,
+    pub proportional_from: Option<Spanned<f64>>,
+    pub min_blocks: Option<Spanned<Value>>,
+    pub max_blocks: Option<Spanned<Value>>,
+    pub required: Option<Spanned<Vec<Text>>>,
+    pub forbidden: Option<Spanned<Vec<Text>>>,
 }
 
 impl Check {
+    pub fn points(&self) -> Points {
+        self.points
+            .as_ref()
+            .map_or(Points::ZERO, |points| *points.get_ref())
+    }
+
     /// The first key that belongs to one kind of check and has not been taken, and where it is.
     pub fn leftover(&self) -> Option<(&'static str, std::ops::Range<usize>)> {
         macro_rules! first_of {
@@ -163,7 +214,15 @@ impl Check {
             reduces,
             hazards,
             min_tb_per_s,
-            tolerance
+            tolerance,
+            unit,
+            min,
+            steps,
+            proportional_from,
+            min_blocks,
+            max_blocks,
+            required,
+            forbidden
         )
     }
 }

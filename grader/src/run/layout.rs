@@ -6,6 +6,7 @@ use warpgrade_reference::data::{Data, Words, derive_seed};
 use warpgrade_reference::element::Element;
 use warpgrade_reference::mismatch::Tally;
 use warpgrade_reference::text::counted;
+use warpgrade_reference::tolerance::Tolerance;
 use warpgrade_reference::workload::Workload;
 
 use super::Order;
@@ -40,6 +41,7 @@ pub struct Region {
     pub element: Element,
     pub initial: Data,
     pub expected: Data,
+    pub tolerance: Tolerance,
 }
 
 impl Region {
@@ -106,7 +108,11 @@ impl Layout {
                 start += DECOY_SHIFT;
             }
             let (role, expected) = if buffer == workload.output() {
-                (Role::Output, workload.expected(order.seed))
+                let mut expected = workload.expected(order.seed);
+                if let Data::Product(product) = &mut expected {
+                    product.is_negated = order.probe == Some(Probe::NegateWgmma);
+                }
+                (Role::Output, expected)
             } else {
                 (Role::Input, initial.clone())
             };
@@ -140,6 +146,10 @@ impl Layout {
             element: described.element,
             initial,
             expected,
+            tolerance: match role {
+                Role::Output => workload.tolerance(),
+                _ => Tolerance::default(),
+            },
         });
         // The GPU fills 16 bytes at a time, so an odd end is a region of its own.
         let aligned = end.next_multiple_of(16);
@@ -163,6 +173,7 @@ impl Layout {
                 element: Element::U8,
                 initial: pattern.clone(),
                 expected: pattern,
+                tolerance: Tolerance::default(),
             });
         }
         self.mapped.push(pages);

@@ -8,6 +8,7 @@ mod sim;
 
 use serde::{Deserialize, Serialize};
 use warpgrade_reference::mismatch::Tally;
+use warpgrade_reference::workload::Workload;
 
 use self::gpu::Session;
 use self::sim::Simulator;
@@ -24,10 +25,16 @@ pub(crate) struct Replay {
     tally: Tally,
     /// The output's bytes in [`Tally::window`].
     window: Vec<u8>,
+    /// What they should be.
+    expected: Vec<u8>,
     /// The first memory that changed and should not have, described.
     damage: Option<String>,
     /// Seconds for the plan and for the control copy, if they were timed.
     seconds: Option<(f64, f64)>,
+    /// The bytes that the simulator saw cross between blocks' shared memory.
+    crossed_bytes: u64,
+    /// For [`Probe::ZeroRemote`], the share of the output's magnitude that is right.
+    magnitude_right: Option<f64>,
 }
 
 /// One replay to make.
@@ -54,12 +61,14 @@ pub enum Engine<'a> {
     Nothing(Setback),
 }
 
-/// One recorded part, ready to run.
+/// One case of a recorded part, ready to run.
 pub struct Job<'a> {
     /// The assignment.
     pub rubric: &'a Rubric,
     /// The part.
     pub part: &'a Part,
+    /// The case's index in it.
+    pub case: usize,
     /// The submission, for naming its lines.
     pub stage: &'a Stage,
     /// The part's device code.
@@ -69,11 +78,14 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Runs the plan of one case, and adds the result to `evidence`.
+    fn workload(&self) -> &Workload {
+        &self.part.cases[self.case].workload
+    }
+
+    /// Runs the plan, and adds the result to `evidence`.
     pub fn run(
         &self,
         engine: &mut Engine<'_>,
-        case: usize,
         plan: &Plan,
         summary: PlanSummary,
         evidence: &mut Evidence,
@@ -82,12 +94,12 @@ impl Job<'_> {
         let run = match engine {
             Engine::Nothing(why) => Err(why.clone()),
             Engine::Sim => {
-                let run = self.on_simulator(&mut simulator, case, &summary);
+                let run = self.on_simulator(&mut simulator, &summary);
                 evidence.output.push(simulator.printed().as_bytes());
                 run
             }
             Engine::Gpu(session) => {
-                let run = self.on_card(session, &mut simulator, case, plan, &summary);
+                let run = self.on_card(session, &mut simulator, plan, &summary);
                 evidence.output.append(&session.take_output());
                 // The card shows that something went wrong; the simulator may show why.
                 if run
@@ -114,13 +126,12 @@ impl Job<'_> {
     fn on_simulator(
         &self,
         simulator: &mut Simulator<'_>,
-        case: usize,
         summary: &PlanSummary,
     ) -> Result<Run, Setback> {
         // The simulator picks the least forgiving timing, so one replay stands for all.
         let mut run = schedule::check_once(simulator, self)?;
-        run.traffic = Some(simulator.traffic());
-        self.probe(simulator, case, summary, &mut run);
+        simulator.count_into(&mut run);
+        self.probe(None, simulator, summary, &mut run);
         Ok(run)
     }
 
@@ -128,31 +139,34 @@ impl Job<'_> {
         &self,
         session: &mut Session<'_>,
         simulator: &mut Simulator<'_>,
-        case: usize,
         plan: &Plan,
         summary: &PlanSummary,
     ) -> Result<Run, Setback> {
         let device = session.gpu().name.clone();
         let mut card = session.load(self, plan);
-        let mut run = schedule::check_and_time(&mut card, self, case, &device)?;
+        let mut run = schedule::check_and_time(&mut card, self, &device)?;
         run.device = Some(device);
-        self.probe(&mut card, case, summary, &mut run);
-        if check::wants_simulator(self.part, summary, &run) {
-            run.traffic = Some(simulator.traffic());
+        self.probe(Some(&mut card), simulator, summary, &mut run);
+        if check::wants_simulator(self.part, self.case, summary, &run) {
+            simulator.count_into(&mut run);
         }
         Ok(run)
     }
 
+    /// Makes each probe on the card, unless there is none or only the simulator can make it.
     fn probe(
         &self,
-        replayer: &mut dyn Replayer,
-        case: usize,
+        mut card: Option<&mut dyn Replayer>,
+        simulator: &mut Simulator<'_>,
         summary: &PlanSummary,
         run: &mut Run,
     ) {
-        for probe in check::wanted_probes(self.part, case, summary, run) {
-            run.probes
-                .push((probe, schedule::probe(replayer, self, probe)));
+        for probe in check::wanted_probes(self.part, self.case, summary, run) {
+            let probed = match &mut card {
+                Some(card) if sim::tamper(probe).is_none() => schedule::probe(*card, self, probe),
+                _ => schedule::probe(simulator, self, probe),
+            };
+            run.probes.push((probe, probed));
         }
     }
 }

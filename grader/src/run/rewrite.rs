@@ -97,7 +97,7 @@ fn change(map: &mut TensorMap, probe: Probe) {
                 .iter_mut()
                 .for_each(|dimension| dimension.size = 1);
         }
-        Probe::Shrink(..) => {}
         Probe::SwizzleOff => map.swizzle = Swizzle::None,
+        _ => {}
     }
 }

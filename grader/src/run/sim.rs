@@ -6,22 +6,30 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use warpgrade_reference::data::Data;
-use warpgrade_reference::mismatch::Tally;
+use warpgrade_reference::kernel::Kernel;
+use warpgrade_reference::mismatch::{Tally, WINDOW_BYTES};
+use warpgrade_reference::workload::Workload;
 use warpgrade_simulator::{
-    self as simulator, Contents, Device, Generator, Hazard, Limit, MemoryError, Outcome, Program,
-    Site,
+    self as simulator, Contents, Device, Generator, GlobalMemory, Hazard, Limit, MemoryError,
+    Outcome, Program, Site, Tamper,
 };
 
 use super::layout::{Layout, Region, Role};
 use super::rewrite::{self, Addresses};
 use super::{Job, Order, Replay, Replayer};
-use crate::evidence::{Setback, Traffic};
+use crate::evidence::{Probe, Run, Setback, Traffic};
 use crate::interrupt;
 use crate::plan::{self, Action, Launch, Plan};
 use crate::report::{Finding, Place};
 
 /// A replay's budget is this, plus one and a half steps for each byte that it must move.
 const BASE_STEPS: u64 = 20_000_000;
+
+/// It also gets this many for each atomic update that the reference kernel calls for.
+const ATOMIC_STEPS: u64 = 40;
+
+/// A matrix product of more operations than this takes the CPU over a second.
+const MAX_FLOPS: f64 = 1e9;
 
 /// More than a student will read.
 const MAX_HAZARDS: usize = 20;
@@ -36,9 +44,21 @@ pub(super) struct Simulator<'a> {
 }
 
 struct Seen {
+    crossed_bytes: u64,
     hazards: Vec<Finding>,
     printed: String,
     traffic: Result<Vec<Traffic>, Setback>,
+}
+
+/// The change that the simulator makes for `probe`, if it is one that no card can make.
+pub(super) fn tamper(probe: Probe) -> Option<Tamper> {
+    match probe {
+        Probe::ZeroRemote => Some(Tamper::ZeroRemote),
+        Probe::SpoilMulticast { min_blocks, rank } => {
+            Some(Tamper::SpoilMulticast { min_blocks, rank })
+        }
+        _ => None,
+    }
 }
 
 impl From<MemoryError> for Setback {
@@ -52,16 +72,21 @@ impl From<MemoryError> for Setback {
 impl Replayer for Simulator<'_> {
     fn replay(&mut self, order: Order) -> Result<Replay, Setback> {
         let mut seen = Seen {
+            crossed_bytes: 0,
             hazards: Vec::new(),
             printed: String::new(),
             traffic: Ok(Vec::new()),
         };
         let result = self.execute(order, &mut seen);
+        let crossed_bytes = seen.crossed_bytes;
         if order.probe.is_none() {
             seen.traffic = result.clone().map(|(_, traffic)| traffic);
             self.seen = Some(seen);
         }
-        result.map(|(replay, _)| replay)
+        result.map(|(replay, _)| Replay {
+            crossed_bytes,
+            ..replay
+        })
     }
 }
 
@@ -83,6 +108,12 @@ impl<'a> Simulator<'a> {
         self.seen
             .as_ref()
             .map_or(Ok(Vec::new()), |seen| seen.traffic.clone())
+    }
+
+    /// Adds what the unchanged plan's bytes did to `run`.
+    pub fn count_into(&mut self, run: &mut Run) {
+        run.traffic = Some(self.traffic());
+        run.crossed_bytes = self.seen.as_ref().map_or(0, |seen| seen.crossed_bytes);
     }
 
     pub fn hazards(&self) -> &[Finding] {
@@ -107,13 +138,15 @@ impl<'a> Simulator<'a> {
     }
 
     fn execute(&self, order: Order, seen: &mut Seen) -> Result<(Replay, Vec<Traffic>), Setback> {
-        let (program, workload) = (self.program(), &self.job.part.workload);
+        let (program, workload) = (self.program(), self.job.workload());
         let layout = Layout::new(workload, order);
         let mut device = Device::new(program)?;
         for region in &layout.regions {
-            device
-                .memory_mut()
-                .map(region.addresses.start, region.bytes(), contents(region))?;
+            device.memory_mut().map(
+                region.addresses.start,
+                region.bytes(),
+                contents(region, workload),
+            )?;
         }
         if self.plan.heap_bytes > 0 {
             device.memory_mut().map(
@@ -133,12 +166,13 @@ impl<'a> Simulator<'a> {
         let Ok(steps) = rewrite::steps(self.plan, order.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
-        let mut budget = BASE_STEPS + workload.bytes_moved() / 2 * 3;
+        let mut budget =
+            BASE_STEPS + workload.bytes_moved() / 2 * 3 + ATOMIC_STEPS * workload.atomics();
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
         for step in &steps {
             match &step.action {
                 Action::Launch(launch) => {
-                    self.launch(&mut device, launch, order.seed, &mut budget, seen)?
+                    self.launch(&mut device, launch, order, &mut budget, seen)?
                 }
                 &Action::Fill { to, byte, bytes } => device.memory_mut().fill(to, bytes, byte)?,
                 Action::Upload { to, data } => device.memory_mut().write(*to, data)?,
@@ -146,14 +180,19 @@ impl<'a> Simulator<'a> {
                 _ => {}
             }
         }
-        self.inspect(&device, &layout)
+        if is_beyond_the_cpu(workload) {
+            return Err(Setback::limit(
+                "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
+            ));
+        }
+        self.inspect(&device, &layout, order)
     }
 
     fn launch(
         &self,
         device: &mut Device<'_>,
         launch: &Launch,
-        seed: u64,
+        order: Order,
         budget: &mut u64,
         seen: &mut Seen,
     ) -> Result<(), Setback> {
@@ -161,13 +200,15 @@ impl<'a> Simulator<'a> {
             .launch(&simulator::Launch {
                 cluster: launch.cluster,
                 dynamic_shared_bytes: launch.dynamic_shared,
-                seed,
+                seed: order.seed,
+                tamper: order.probe.and_then(tamper),
                 step_budget: *budget,
                 cancel: Some(interrupt::flag()),
                 ..simulator::Launch::new(&launch.kernel, launch.grid, launch.block, &launch.parameters)
             })
             .map_err(|error| Setback::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
         *budget = budget.saturating_sub(report.steps);
+        seen.crossed_bytes += report.crossed_bytes;
         if seen.printed.len() <= crate::process::KEPT_OUTPUT_BYTES {
             seen.printed += &self.job.stage.tidy(&report.printed);
         }
@@ -191,6 +232,9 @@ impl<'a> Simulator<'a> {
             Outcome::Deadlock(deadlock) => {
                 Setback::team(format!("The kernel hangs: {}", sentence(&deadlock.message)))
                     .at(self.place(&deadlock.site))
+            }
+            Outcome::Limit(Limit::Unsupported { what, site }) if what.starts_with("`wgmma") => {
+                Setback::limit("Undecided: the simulator cannot run wgmma. Nothing went wrong before the first one: grade the rest on a Hopper GPU.").at(self.place(&site))
             }
             Outcome::Limit(limit) => {
                 let (advice, site) = match &limit {
@@ -230,8 +274,9 @@ impl<'a> Simulator<'a> {
         &self,
         device: &Device<'_>,
         layout: &Layout,
+        order: Order,
     ) -> Result<(Replay, Vec<Traffic>), Setback> {
-        let (workload, memory) = (&self.job.part.workload, device.memory());
+        let (workload, memory) = (self.job.workload(), device.memory());
         let (mut replay, mut traffic) = (Replay::default(), Vec::new());
         for region in layout
             .regions
@@ -259,8 +304,23 @@ impl<'a> Simulator<'a> {
                 });
             }
             if region.role == Role::Output {
+                if !region.tolerance.is_exact() && tally.wrong > 0 {
+                    tally = Tally::default();
+                    for_each_window(memory, region, |start, actual, expected| {
+                        let initial = region.initial.window(start, actual.len());
+                        let rest =
+                            Tally::of(region.element, region.tolerance, actual, expected, &initial);
+                        tally = tally.followed_by(rest, start / size);
+                    })?;
+                }
+                if order.probe == Some(Probe::ZeroRemote) {
+                    replay.magnitude_right = Some(magnitude_right(memory, region)?);
+                }
                 let window = tally.window(workload);
-                replay.window = vec![0; (window.end - window.start) as usize];
+                replay.expected = region
+                    .expected
+                    .window(window.start, (window.end - window.start) as usize);
+                replay.window = vec![0; replay.expected.len()];
                 memory.read(region.addresses.start + window.start, &mut replay.window)?;
                 replay.tally = tally;
             }
@@ -286,11 +346,43 @@ impl<'a> Simulator<'a> {
     }
 }
 
+fn is_beyond_the_cpu(workload: &Workload) -> bool {
+    workload.kernel() == Kernel::Matmul && workload.flops() > Some(MAX_FLOPS)
+}
+
+/// Visits a region piece by piece: the offset, the bytes that are there, and those that should be.
+fn for_each_window(
+    memory: &GlobalMemory,
+    region: &Region,
+    mut visit: impl FnMut(u64, &[u8], &[u8]),
+) -> Result<(), MemoryError> {
+    for start in (0..region.bytes()).step_by(WINDOW_BYTES as usize) {
+        let mut actual = vec![0; WINDOW_BYTES.min(region.bytes() - start) as usize];
+        memory.read(region.addresses.start + start, &mut actual)?;
+        visit(start, &actual, &region.expected.window(start, actual.len()));
+    }
+    Ok(())
+}
+
+/// The share of the expected magnitudes that an output keeps. A bin that lacks one count in a
+/// hundred is a wrong element, but 99% right by this measure.
+fn magnitude_right(memory: &GlobalMemory, region: &Region) -> Result<f64, MemoryError> {
+    let (element, mut lost, mut total) = (region.element, 0.0, f64::MIN_POSITIVE);
+    for_each_window(memory, region, |_, actual, expected| {
+        for bits in element.decode(actual).zip(element.decode(expected)) {
+            let (found, wanted) = (element.value(bits.0), element.value(bits.1));
+            lost += (found - wanted).abs().min(wanted.abs());
+            total += wanted.abs();
+        }
+    })?;
+    Ok(1.0 - lost / total)
+}
+
 fn sentence(clause: &str) -> String {
     format!("{}.", clause.trim_end_matches('.'))
 }
 
-fn contents(region: &Region) -> Contents {
+fn contents(region: &Region, workload: &Workload) -> Contents {
     let generator = |data: &Data| -> Generator {
         let data = data.clone();
         Arc::new(move |offset, window| data.fill(offset, window))
@@ -299,7 +391,7 @@ fn contents(region: &Region) -> Contents {
         Role::Before | Role::After(_) => Contents::Guard,
         Role::Output => Contents::Generated {
             initial: generator(&region.initial),
-            expected: Some(generator(&region.expected)),
+            expected: (!is_beyond_the_cpu(workload)).then(|| generator(&region.expected)),
         },
         Role::Input | Role::Decoy => Contents::Generated {
             initial: generator(&region.initial),

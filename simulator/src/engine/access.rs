@@ -13,6 +13,7 @@ use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::{MemoryError, Reader, Touched, Writer};
 use crate::numeric::{Integer, from_bytes, to_bytes};
 use crate::report::{FaultKind, HazardKind, Limit, Outcome};
+use crate::tamper::Tamper;
 
 /// Room for the widest access by every lane.
 const WARP_BYTES: usize = 32 * WARP_SIZE;
@@ -226,6 +227,23 @@ impl Cluster<'_> {
         Ok(piece)
     }
 
+    /// Counts `bytes` as they pass from one block's shared memory to another's, and tampers with them.
+    pub fn cross(&mut self, bytes: &mut [u8]) {
+        if bytes.iter().any(|&byte| byte != 0) {
+            self.output.crossed_bytes += bytes.len() as u64;
+        }
+        if self.context.launch.tamper == Some(Tamper::ZeroRemote) {
+            bytes.fill(0);
+        }
+    }
+
+    /// [`Self::cross`], if `place` is in another block's shared memory.
+    fn cross_if_remote(&mut self, at: At, place: Place, bytes: &mut [u8]) {
+        if matches!(place, Place::Shared { block, .. } if block != self.warps[at.warp].block) {
+            self.cross(bytes);
+        }
+    }
+
     /// One lane's local memory.
     pub fn local(&mut self, warp: usize, lane: usize) -> &mut [u8] {
         let size = self.context.code.local_bytes as usize;
@@ -300,6 +318,7 @@ impl Cluster<'_> {
             let piece = self.next_piece(at, load.address, lanes, width * load.elements.len())?;
             lanes &= !piece.lanes;
             self.read(at, piece, &mut buffer[..piece.length()], Reader::Ordinary)?;
+            self.cross_if_remote(at, piece.place, &mut buffer[..piece.length()]);
             if load.signals {
                 self.acquire_signal(at, piece);
                 self.note_poll(at, strand, piece.place);
@@ -336,6 +355,7 @@ impl Cluster<'_> {
                     to_bytes(values[lane], &mut buffer[offset + within..][..width]);
                 }
             }
+            self.cross_if_remote(at, piece.place, &mut buffer[..piece.length()]);
             self.write(at, piece, &buffer[..piece.length()], Writer::Store)?;
             if store.signals {
                 self.release_signal(at, piece);
@@ -351,10 +371,13 @@ impl Cluster<'_> {
             let bytes = &mut [0; 8][..size];
             self.read(at, piece, bytes, Reader::Atomic)?;
             self.acquire_signal(at, piece);
-            let (old, registers) = (from_bytes(bytes), &mut self.warps[at.warp].registers);
+            let (old, registers) = (from_bytes(bytes), &self.warps[at.warp].registers);
             let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));
-            let new = atomic.reduction.apply(old, operand, swap);
-            registers.set(atomic.to, 1 << lane, old);
+            // What crosses is the change that the atomic makes.
+            let mut change = (atomic.reduction.apply(old, operand, swap) ^ old).to_le_bytes();
+            self.cross_if_remote(at, piece.place, &mut change[..size]);
+            let new = old ^ u64::from_le_bytes(change);
+            self.warps[at.warp].registers.set(atomic.to, 1 << lane, old);
             to_bytes(new, bytes);
             let changes = self.changes;
             self.write(at, piece, bytes, Writer::Atomic)?;

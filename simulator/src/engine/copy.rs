@@ -125,6 +125,7 @@ impl Cluster<'_> {
                 block,
                 range: offset..offset + extent,
                 reduction: None,
+                is_spoiled: false,
             }),
             _ => Err(self.undefined(at, "gives the TMA a buffer that is not in shared memory")),
         }
@@ -245,8 +246,10 @@ impl Cluster<'_> {
             if barrier.is_wanted && barrier.in_flight.is_empty() {
                 self.wanted.push(id);
             }
+            let tamper = self.context.launch.tamper;
             let transfer = Transfer {
                 block,
+                is_spoiled: tamper.is_some_and(|tamper| tamper.spoils(ranks.count_ones(), block)),
                 ..transfer.clone()
             };
             barrier.in_flight.push_back(Flight { at, transfer, load });

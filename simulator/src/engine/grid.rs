@@ -50,6 +50,7 @@ pub(super) struct Context<'a> {
 #[derive(Default)]
 pub(super) struct Output {
     pub steps: u64,
+    pub crossed_bytes: u64,
     pub findings: Findings,
     /// At most one byte more than is reported, which shows that it was cut.
     printed: Vec<u8>,
@@ -63,6 +64,7 @@ impl Output {
 
     fn merge(&mut self, later: Self) {
         self.steps += later.steps;
+        self.crossed_bytes += later.crossed_bytes;
         self.findings.merge(later.findings);
         self.print(&later.printed);
     }
@@ -93,6 +95,7 @@ pub(crate) fn run(
         printed: String::from_utf8_lossy(&output.printed).into_owned(),
         printed_is_cut,
         steps: output.steps,
+        crossed_bytes: output.crossed_bytes,
     }
 }
 

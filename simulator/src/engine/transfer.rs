@@ -13,6 +13,7 @@ use crate::descriptor::Descriptor;
 use crate::hazard::IssuedLoad;
 use crate::memory::{Reader, Writer};
 use crate::numeric::{Float, Reduction, Rounding, from_bytes, to_bytes};
+use crate::tamper;
 
 /// Repeated through an out-of-range element, these bytes make a NaN of every floating type.
 const NAN_FILL: [u8; 2] = 0x7ff7_u16.to_le_bytes();
@@ -31,6 +32,8 @@ pub(super) struct Transfer {
     pub block: usize,
     pub range: Range<usize>,
     pub reduction: Option<Reduction>,
+    /// Whether a load is tampered with as it lands.
+    pub is_spoiled: bool,
 }
 
 /// A load that has been issued and has not landed.
@@ -132,6 +135,9 @@ impl Cluster<'_> {
                 staging.copy_from_slice(
                     self.blocks[block].bytes(offset..offset + transfer.range.len()),
                 );
+                if block != transfer.block {
+                    self.cross(&mut staging);
+                }
             }
             FarEnd::Tensor(map, corner) => {
                 counted = map.box_bytes();
@@ -147,6 +153,9 @@ impl Cluster<'_> {
                     Ok(())
                 })?;
             }
+        }
+        if transfer.is_spoiled {
+            tamper::spoil(&mut staging);
         }
         let buffer = self.blocks[transfer.block].bytes_mut(transfer.range.clone());
         match (&transfer.far, transfer.reduction) {

@@ -1,5 +1,7 @@
 //! A position in a list of tokens, and the errors found there.
 
+use std::ops::Range;
+
 use super::lexer::{Lexeme, Token};
 use super::operand::parse_integer;
 
@@ -88,6 +90,15 @@ impl<'a> Cursor<'a> {
         let value = value.ok_or(self.expected("a whole number"))?;
         self.advance();
         Ok(value)
+    }
+
+    /// Where the text from here through the next semicolon lies.
+    pub fn statement_span(&self) -> Option<Range<usize>> {
+        let end = self
+            .rest
+            .iter()
+            .find(|lexeme| lexeme.token == Token::Punct(b';'))?;
+        Some(self.rest.first()?.offset..end.offset + 1)
     }
 
     /// Splits off the tokens before the next semicolon, and moves past it.

@@ -18,6 +18,8 @@ pub(super) enum Token<'a> {
 pub(super) struct Lexeme<'a> {
     pub token: Token<'a>,
     pub line: u32,
+    /// Where it starts in the text.
+    pub offset: usize,
 }
 
 fn continues_word(byte: u8) -> bool {
@@ -104,7 +106,11 @@ pub(super) fn tokenize(text: &str) -> Result<Vec<Lexeme<'_>>, ParseError> {
             _ if first.is_ascii_punctuation() => (Some(Token::Punct(first)), at + 1),
             _ => (None, at + 1),
         };
-        lexemes.extend(token.map(|token| Lexeme { token, line }));
+        lexemes.extend(token.map(|token| Lexeme {
+            token,
+            line,
+            offset: at,
+        }));
         let newlines = bytes[at..end].iter().filter(|&&byte| byte == b'\n').count();
         line = line.saturating_add(u32::try_from(newlines).unwrap_or(u32::MAX));
         at = end;

@@ -248,7 +248,7 @@ impl<'a> Parser<'a> {
         scope: usize,
         location: Option<LocationId>,
     ) -> Result<Instruction, ParseError> {
-        let ptx_line = self.cursor.line();
+        let span = self.cursor.statement_span().unwrap_or_default();
         let mut statement = self.cursor.statement()?;
         let mut guard = None;
         if statement.eat(b'@') {
@@ -265,7 +265,7 @@ impl<'a> Parser<'a> {
             operands: operands(statement, opcode == "call"),
             scope,
             location,
-            ptx_line,
+            span,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::ops::Range;
 
 /// One PTX file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -152,8 +153,8 @@ pub struct Instruction {
     pub scope: usize,
     /// The `.loc` in force.
     pub location: Option<LocationId>,
-    /// The line of the PTX text.
-    pub ptx_line: u32,
+    /// Its bytes in the PTX text, from the guard through the semicolon.
+    pub span: Range<usize>,
 }
 
 /// A predicate that guards an instruction.

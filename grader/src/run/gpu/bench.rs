@@ -1,17 +1,20 @@
 //! One replay on the card: set up memory, run the plan between two events, and inspect the result.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
 
 use warpgrade_reference::data::{Data, Words, derive_seed};
 use warpgrade_reference::element::Element;
-use warpgrade_reference::mismatch::WINDOW_BYTES;
+use warpgrade_reference::mismatch::{Tally, WINDOW_BYTES};
+use warpgrade_reference::tolerance::Tolerance;
 
 use super::checker::Checker;
 use super::driver::{
     self, Allocation, Context, Event, Function, GpuError, Mapping, Module, Stream,
 };
 use super::protocol::Case;
+use super::twins;
 use crate::plan::{self, Action, Step};
 use crate::run::layout::{Layout, Region, Role};
 use crate::run::rewrite::{self, Addresses};
@@ -20,6 +23,10 @@ use crate::run::{Order, Replay};
 /// How many random stretches of a right output the host checks for itself, and their size.
 const SAMPLES: u64 = 8;
 const SAMPLE_BYTES: u64 = 4096;
+
+/// The same for what a twin computed, where each element can cost the host thousands of terms.
+const TWIN_SAMPLES: u64 = 64;
+const TWIN_SAMPLE_BYTES: u64 = 16;
 
 /// A context, and what stays in it from one case to the next.
 pub struct Bench {
@@ -44,6 +51,8 @@ pub struct Loaded {
     /// The default stream, then the plan's.
     streams: Vec<Stream>,
     events: Vec<Event>,
+    /// Whether a twin has been held against the Rust reference for this case.
+    twin_is_proven: Cell<bool>,
     _module: Module,
 }
 
@@ -103,6 +112,7 @@ impl Bench {
             events: (0..plan.events)
                 .map(|_| Event::new())
                 .collect::<Result<_, _>>()?,
+            twin_is_proven: Cell::new(false),
             functions,
             variables,
             case,
@@ -220,16 +230,30 @@ impl Bench {
     ) -> Result<Replay, GpuError> {
         let workload = &loaded.case.workload;
         let mut replay = Replay::default();
-        for (region, tally) in layout
+        let input = |&buffer: &usize| {
+            let is_it = |region: &&Region| (region.role, region.buffer) == (Role::Input, buffer);
+            Some(layout.regions.iter().find(is_it)?.addresses.start)
+        };
+        let inputs: Vec<_> = workload.inputs().iter().filter_map(input).collect();
+        let tallies = self.checker.compare(&layout.regions, &inputs)?;
+        let inputs_are_intact = layout
             .regions
             .iter()
-            .zip(self.checker.compare(&layout.regions)?)
-        {
+            .zip(&tallies)
+            .all(|(region, tally)| region.role != Role::Input || tally.wrong == 0);
+        for (region, tally) in layout.regions.iter().zip(tallies) {
             if region.role == Role::Output {
-                if tally.wrong == 0 && region.bytes() > WINDOW_BYTES {
-                    sample(region, order.seed)?;
+                match twins::leeway(&region.expected) {
+                    // A twin that read a changed input is wrong with it, and that change is the flaw.
+                    Some(_) if !inputs_are_intact => {}
+                    Some(leeway) => self.prove_twin(loaded, region, &tally, leeway, order.seed)?,
+                    None if tally.wrong == 0 && region.bytes() > WINDOW_BYTES => {
+                        sample(region, order.seed)?
+                    }
+                    None => {}
                 }
                 let window = tally.window(workload);
+                replay.expected = self.checker.expected(region, window.clone())?;
                 replay.window = driver::download(
                     region.addresses.start + window.start,
                     window.end - window.start,
@@ -244,6 +268,36 @@ impl Bench {
             .transpose()?
             .map(|control| (seconds, control));
         Ok(replay)
+    }
+
+    /// Holds a twin against the Rust reference: at random in a case's first replay, and at the first
+    /// element of any output that it finds wrong.
+    fn prove_twin(
+        &self,
+        loaded: &Loaded,
+        region: &Region,
+        tally: &Tally,
+        leeway: Tolerance,
+        seed: u64,
+    ) -> Result<(), GpuError> {
+        let (element, size) = (region.element, region.element.bytes() as u64);
+        let samples = if loaded.twin_is_proven.replace(true) {
+            0
+        } else {
+            TWIN_SAMPLES
+        };
+        let random = (0..samples).map(|index| derive_seed(!seed, index) % (region.bytes() / size));
+        for first in random.chain((tally.wrong > 0).then_some(tally.first)) {
+            let start = first * size;
+            let twin = self
+                .checker
+                .expected(region, start..region.bytes().min(start + TWIN_SAMPLE_BYTES))?;
+            let reference = region.expected.window(start, twin.len());
+            if Tally::of(element, leeway, &twin, &reference, &twin).wrong > 0 {
+                return Err(GpuError::Disagreement);
+            }
+        }
+        Ok(())
     }
 
     /// Times a plain copy under the conditions of a plan: straight after a fill of random data.
@@ -269,9 +323,18 @@ impl Bench {
 /// Holds random stretches of an output that the GPU found right against the Rust reference.
 fn sample(region: &Region, seed: u64) -> Result<(), GpuError> {
     for index in 0..SAMPLES {
-        let offset = derive_seed(!seed, index) % (region.bytes() - SAMPLE_BYTES);
-        if driver::download(region.addresses.start + offset, SAMPLE_BYTES)?
-            != region.expected.window(offset, SAMPLE_BYTES as usize)
+        let offset = derive_seed(!seed, index) % (region.bytes() - SAMPLE_BYTES) / 4 * 4;
+        let actual = driver::download(region.addresses.start + offset, SAMPLE_BYTES)?;
+        let expected = region.expected.window(offset, actual.len());
+        if Tally::of(
+            region.element,
+            region.tolerance,
+            &actual,
+            &expected,
+            &actual,
+        )
+        .wrong
+            > 0
         {
             return Err(GpuError::Disagreement);
         }

@@ -7,6 +7,7 @@ use warpgrade_reference::data::{Data, Words};
 use warpgrade_reference::mismatch::Tally;
 
 use super::driver::{self, Allocation, Function, GpuError, Module, Stream};
+use super::twins::Twins;
 use crate::plan::{self, Launch};
 use crate::run::layout::{Region, Role};
 
@@ -24,16 +25,21 @@ pub struct Checker {
     fill: Function,
     compare: Function,
     tallies: Allocation,
+    twins: Twins,
     _module: Module,
 }
 
-/// Each parameter is a run of 64-bit words.
-fn launch(function: Function, pairs: u64, parameters: &[&[u64]]) -> Result<(), GpuError> {
-    if pairs == 0 {
+/// Launches a kernel whose threads share `items` among them. Each parameter is a run of 64-bit words.
+pub(super) fn launch(
+    function: Function,
+    items: u64,
+    parameters: &[&[u64]],
+) -> Result<(), GpuError> {
+    if items == 0 {
         return Ok(());
     }
     let mut launch = Launch {
-        grid: [pairs.div_ceil(THREADS).min(MAX_BLOCKS) as u32, 1, 1],
+        grid: [items.div_ceil(THREADS).min(MAX_BLOCKS) as u32, 1, 1],
         block: [THREADS as u32, 1, 1],
         ..Launch::default()
     };
@@ -54,6 +60,7 @@ impl Checker {
             fill: module.function("fill")?,
             compare: module.function("compare")?,
             tallies: Allocation::new(MAX_REGIONS * TALLY_BYTES)?,
+            twins: Twins::new(&module)?,
             _module: module,
         })
     }
@@ -79,8 +86,21 @@ impl Checker {
         )
     }
 
-    /// Each region against what it should hold; an empty tally for a decoy.
-    pub fn compare(&self, regions: &[Region]) -> Result<Vec<Tally>, GpuError> {
+    /// Some of what `region` should hold, as the latest comparison saw it.
+    pub fn expected(&self, region: &Region, window: Range<u64>) -> Result<Vec<u8>, GpuError> {
+        let bytes = window.end - window.start;
+        match self.twins.address_of(&region.expected) {
+            Some(address) => driver::download(address + window.start, bytes),
+            None => Ok(region.expected.window(window.start, bytes as usize)),
+        }
+    }
+
+    /// Each region against what it should hold; an empty tally for a decoy. `inputs` are the
+    /// addresses of the reference kernel's inputs.
+    pub fn compare(&mut self, regions: &[Region], inputs: &[u64]) -> Result<Vec<Tally>, GpuError> {
+        if let Some(output) = regions.iter().find(|region| region.role == Role::Output) {
+            self.twins.compute(output, inputs)?;
+        }
         Stream::legacy().fill(self.tallies.address, 0, MAX_REGIONS * TALLY_BYTES)?;
         let slots = (self.tallies.address..).step_by(TALLY_BYTES as usize);
         let done = regions
@@ -107,10 +127,16 @@ impl Checker {
                 last,
             };
             let actual = driver::download(region.addresses.start + done, region.bytes() - done)?;
-            let [expected, initial] =
-                [&region.expected, &region.initial].map(|data| data.window(done, actual.len()));
+            let expected = self.expected(region, done..region.bytes())?;
+            let initial = region.initial.window(done, actual.len());
             Ok(head.followed_by(
-                Tally::of(region.element, &actual, &expected, &initial),
+                Tally::of(
+                    region.element,
+                    region.tolerance,
+                    &actual,
+                    &expected,
+                    &initial,
+                ),
                 done / region.element.bytes() as u64,
             ))
         };
@@ -124,19 +150,25 @@ impl Checker {
 
     /// Queues the kernel's share of a comparison, and says how many bytes that covers.
     fn start_comparing(&self, region: &Region, slot: u64) -> Result<u64, GpuError> {
+        let held = self.twins.address_of(&region.expected);
         let (expected, addend, initial) = match (&region.expected, &region.initial) {
             _ if region.role == Role::Decoy => return Ok(region.bytes()),
             (Data::Words(expected), Data::Words(initial)) => (expected, None, initial),
             (Data::Sum(_, expected, addend), Data::Words(initial)) => {
                 (expected, Some(addend), initial)
             }
+            (_, Data::Words(initial)) if held.is_some() => (initial, None, initial),
             _ => return Ok(0),
         };
         let pairs = region.bytes() / PAIR_BYTES;
+        let [relative, absolute] = [region.tolerance.relative, region.tolerance.absolute]
+            .map(|term| u64::from(term.to_bits()));
         let how = [
+            held.unwrap_or(0),
             addend.is_some().into(),
             region.element as u64,
             region.element.bytes() as u64 * 8,
+            absolute << 32 | relative,
         ];
         let data = [expected, addend.unwrap_or(expected), initial].map(Words::fields);
         let comparison = [data.as_flattened(), &how].concat();

@@ -32,7 +32,7 @@ pub enum GpuError {
     Fault(&'static str),
     #[error("the driver said {0}")]
     Driver(String),
-    #[error("the comparison on the GPU passed bytes that the reference on the host does not")]
+    #[error("the check on the GPU and the reference on the host disagree")]
     Disagreement,
     #[error("the worker got a request out of turn")]
     OutOfTurn,

@@ -7,6 +7,7 @@ mod driver;
 mod lock;
 mod protocol;
 mod session;
+mod twins;
 pub mod worker;
 
 use serde::{Deserialize, Serialize};

@@ -182,7 +182,7 @@ impl<'a> Session<'a> {
             session: self,
             job,
             plan,
-            is_loaded: false,
+            code: None,
         }
     }
 
@@ -221,18 +221,26 @@ pub(in crate::run) struct Loaded<'s, 'a> {
     session: &'s mut Session<'a>,
     job: &'s Job<'s>,
     plan: &'s Plan,
-    is_loaded: bool,
+    /// The cubin that the worker holds.
+    code: Option<&'s [u8]>,
 }
 
 impl Loaded<'_, '_> {
     fn attempt(&mut self, order: Order) -> Result<Replay, Setback> {
         let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
-        if !std::mem::replace(&mut self.is_loaded, true) {
+        let variant = image
+            .variants
+            .iter()
+            .find(|(probe, _)| Some(*probe) == order.probe);
+        let cubin = variant.map_or(Ok(&image.cubin), |(_, cubin)| {
+            cubin.as_ref().map_err(Clone::clone)
+        })?;
+        if self.code.replace(cubin) != Some(cubin) {
             let starts =
                 |kernel: &Kernel| kernel.parameters.iter().map(|place| place.start).collect();
             let variables = image.variables.keys().cloned().collect();
             worker.ask(&Request::Load(Box::new(Case {
-                cubin: image.cubin.clone(),
+                cubin: cubin.clone(),
                 variables,
                 parameters: image
                     .kernels
@@ -240,7 +248,7 @@ impl Loaded<'_, '_> {
                     .map(|(name, kernel)| (name.clone(), starts(kernel)))
                     .collect(),
                 plan: self.plan.clone(),
-                workload: part.workload.clone(),
+                workload: self.job.workload().clone(),
             })))?;
         }
         worker.ask(&Request::Replay(order))?;
@@ -261,7 +269,7 @@ impl Replayer for Loaded<'_, '_> {
     fn replay(&mut self, order: Order) -> Result<Replay, Setback> {
         self.attempt(order).or_else(|setback| {
             self.session.end_worker();
-            self.is_loaded = false;
+            self.code = None;
             // A hang or a fault is the team's only if the card still works.
             if setback.cause == Cause::Team {
                 self.session.worker()?;

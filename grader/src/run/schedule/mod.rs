@@ -8,9 +8,8 @@ use warpgrade_reference::mismatch::{self, Mismatch};
 
 use super::{Job, Order, Replay, Replayer};
 use crate::cache;
-use crate::check::bandwidth::{self, Speed};
+use crate::check::rate::Speed;
 use crate::evidence::{Probe, Probed, Run, Setback, Timing};
-use crate::rubric::Rule;
 
 /// The checked replays on a GPU.
 const REPLAYS: u32 = 20;
@@ -43,10 +42,11 @@ impl Job<'_> {
     fn count(&self, run: &mut Run, order: Order, replay: &Replay) -> Result<(), Setback> {
         run.replays += 1;
         let mismatch = Mismatch::describe(
-            &self.part.workload,
+            self.workload(),
             order.seed,
             &replay.tally,
             &replay.window,
+            &replay.expected,
         );
         if mismatch.is_some() != (replay.tally.wrong > 0) {
             return Err(Setback::grader(
@@ -75,21 +75,22 @@ pub(super) fn check_once(replayer: &mut dyn Replayer, job: &Job<'_>) -> Result<R
 pub(super) fn check_and_time(
     replayer: &mut dyn Replayer,
     job: &Job<'_>,
-    case: usize,
     device: &str,
 ) -> Result<Run, Setback> {
-    let thresholds = job.part.checks.iter().filter_map(|check| match check.rule {
-        Rule::Bandwidth {
-            case: timed,
-            min_tb_per_s,
-            tolerance,
-        } if timed == case => Some(bandwidth::threshold(min_tb_per_s, tolerance)),
-        _ => None,
-    });
-    let thresholds: Vec<_> = thresholds.collect();
     let card = &job.rubric.device;
-    let control_bytes = (!thresholds.is_empty()).then_some(card.control_bytes);
-    let speed = |timing: &Timing| Speed::of(timing, &job.part.workload, card);
+    let rates: Vec<_> = job
+        .part
+        .rates()
+        .map(|(_, rate)| rate)
+        .filter(|rate| rate.case == job.case)
+        .collect();
+    let control_bytes = (!rates.is_empty()).then_some(card.control_bytes);
+    let speeds = |timing: &Timing| -> Vec<_> {
+        rates
+            .iter()
+            .filter_map(|rate| Speed::of(timing, rate, card))
+            .collect()
+    };
     let mut count = 0;
     let mut next = |timing: &mut Timing| {
         count += 1;
@@ -98,7 +99,12 @@ pub(super) fn check_and_time(
             ..job.order(count)
         };
         let replay = replayer.replay(order)?;
-        if let Some((plan, control)) = replay.seconds {
+        // The time of a wrong output never counts, in the later replays either.
+        let is_right = replay.tally.wrong == 0 && replay.damage.is_none();
+        if let Some((plan, control)) = replay
+            .seconds
+            .filter(|_| is_right || count <= 1 + u64::from(REPLAYS))
+        {
             timing.plan.push(plan);
             timing.control.push(control);
         }
@@ -109,33 +115,24 @@ pub(super) fn check_and_time(
     if control_bytes.is_some() {
         let _warm_up = next(&mut Timing::default())?;
     }
-    let is_hopeless = |speed: Speed| {
-        thresholds
-            .iter()
-            .all(|threshold| speed.tb_per_s() < FAR_BELOW * threshold)
+    let is_hopeless = |timing: &Timing| {
+        control_bytes.is_some() && speeds(timing).iter().all(|speed| speed.is_under(FAR_BELOW))
     };
-    while run.replays < REPLAYS
-        && !(run.replays == FEW_REPLAYS && speed(&timing).is_some_and(is_hopeless))
-    {
+    while run.replays < REPLAYS && !(run.replays == FEW_REPLAYS && is_hopeless(&timing)) {
         let (order, replay) = next(&mut timing)?;
         job.count(&mut run, order, &replay)?;
     }
     if run.wrong == 0 && card.is(device) {
-        let is_unfair = |speed: Speed| {
-            speed.card_was_busy()
-                && thresholds
-                    .iter()
-                    .any(|&threshold| speed.tb_per_s() < threshold)
-        };
         for pause in PAUSES {
-            if speed(&timing).is_some_and(is_unfair) {
+            if speeds(&timing).into_iter().any(Speed::is_unfair) {
                 thread::sleep(pause);
                 timing = Timing::default();
                 (0..run.replays).try_for_each(|_| next(&mut timing).map(drop))?;
             }
         }
-        if speed(&timing)
-            .is_some_and(|speed| thresholds.iter().any(|&threshold| speed.is_near(threshold)))
+        if speeds(&timing)
+            .iter()
+            .any(|speed| speed.near_threshold().is_some())
         {
             (timing.plan.len()..CLOSE_REPLAYS).try_for_each(|_| next(&mut timing).map(drop))?;
         }
@@ -149,26 +146,20 @@ pub(super) fn probe(
     job: &Job<'_>,
     probe: Probe,
 ) -> Result<Probed, Setback> {
-    let (workload, order) = (
-        &job.part.workload,
-        Order {
-            probe: Some(probe),
-            ..job.order(0)
-        },
-    );
-    let Replay { tally, window, .. } = replayer.replay(order)?;
-    let output = workload.output_buffer();
+    let order = Order {
+        probe: Some(probe),
+        ..job.order(0)
+    };
+    let (replay, output) = (replayer.replay(order)?, job.workload().output_buffer());
     // Only an output that can be read at a glance has its permutation shown.
-    let chunks = (output.bytes() <= 256).then(|| {
-        mismatch::chunk_order(
-            &window,
-            &workload.expected(order.seed).window(0, window.len()),
-        )
-    });
+    let chunks =
+        (output.bytes() <= 256).then(|| mismatch::chunk_order(&replay.window, &replay.expected));
+    let elements_right = 1.0 - replay.tally.wrong as f64 / output.elements() as f64;
     Ok(Probed {
-        right: 1.0 - tally.wrong as f64 / output.elements() as f64,
+        right: replay.magnitude_right.unwrap_or(elements_right),
+        crossed_bytes: replay.crossed_bytes,
         chunks: chunks.flatten(),
-        fingerprint: cache::digest([window]),
+        fingerprint: cache::digest([replay.window]),
     })
 }
 

@@ -30,8 +30,9 @@ impl Replayer for Card<'_> {
             self.seeds.insert(order.seed),
             "each replay must have new input"
         );
-        let workload = &self.job.part.workload;
-        let mut window = workload.expected(order.seed).window(0, 64);
+        let workload = self.job.workload();
+        let expected = workload.expected(order.seed).window(0, 64);
+        let mut window = expected.clone();
         window[0] ^= u8::from(!is_right);
         let seconds =
             [speed, control].map(|tb_per_s| workload.bytes_moved() as f64 / tb_per_s / 1e12);
@@ -41,8 +42,9 @@ impl Replayer for Card<'_> {
                 ..Tally::default()
             },
             window,
-            damage: None,
+            expected,
             seconds: Some(seconds.into()),
+            ..Replay::default()
         })
     }
 }
@@ -53,15 +55,11 @@ fn grade(device: &str, script: Script) -> (report::Part, usize) {
         Rubric::load(None).unwrap(),
         Stage::new(Submission::default()).unwrap(),
     );
-    let image = Image {
-        cubin: Vec::new(),
-        module: Default::default(),
-        kernels: Default::default(),
-        variables: Default::default(),
-    };
+    let image = Image::default();
     let job = Job {
         rubric: &rubric,
         part: &rubric.parts[3],
+        case: 0,
         stage: &stage,
         image: &image,
         seed: 1,
@@ -71,7 +69,7 @@ fn grade(device: &str, script: Script) -> (report::Part, usize) {
         script,
         seeds: HashSet::new(),
     };
-    let run = check_and_time(&mut card, &job, 0, device).map(|run| Run {
+    let run = check_and_time(&mut card, &job, device).map(|run| Run {
         device: Some(device.into()),
         ..run
     });
