@@ -25,6 +25,9 @@ const TOOLKIT_HEADERS: [&str; 12] = [
     "cuda_profiler_api",
 ];
 
+/// What `assets/cublas_v2.h` prints when it takes the place of the toolkit's header.
+const CUBLAS_STAND_IN: &str = "using warpgrade stand-in for cuBLAS";
+
 /// What a tool says when the machine, not the source, has stopped it.
 const MACHINE_FAULTS: [&str; 8] = [
     "No space left on device",
@@ -139,6 +142,10 @@ impl Reading<'_> {
             Setback::grader(format!(
                 "{message}. This compiler lacks that toolkit header: set WARPGRADE_NVCC to a full CUDA toolkit."
             ))
+        } else if self.log.contains(CUBLAS_STAND_IN) && is_undefined_cublas_name(error.message) {
+            Setback::grader(format!(
+                "{message}. This compiler has no cuBLAS, and the grader's stand-in lacks that name: set WARPGRADE_NVCC to a full CUDA toolkit."
+            ))
         } else if absent.is_some() || error.message.ends_with(": Permission denied") {
             Setback::team(format!(
                 "{message}. A file can include only the system's headers and source files inside the submission."
@@ -153,6 +160,11 @@ impl Reading<'_> {
         };
         setback.at(place.clone())
     }
+}
+
+fn is_undefined_cublas_name(message: &str) -> bool {
+    let message = message.to_ascii_lowercase();
+    message.starts_with("identifier \"cublas") && message.ends_with("is undefined")
 }
 
 fn parse(line: &str) -> Option<Error<'_>> {

@@ -13,6 +13,9 @@ use crate::rubric::{Part, Rubric};
 /// The name of the folder that holds the copy.
 pub(super) const SOURCES: &str = "submission";
 
+/// A toolkit header that harnesses include and the compiler's wheels lack, and what stands in for it.
+const CUBLAS: (&str, &str) = ("cublas_v2.h", include_str!("../../assets/cublas_v2.h"));
+
 /// A submission, laid out for the compiler. The folder goes when this does.
 #[derive(Debug)]
 pub struct Stage {
@@ -62,6 +65,7 @@ impl Stage {
     ) -> Result<PathBuf, Setback> {
         let folder = self.root().join(format!("part-{}", part.id));
         files::create_folder(&folder)?;
+        files::write_atomically(&folder.join(CUBLAS.0), CUBLAS.1)?;
         let course = rubric
             .headers
             .iter()

@@ -19,8 +19,8 @@ const HONOURED: &[&str] = &[
 /// Flags that the grader's own command already covers.
 #[rustfmt::skip]
 const COVERED: &[&str] = &[
-    "-lcuda", "-lcudart", "-lcublas", "-lm", "-lineinfo", "--generate-line-info", "-arch=sm_90", "-arch=sm_90a",
-    "-gencode=arch=compute_90a,code=sm_90a",
+    "-lcuda", "-lcudart", "-lcublas", "-lcublasLt", "-lm", "-lineinfo", "--generate-line-info", "-arch=sm_90",
+    "-arch=sm_90a", "-gencode=arch=compute_90a,code=sm_90a",
 ];
 
 /// What a file's directives come to.
