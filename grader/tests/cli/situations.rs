@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use warpgrade::report::{Finding, Status};
+use warpgrade::report::{Check, Finding, Status};
 use warpgrade_simulator::HazardKind;
 
-use crate::support::situation::{Situation, for_all};
+use crate::support::assignment::Assignment;
+use crate::support::situation::{Situation, for_all, is_speed};
 use crate::support::{Graded, edited_rubric, folder, grade, lab};
 
 fn hazards(graded: &Graded) -> impl Iterator<Item = &Finding> {
@@ -21,7 +22,7 @@ fn hazards(graded: &Graded) -> impl Iterator<Item = &Finding> {
 /// How the simulator's grading of a situation differs from what is expected of it.
 pub fn simulator_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
     let mut differences = situation.differences(graded, |check| {
-        check.id == "bandwidth" || situation.beyond_simulator
+        is_speed(check) || situation.beyond_simulator
     });
     let kinds: BTreeSet<_> = hazards(graded)
         .map(|finding| finding.kind.clone())
@@ -54,10 +55,10 @@ fn every_situation_gets_the_cards_verdict_from_the_simulator() {
                 lines.collect::<String>()
             )
         });
-        messages
-            .lock()
-            .unwrap()
-            .insert(situation.name.clone(), shown.collect::<String>());
+        messages.lock().unwrap().insert(
+            situation.path().replace('/', "-"),
+            shown.collect::<String>(),
+        );
         simulator_differences(situation, &graded)
     });
     for (name, shown) in messages
@@ -97,24 +98,57 @@ fn the_solution_is_correct_in_all_six_parts_and_its_speed_is_undecided() {
 }
 
 #[test]
-fn the_starter_scores_nothing_with_one_failure_a_part() {
-    let graded = grade(&lab("starter"), &["--backend", "none"]);
-    assert_eq!(
-        (
-            graded.status,
-            graded.report.score.value(),
-            graded.report.undecided.value()
-        ),
-        (1, 0.0, 0.0)
-    );
-    for part in &graded.report.parts {
-        let failed: Vec<_> = part
-            .checks
-            .iter()
-            .filter(|check| check.status == Status::Fail)
-            .map(|check| &check.id)
-            .collect();
-        assert_eq!(failed, ["launch"]);
+fn the_simulator_decides_all_but_speed_for_the_histogram_and_the_multicast() {
+    for name in ["histogram", "multicast"] {
+        let graded = Assignment::named(name).grade_own("solution", &["--backend", "sim"]);
+        let is_as_due = |check: &Check| {
+            check.undecided == is_speed(check) && (check.undecided || check.status == Status::Pass)
+        };
+        assert!(
+            graded.part().checks.iter().all(is_as_due) && graded.part().findings.is_empty(),
+            "{}",
+            graded.stdout
+        );
+    }
+}
+
+#[test]
+fn the_simulator_says_that_it_cannot_run_wgmma() {
+    let graded = Assignment::named("lab10").grade_own("solution", &["--backend", "sim"]);
+    let report = &graded.report;
+    assert_eq!((graded.status, report.undecided), (0, report.max_score));
+    for part in &report.parts {
+        let correct = part.checks.iter().find(|check| check.id == "correct");
+        assert!(
+            correct.unwrap().message.contains("wgmma"),
+            "{}",
+            graded.stdout
+        );
+    }
+}
+
+#[test]
+fn each_starter_scores_nothing_with_one_failure_a_part() {
+    for assignment in Assignment::all() {
+        let graded = assignment.grade_own("starter", &["--backend", "none"]);
+        let report = &graded.report;
+        assert_eq!(
+            (
+                graded.status,
+                report.score.value(),
+                report.undecided.value()
+            ),
+            (1, 0.0, 0.0)
+        );
+        for part in &report.parts {
+            let failed: Vec<_> = part
+                .checks
+                .iter()
+                .filter(|check| check.status == Status::Fail)
+                .map(|check| &check.id)
+                .collect();
+            assert_eq!(failed, ["launch"], "{}", part.id);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Running the binary, and laying out submissions for it.
 
+pub mod assignment;
 pub mod platforms;
 pub mod situation;
 
@@ -13,6 +14,8 @@ use warpgrade::cache::Cache;
 use warpgrade::report::{Check, Part, Report, Status};
 use warpgrade::toolchain::Toolchain;
 
+use self::assignment::Assignment;
+
 pub const LOAD: &str = "0-tma-single-load.cu";
 
 /// The checkout. A copied test binary is told where it is.
@@ -24,7 +27,7 @@ pub fn root() -> PathBuf {
 }
 
 pub fn lab(path: &str) -> PathBuf {
-    root().join("fixtures/lab9").join(path)
+    Assignment::named(assignment::BUILT_IN).path(path)
 }
 
 pub fn binary() -> PathBuf {

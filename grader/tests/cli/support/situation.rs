@@ -9,11 +9,21 @@ use serde::Deserialize;
 use tempfile::TempDir;
 use warpgrade::report::{Check, Points, Status};
 
-use super::{Graded, grade_with, lab};
+use super::assignment::{Assignment, BUILT_IN, folders};
+use super::{Graded, lab};
+
+/// The checks that only the rubric's own card can decide.
+const SPEED_CHECKS: [&str; 3] = ["bandwidth", "throughput", "tflops"];
+
+pub fn is_speed(check: &Check) -> bool {
+    SPEED_CHECKS.contains(&check.id.as_str())
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Situation {
+    #[serde(skip)]
+    pub assignment: Assignment,
     #[serde(skip)]
     pub name: String,
     #[serde(rename = "about")]
@@ -77,35 +87,45 @@ fn copy_sources(from: &Path, to: &Path) {
 }
 
 impl Situation {
-    pub fn named(name: &str) -> Self {
-        let text = fs::read_to_string(lab("situations").join(name).join("situation.toml")).unwrap();
+    /// `assignment/name`, or just the name for the built-in assignment.
+    pub fn named(path: &str) -> Self {
+        let (assignment, name) = path.split_once('/').unwrap_or((BUILT_IN, path));
+        let assignment = Assignment::named(assignment);
+        let file = assignment.path(&format!("situations/{name}/situation.toml"));
         Self {
+            assignment,
             name: name.into(),
-            ..toml::from_str(&text).unwrap_or_else(|error| panic!("{name}: {error}"))
+            ..toml::from_str(&fs::read_to_string(file).unwrap())
+                .unwrap_or_else(|error| panic!("{path}: {error}"))
         }
     }
 
-    /// Every situation, or those whose name holds one of the words in `WARPGRADE_SITUATIONS`.
+    /// Every situation, or those whose `assignment/name` holds a word of `WARPGRADE_SITUATIONS`.
     pub fn all() -> Vec<Self> {
         let wanted = env::var("WARPGRADE_SITUATIONS").unwrap_or_default();
-        let names: BTreeSet<_> = fs::read_dir(lab("situations"))
-            .unwrap()
-            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-            .collect();
-        let all: Vec<_> = names
-            .iter()
-            .filter(|name| wanted.split(' ').any(|word| name.contains(word)))
-            .map(|name| Self::named(name))
+        let paths = Assignment::all().into_iter().flat_map(|assignment| {
+            let names = folders(&assignment.path("situations")).into_iter();
+            names.map(move |name| format!("{}/{name}", assignment.name))
+        });
+        let all: Vec<_> = paths
+            .filter(|path| wanted.split(' ').any(|word| path.contains(word)))
+            .map(|path| Self::named(&path))
             .collect();
         assert!(!all.is_empty());
         all
+    }
+
+    /// `assignment/name`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.assignment.name, self.name)
     }
 
     /// Writes the submission into `root`.
     pub fn lay_out(&self, root: &Path) {
         let target = root.join(self.folder.clone().unwrap_or_default());
         fs::create_dir_all(&target).unwrap();
-        copy_sources(&lab(self.base.as_deref().unwrap_or("solution")), &target);
+        let base = self.base.as_deref().unwrap_or("solution");
+        copy_sources(&self.assignment.path(base), &target);
         if self.with_header {
             fs::copy(
                 lab("starter/tma-interface.cuh"),
@@ -113,7 +133,10 @@ impl Situation {
             )
             .unwrap();
         }
-        copy_sources(&lab("situations").join(&self.name), &target);
+        copy_sources(
+            &self.assignment.path("situations").join(&self.name),
+            &target,
+        );
         self.remove
             .iter()
             .for_each(|file| fs::remove_file(target.join(file)).unwrap());
@@ -135,9 +158,8 @@ impl Situation {
         self.lay_out(folder.path());
         let mut arguments = vec!["--backend", backend, "--seed", "1"];
         arguments.extend(self.expect.keys().flat_map(|part| ["--part", part]));
-        grade_with(folder.path(), &arguments, |command| {
-            command.envs(environment.iter().copied());
-        })
+        self.assignment
+            .grade(folder.path(), &arguments, environment)
     }
 
     /// How a grading differs from the card's verdict. A check that is `excused` may be undecided.
@@ -196,7 +218,7 @@ pub fn for_all(test: impl Fn(&Situation) -> Vec<String> + Sync) {
                     problems.lock().unwrap().extend(
                         found
                             .iter()
-                            .map(|problem| format!("{}: {problem}", situation.name)),
+                            .map(|problem| format!("{}: {problem}", situation.path())),
                     );
                 }
             });

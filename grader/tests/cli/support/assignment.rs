@@ -1,0 +1,61 @@
+//! The assignments under `fixtures/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Graded, grade_with, root};
+
+/// The assignment of the built-in rubric, whose folder has none of its own.
+pub const BUILT_IN: &str = "lab9";
+
+#[derive(Clone, Default)]
+pub struct Assignment {
+    pub name: String,
+}
+
+/// The names of the folders in `parent`, in order.
+pub fn folders(parent: &Path) -> Vec<String> {
+    let mut names: Vec<_> = fs::read_dir(parent)
+        .unwrap()
+        .map(Result::unwrap)
+        .filter(|entry| entry.path().is_dir())
+        .map(|entry| entry.file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+    names
+}
+
+impl Assignment {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into() }
+    }
+
+    pub fn all() -> Vec<Self> {
+        let names = folders(&root().join("fixtures"));
+        names.into_iter().map(|name| Self { name }).collect()
+    }
+
+    pub fn path(&self, inside: &str) -> PathBuf {
+        root().join("fixtures").join(&self.name).join(inside)
+    }
+
+    /// Grades `submission` by this assignment's rubric.
+    pub fn grade(
+        &self,
+        submission: &Path,
+        arguments: &[&str],
+        environment: &[(&str, &str)],
+    ) -> Graded {
+        grade_with(submission, arguments, |command| {
+            command.envs(environment.iter().copied());
+            if self.name != BUILT_IN {
+                command.arg("--rubric").arg(self.path("rubric.toml"));
+            }
+        })
+    }
+
+    /// Grades its `solution` or its `starter`.
+    pub fn grade_own(&self, folder: &str, arguments: &[&str]) -> Graded {
+        self.grade(&self.path(folder), arguments, &[])
+    }
+}
