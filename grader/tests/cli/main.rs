@@ -14,6 +14,7 @@ mod cublas;
 mod formats;
 mod gpu;
 mod launchers;
+mod references;
 mod rubric_check;
 mod rubrics;
 mod situations;
