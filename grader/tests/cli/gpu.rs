@@ -1,12 +1,15 @@
 //! Tests that need a Hopper GPU. `ci/test-gpu` runs them.
 
+use std::path::Path;
 use std::process::Command;
 use std::{fs, thread};
 
+use tempfile::TempDir;
 use warpgrade::report::Status;
 
 use crate::situations::simulator_differences;
-use crate::support::situation::{Situation, for_all};
+use crate::support::assignment::Assignment;
+use crate::support::situation::{Situation, for_all, is_speed};
 use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run};
 
 /// On another Hopper card the thresholds stay undecided, and everything else must hold.
@@ -15,52 +18,69 @@ fn is_h100(graded: &Graded) -> bool {
 }
 
 fn card_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
-    situation.differences(graded, |check| check.id == "bandwidth" && !is_h100(graded))
+    situation.differences(graded, |check| is_speed(check) && !is_h100(graded))
 }
 
-/// What a file prints when it is built and run the ordinary way.
-fn by_hand(source: &std::path::Path) -> String {
-    let scratch = folder::<&str>(&[]);
-    let program = scratch.path().join("program");
-    let flags = [
-        "-O3",
-        "-gencode=arch=compute_90a,code=sm_90a",
-        "-lcuda",
-        "-I",
-    ];
-    let built = run(Command::new(nvcc())
-        .args(flags)
-        .arg(lab("starter"))
-        .arg(source)
-        .arg("-o")
-        .arg(&program));
-    assert_eq!(built.status, 0, "{}", built.stderr);
-    run(&mut Command::new(program)).stdout
+/// A file that is built the ordinary way, with its own harness.
+struct Ordinary(TempDir);
+
+impl Ordinary {
+    fn build(source: &Path) -> Self {
+        let scratch = folder::<&str>(&[]);
+        let mut command = Command::new(nvcc());
+        command.args(["-O3", "-gencode=arch=compute_90a,code=sm_90a", "-lcuda"]);
+        for assignment in Assignment::all() {
+            command.arg("-I").arg(assignment.path("starter"));
+        }
+        let program = scratch.path().join("program");
+        let built = run(command.arg(source).arg("-o").arg(program));
+        assert_eq!(built.status, 0, "{}", built.stderr);
+        Self(scratch)
+    }
+
+    fn output(&self) -> String {
+        run(&mut Command::new(self.0.path().join("program"))).stdout
+    }
+
+    /// Runs it, and reads the number that it prints after `label`.
+    fn figure(&self, label: &str) -> f64 {
+        let printed = self.output();
+        let after = printed.split_once(label).map(|(_, after)| after);
+        let number = after.and_then(|after| after.split_whitespace().next()?.parse().ok());
+        number.unwrap_or_else(|| panic!("no {label:?} in {printed:?}"))
+    }
 }
 
 #[test]
 #[ignore = "needs an H100"]
-fn the_solution_scores_100_and_the_starter_0() {
-    let solution = grade(
-        &lab("solution"),
-        &["--backend", "gpu", "--sandbox", "require"],
-    );
-    let report = &solution.report;
-    assert_eq!(
-        (solution.status, report.score.value(), report.provisional),
-        (0, 100.0, false),
-        "{}",
-        solution.stdout
-    );
-    let starter = grade(&lab("starter"), &["--backend", "gpu"]);
-    assert_eq!(
-        (
-            starter.status,
-            starter.report.score.value(),
-            starter.report.undecided.value()
-        ),
-        (1, 0.0, 0.0)
-    );
+fn each_solution_scores_100_and_each_starter_0() {
+    let test = |assignment: Assignment| {
+        let arguments = ["--backend", "gpu", "--sandbox", "require"];
+        for (folder, status, score) in [("solution", 0, 100.0), ("starter", 1, 0.0)] {
+            let graded = assignment.grade_own(folder, &arguments);
+            let report = &graded.report;
+            assert_eq!(
+                (graded.status, report.score.value(), report.provisional),
+                (status, score, false),
+                "{}",
+                graded.stdout
+            );
+            print_rates(&graded, &format!("{}/{folder}", assignment.name));
+        }
+    };
+    thread::scope(|scope| {
+        for assignment in Assignment::all() {
+            scope.spawn(|| test(assignment));
+        }
+    });
+}
+
+fn print_rates(graded: &Graded, name: &str) {
+    for facts in graded.report.parts.iter().map(|part| &part.facts) {
+        for rate in &facts.rates {
+            println!("{:.3} {} {name}", rate.median, rate.unit);
+        }
+    }
 }
 
 #[test]
@@ -68,14 +88,7 @@ fn the_solution_scores_100_and_the_starter_0() {
 fn every_situation_gets_its_verdict_from_the_card_and_from_the_simulator() {
     for_all(|situation| {
         let card = situation.grade("gpu", &[]);
-        for speed in card
-            .report
-            .parts
-            .iter()
-            .filter_map(|part| part.facts.bandwidth)
-        {
-            println!("{:.3} TB/s {}", speed.tb_per_s, situation.name);
-        }
+        print_rates(&card, &situation.path());
         let simulated = simulator_differences(situation, &situation.grade("sim", &[]));
         let labelled = simulated
             .into_iter()
@@ -109,16 +122,7 @@ fn bandwidth_agrees_with_an_ordinary_build_and_repeats() {
         .into_iter()
         .enumerate()
     {
-        let printed = by_hand(&lab("solution").join(file));
-        let ordinary: f64 = printed
-            .split("bandwidth: ")
-            .nth(1)
-            .unwrap()
-            .split(' ')
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap();
+        let ordinary = Ordinary::build(&lab("solution").join(file)).figure("bandwidth:");
         let mut ours: Vec<_> = gradings
             .iter()
             .map(|graded| graded.report.parts[index].facts.bandwidth.unwrap())
@@ -139,10 +143,29 @@ fn bandwidth_agrees_with_an_ordinary_build_and_repeats() {
 
 #[test]
 #[ignore = "needs an H100"]
+fn the_matmuls_rate_agrees_with_an_ordinary_build() {
+    let lab10 = Assignment::named("lab10");
+    let program = Ordinary::build(&lab10.path("solution/h100-matmul.cu"));
+    // A card at its power limit slows by a tenth, so the two take turns and each is a short burst.
+    // The harness draws its inputs as the grader does, since they decide how much power is drawn.
+    let (mut ordinary, mut ours): (Vec<_>, Vec<_>) = (0..5)
+        .map(|_| {
+            let graded = lab10.grade_own("solution", &["--backend", "gpu", "--part", "matmul"]);
+            (program.figure("rate:"), graded.part().facts.rates[0].median)
+        })
+        .unzip();
+    ordinary.sort_by(f64::total_cmp);
+    ours.sort_by(f64::total_cmp);
+    println!("ordinary {ordinary:.1?}, ours {ours:.1?} TFLOP/s");
+    assert!(ours[0] >= 500.0 && (ours[2] / ordinary[2] - 1.0).abs() < 0.03);
+}
+
+#[test]
+#[ignore = "needs an H100"]
 fn the_card_answers_as_the_recorder_is_tested_to() {
     let data = root().join("grader/tests/data");
     assert_eq!(
-        by_hand(&data.join("runtime_answers.cu")),
+        Ordinary::build(&data.join("runtime_answers.cu")).output(),
         fs::read_to_string(data.join("runtime_answers.txt")).unwrap()
     );
 }
