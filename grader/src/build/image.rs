@@ -130,6 +130,17 @@ impl Image {
             variables,
         })
     }
+
+    /// The registers of a kernel that takes more of them in `cubin`, another build of this code.
+    /// They are handed out in eights.
+    pub(super) fn registers_outgrown_by(&self, cubin: &[u8]) -> Option<u32> {
+        let figures = figures(&object::File::parse(cubin).ok()?);
+        let outgrown = self.kernels.iter().filter_map(|(name, kernel)| {
+            let had = kernel.registers.next_multiple_of(8);
+            (*figures.get(&(name.as_str(), REGISTER_COUNT))? > had).then_some(had)
+        });
+        outgrown.max()
+    }
 }
 
 /// The most stack that the local arrays of `kernel`, and of what it calls, can take.
@@ -187,5 +198,6 @@ fn source_name(mangled: &str) -> String {
         .filter(|name| name.len() <= 1000)
         .and_then(|name| cpp_demangle::Symbol::new(name).ok());
     let name = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
-    crate::text::clipped(name.as_deref().unwrap_or(mangled), 100)
+    let name = warpgrade_unit::without_namespaces(name.as_deref().unwrap_or(mangled));
+    crate::text::clipped(&name, 100)
 }

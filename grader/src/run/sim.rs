@@ -22,14 +22,14 @@ use crate::interrupt;
 use crate::plan::{self, Action, Launch, Plan};
 use crate::report::{Finding, Place};
 
-/// A replay's budget is this, plus one and a half steps for each byte that it must move.
-const BASE_STEPS: u64 = 20_000_000;
-
-/// It also gets this many for each atomic update that the reference kernel calls for.
-const ATOMIC_STEPS: u64 = 40;
+/// A replay's budget is this, and more for each byte, atomic update and operation of its work.
+const BASE_STEPS: f64 = 20e6;
+const STEPS_PER_BYTE: f64 = 1.5;
+const STEPS_PER_ATOMIC: f64 = 40.0;
+const STEPS_PER_FLOP: f64 = 16.0;
 
 /// A matrix product of more operations than this takes the CPU over a second.
-const MAX_FLOPS: f64 = 1e9;
+const MAX_FLOPS: f64 = 3e8;
 
 /// More than a student will read.
 const MAX_HAZARDS: usize = 20;
@@ -166,8 +166,7 @@ impl<'a> Simulator<'a> {
         let Ok(steps) = rewrite::steps(self.plan, order.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
-        let mut budget =
-            BASE_STEPS + workload.bytes_moved() / 2 * 3 + ATOMIC_STEPS * workload.atomics();
+        let mut budget = budget(workload);
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
         for step in &steps {
             match &step.action {
@@ -344,6 +343,15 @@ impl<'a> Simulator<'a> {
             ..finding
         }
     }
+}
+
+fn budget(workload: &Workload) -> u64 {
+    let flops = workload.flops().filter(|_| !is_beyond_the_cpu(workload));
+    let steps = BASE_STEPS
+        + STEPS_PER_BYTE * workload.bytes_moved() as f64
+        + STEPS_PER_ATOMIC * workload.atomics() as f64
+        + STEPS_PER_FLOP * flops.unwrap_or(0.0);
+    steps as u64
 }
 
 fn is_beyond_the_cpu(workload: &Workload) -> bool {
