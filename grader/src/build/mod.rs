@@ -16,6 +16,7 @@ mod stage;
 mod store;
 mod support;
 mod unit;
+mod variants;
 
 use std::ffi::OsStr;
 use std::num::NonZeroUsize;
