@@ -10,7 +10,8 @@ use warpgrade::report::Status;
 use crate::situations::simulator_differences;
 use crate::support::assignment::Assignment;
 use crate::support::situation::{Situation, for_all, is_speed};
-use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run};
+use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run, warpgrade};
+use crate::tutorial;
 
 /// On another Hopper card the thresholds stay undecided, and everything else must hold.
 fn is_h100(graded: &Graded) -> bool {
@@ -73,6 +74,20 @@ fn each_solution_scores_100_and_each_starter_0() {
             scope.spawn(|| test(assignment));
         }
     });
+}
+
+#[test]
+#[ignore = "needs an H100"]
+fn the_tutorials_rubric_holds_on_the_card() {
+    let arguments = ["rubric", "check", "rubric.toml", "--backend", "gpu"];
+    let work = tutorial::follow();
+    let checked = run(warpgrade(arguments).current_dir(&work));
+    assert!(
+        checked.status == 0 && checked.stdout.contains("solution earns 20 of 20 points."),
+        "{}{}",
+        checked.stdout,
+        checked.stderr
+    );
 }
 
 fn print_rates(graded: &Graded, name: &str) {

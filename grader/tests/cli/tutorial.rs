@@ -8,6 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use tempfile::TempDir;
 
 use crate::support::{binary, folder, root, run};
 
@@ -92,8 +93,8 @@ fn run_commands(block: &Block, work: &Path) -> usize {
     steps.len()
 }
 
-#[test]
-fn the_page_does_what_it_says() {
+/// The folder that a reader is left with.
+pub fn follow() -> TempDir {
     let page = fs::read_to_string(root().join("docs/writing-a-rubric.md")).unwrap();
     let (work, mut commands) = (folder::<&str>(&[]), 0);
     for block in blocks(&page) {
@@ -103,6 +104,12 @@ fn the_page_does_what_it_says() {
         }
     }
     assert!(commands > 0 && commands == page.matches("\n$ ").count());
+    work
+}
+
+#[test]
+fn the_page_does_what_it_says() {
+    follow();
 }
 
 #[test]
