@@ -31,23 +31,22 @@ impl Builder {
         let folder = files::scratch_folder(scratch)?;
         let changed = rewrite(&image.ptx, &image.module, probe).ok_or_else(unfit)?;
         files::write_atomically(&folder.path().join("variant.ptx"), changed)?;
-        // The launch shapes were accepted for this many registers, whichever flag brought that about.
-        let registers = image.kernels.values().map(|kernel| kernel.registers);
-        let limit = format!(
-            "-maxrregcount={}",
-            registers.fold(32, u32::max).next_multiple_of(8).min(255)
-        );
-        let arguments = [
-            TARGET,
-            &limit,
-            "-cubin",
-            "variant.ptx",
-            "-o",
-            "variant.cubin",
-        ];
-        self.tool(&self.toolchain.nvcc, &arguments, folder.path(), &[])?
-            .map_err(|_| unfit())?;
-        Ok(files::read(&folder.path().join("variant.cubin"))?)
+        let assemble = |flags: &[&str]| {
+            let arguments = [
+                &[TARGET, "-cubin", "variant.ptx", "-o", "variant.cubin"],
+                flags,
+            ]
+            .concat();
+            self.tool(&self.toolchain.nvcc, &arguments, folder.path(), &[])?
+                .map_err(|_| unfit())?;
+            Ok::<_, Setback>(files::read(&folder.path().join("variant.cubin"))?)
+        };
+        // The launch shapes were accepted for the first build's registers, which a flag may have capped.
+        let cubin = assemble(&[])?;
+        match image.registers_outgrown_by(&cubin) {
+            Some(registers) => assemble(&[&format!("-maxrregcount={registers}")]),
+            None => Ok(cubin),
+        }
     }
 }
 
