@@ -39,18 +39,19 @@ pub enum Clash {
 struct Mentions<'t> {
     /// Other than as a member.
     plain: HashMap<&'t str, usize>,
-    /// In a way that can look into a namespace: qualified, or called.
+    /// In a way that can look into a namespace: qualified, or called with arguments.
     deep: HashMap<&'t str, usize>,
     opens_namespaces: bool,
 }
 
 impl<'t> Mentions<'t> {
     fn add(&mut self, text: &'t str, position: usize) {
-        let (mut tokens, mut before) = (lexer::code(text).peekable(), "");
+        let (mut tokens, mut before) = (lexer::code(text), "");
         while let Some(token) = tokens.next() {
             if token.kind == Kind::Word && !matches!(before, "." | "->") {
                 self.plain.entry(token.text).or_insert(position);
-                if before == "::" || tokens.peek().is_some_and(|next| next.text == "(") {
+                let mut after = tokens.clone().map(|next| next.text);
+                if before == "::" || (after.next() == Some("(") && after.next() != Some(")")) {
                     self.deep.entry(token.text).or_insert(position);
                 }
                 self.opens_namespaces |= (before, token.text) == ("using", "namespace");
@@ -76,8 +77,8 @@ struct View<'l, 't> {
 }
 
 impl<'t> Library<'_, 't> {
-    /// Why the file at this index cannot share a unit with the others, if it cannot.
-    pub fn clash(&self, file: usize) -> Option<Clash> {
+    /// Why the file at this index cannot be in a unit of `members`, if it cannot.
+    pub fn clash(&self, file: usize, members: &[usize]) -> Option<Clash> {
         let file = self.files.get(file)?;
         let mut view = View {
             library: self,
@@ -96,7 +97,10 @@ impl<'t> Library<'_, 't> {
         unconfined
             .map(|what| Clash::Unconfined(what.into()))
             .or_else(|| view.hidden())
-            .or_else(|| view.borrowed().map(|name| Clash::Borrows(name.into())))
+            .or_else(|| {
+                view.borrowed(&self.present(members))
+                    .map(|name| Clash::Borrows(name.into()))
+            })
     }
 }
 
@@ -183,13 +187,21 @@ impl<'t> View<'_, 't> {
         words.any(|word| self.is_foreign_class(word, position))
     }
 
-    fn borrowed(&self) -> Option<&'t str> {
+    fn borrowed(&self, present: &[bool]) -> Option<&'t str> {
         let entries = &self.library.entries;
         let mut aliased = Vec::new();
-        for (index, entry) in entries.iter().enumerate() {
+        for (index, entry) in entries
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| present[index])
+        {
             for &name in &entry.declared.names {
-                // Any expression may use an operator.
+                // Any expression may use an operator, but a suffix such as `ms` must be in sight.
                 let first = match name {
+                    OPERATOR if entry.piece.text.contains("operator\"\"") => {
+                        (entry.piece.is_global || self.mentions.opens_namespaces)
+                            .then_some(usize::MAX)
+                    }
                     OPERATOR => Some(usize::MAX),
                     _ => self.mentions.first(name, entry),
                 };

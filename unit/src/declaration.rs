@@ -92,7 +92,14 @@ fn atoms<'a, 't>(tokens: &'a [Token<'t>]) -> Option<Vec<Atom<'a, 't>>> {
         let inside = tokens.get(at + 1..at + length - 1).unwrap_or_default();
         at += length;
         in_expression |= first.text == "=";
-        if first.text == "(" && word.is_some_and(takes_an_operand) {
+        let is_requirement = first.text == "requires"
+            && (atoms.last()).is_some_and(|atom| matches!(atom.first.text, "requires" | "&" | "|"));
+        if is_requirement && !in_expression {
+            at += group_length(&tokens[at..])?;
+            if tokens.get(at)?.text == "{" {
+                at += group_length(&tokens[at..])?;
+            }
+        } else if first.text == "(" && word.is_some_and(takes_an_operand) {
             atoms.pop();
         } else if first.text != "[" || inside.first().is_none_or(|token| token.text != "[") {
             atoms.push(Atom {
@@ -281,6 +288,10 @@ impl<'t> Reading<'_, 't> {
 
     /// `(*name)(int)`, or `(name)(int)`.
     fn nested_declarator(&mut self, at: usize) -> usize {
+        let is_constraint = at > 0 && matches!(self.text(at - 1), "&" | "|");
+        if is_constraint && !matches!(self.text(at + 1), "(" | "[") {
+            return at + 1;
+        }
         self.declared.names.extend(self.atoms[at].words());
         self.find(at, &[","])
     }

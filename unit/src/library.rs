@@ -73,6 +73,18 @@ impl<'o, 't> Library<'o, 't> {
         self.entries.len() - 1
     }
 
+    /// For each entry, whether one of `members` has it.
+    pub(crate) fn present(&self, members: &[usize]) -> Vec<bool> {
+        let mut present = vec![false; self.entries.len()];
+        for file in members.iter().filter_map(|&member| self.files.get(member)) {
+            file.entries
+                .iter()
+                .flatten()
+                .for_each(|&index| present[index] = true);
+        }
+        present
+    }
+
     pub(crate) fn named(&self, name: &str) -> &[usize] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }

@@ -13,7 +13,7 @@ const IMPLICIT: &[&str] = &[
     OPERATOR, "initializer_list", "type_info", "begin", "end", "get", "tuple_size", "tuple_element",
     "strong_ordering", "weak_ordering", "partial_ordering", "coroutine_traits", "coroutine_handle",
     "size_t", "dim3", "uint3", "threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize",
-    "cudaLaunchKernel", "cudaKernel_t", "atexit",
+    "cudaLaunchKernel", "cudaKernel_t", "atexit", "exit",
     // For the host's versions of CUDA's own maths functions.
     "__isnan", "__isnanf", "__isinf", "__isinff", "__finite", "__finitef", "__signbit", "__signbitf",
     "fabs", "floor", "fmod", "sqrt", "exp", "exp2", "log", "log1p", "log2", "sin", "cos", "erfc", "copysign",
@@ -63,7 +63,7 @@ impl Library<'_, '_> {
     pub(crate) fn reachable(&self, members: &[usize]) -> Vec<bool> {
         let mut search = Search {
             library: self,
-            present: vec![false; self.entries.len()],
+            present: self.present(members),
             kept: vec![false; self.entries.len()],
             mentioned: HashSet::default(),
             waiting: HashMap::default(),
@@ -72,7 +72,6 @@ impl Library<'_, '_> {
         for file in members.iter().filter_map(|&member| self.files.get(member)) {
             for &index in file.entries.iter().flatten() {
                 let declared = &self.entries[index].declared;
-                search.present[index] = true;
                 let is_runtime = declared
                     .names
                     .iter()

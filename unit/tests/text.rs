@@ -34,6 +34,7 @@ fn a_declaration_is_kept_exactly_when_its_name_is_reached() {
         "template <class T, bool = (1 < 2)> struct x {} __attribute__((deprecated));",
         "template <class T> typename e<T>::type x(T t) { return t < 1 ? \"}\" : R\"(\")\"; }",
         "template <class T> requires requires(T t) { t; } void x(T) {}",
+        "template <class T> requires (a<T>) && b<T> || (!c<T>) void x(T) {}",
         "template <class T> constexpr bool x = a < 1'000;",
         "template <class T> using x = T;",
         "using ::a::x;",
@@ -103,8 +104,8 @@ fn a_file_clashes_where_a_unit_would_change_its_meaning() {
         let text = preprocessed(common, own);
         let outlines = [&text, &other].map(|text| Outline::read(text).unwrap());
         let library = Library::new(&outlines);
-        assert_eq!(library.clash(1), None);
-        library.clash(0)
+        assert_eq!(library.clash(1, &[0, 1]), None);
+        library.clash(0, &[0, 1])
     };
     for own in [
         "int a, size; void f() { int y1 = std::size(); b.sleep(); }",
@@ -145,7 +146,7 @@ fn a_header_that_is_included_after_its_use_is_not_moved_before_it() {
     );
     let outline = Outline::read(&text).unwrap();
     assert_eq!(
-        Library::new([&outline]).clash(0),
+        Library::new([&outline]).clash(0, &[0]),
         Some(Clash::Borrows("sleep".into()))
     );
 }
@@ -183,7 +184,7 @@ proptest! {
         for text in [preprocessed(&system, "int z;"), preprocessed("", &own)] {
             let Ok(outline) = Outline::read(&text) else { continue };
             let library = Library::new([&outline, &outline]);
-            library.clash(0);
+            library.clash(0, &[0, 1]);
             library.write(&[0, 1], true);
             if text == preprocessed("", &own) {
                 prop_assert_eq!(library.write(&[0], true).matches('z').count(), own.matches('z').count());

@@ -114,42 +114,54 @@ impl Builder {
 
 impl Group<'_> {
     fn build(&self) -> Members {
-        let fits = |&member: &usize| {
-            if self.requests.len() == 1 {
-                return true;
-            }
-            let mut libraries = self.libraries.iter();
-            let clash = libraries.find_map(|library| library.clash(member));
-            let part = &self.requests[member].part.id;
-            clash
-                .inspect(|clash| detour(&format!("{part} is compiled alone, as {clash}")))
-                .is_none()
+        let units = timed(Activity::Merge, || self.divide());
+        let built = parallel::map(units, self.threads, |members| self.build_unit(members));
+        built.into_iter().flatten().collect()
+    }
+
+    /// Puts each part into the first unit in which nothing then clashes.
+    fn divide(&self) -> Vec<Vec<usize>> {
+        let clash_among = |members: &[usize]| {
+            members.iter().find_map(|&member| {
+                let mut libraries = self.libraries.iter();
+                let clash = libraries.find_map(|library| library.clash(member, members))?;
+                Some(format!("{}: {clash}", self.requests[member].part.id))
+            })
         };
-        let (mut together, mut alone): (Vec<_>, Vec<_>) =
-            timed(Activity::Merge, || (0..self.requests.len()).partition(fits));
-        let mut built = Members::new();
-        // The second try is without the parts that the first one's errors name.
+        let all: Vec<_> = (0..self.requests.len()).collect();
+        match (all.len() > 1).then(|| clash_among(&all)).flatten() {
+            Some(clash) => detour(&format!("several units, because of {clash}")),
+            None => return vec![all],
+        }
+        let mut units = Vec::<Vec<usize>>::new();
+        for member in all {
+            let mut others = units.iter_mut();
+            match others.find(|unit| clash_among(&[unit, &[member][..]].concat()).is_none()) {
+                Some(unit) => unit.push(member),
+                None => units.push(vec![member]),
+            }
+        }
+        units
+    }
+
+    /// Tries `members` together, then without those that the errors name, then one by one.
+    fn build_unit(&self, mut members: Vec<usize>) -> Members {
         for _ in 0..2 {
-            if together.len() < 2 {
+            let before = members.len();
+            if before < 2 {
                 break;
             }
-            let before = together.len();
-            match self.compile(&together) {
-                Ok(members) => (built, together) = (members, Vec::new()),
-                Err(log) => together.retain(|&member| !self.is_blamed(member, &log)),
+            match self.compile(&members) {
+                Ok(built) => return built,
+                Err(log) => members.retain(|&member| !self.is_blamed(member, &log)),
             }
-            if together.len() == before {
+            if members.len() == before {
                 break;
             }
         }
-        alone.extend(together);
         let compile = |member| self.compile(&[member]).unwrap_or_default();
-        built.extend(
-            parallel::map(alone, self.threads, compile)
-                .into_iter()
-                .flatten(),
-        );
-        built
+        let built = parallel::map(members, self.threads, compile);
+        built.into_iter().flatten().collect()
     }
 
     fn is_blamed(&self, member: usize, log: &str) -> bool {

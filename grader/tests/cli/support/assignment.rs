@@ -39,6 +39,13 @@ impl Assignment {
         root().join("fixtures").join(&self.name).join(inside)
     }
 
+    pub fn rubric(&self) -> PathBuf {
+        match self.name.as_str() {
+            BUILT_IN => root().join("rubric.toml"),
+            _ => self.path("rubric.toml"),
+        }
+    }
+
     /// Grades `submission` by this assignment's rubric.
     pub fn grade(
         &self,
@@ -49,7 +56,7 @@ impl Assignment {
         grade_with(submission, arguments, |command| {
             command.envs(environment.iter().copied());
             if self.name != BUILT_IN {
-                command.arg("--rubric").arg(self.path("rubric.toml"));
+                command.arg("--rubric").arg(self.rubric());
             }
         })
     }

@@ -1,0 +1,294 @@
+//! No shortcut of the build changes a result: each is held against plain nvcc.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use object::{Object, ObjectSection};
+use tempfile::TempDir;
+use warpgrade::build::{Builder, Image, Stage};
+use warpgrade::cache::Cache;
+use warpgrade::intake::Submission;
+use warpgrade::report::Status;
+use warpgrade::rubric::Rubric;
+use warpgrade::sandbox::{Mode, Sandbox};
+use warpgrade::toolchain::Toolchain;
+
+use crate::support::situation::for_all;
+use crate::support::{Graded, binary, folder, grade_with, lab, nvcc, run, warpgrade};
+
+const ALL: &str = "prologue,prune,merge";
+
+thread_local! {
+    static CACHE: TempDir = TempDir::new().unwrap();
+}
+
+/// Some parts of a submission, to be built cold on one core, where files are merged.
+struct Subject<'a> {
+    submission: &'a Path,
+    rubric: &'a Path,
+    parts: Vec<String>,
+}
+
+/// For each part's kernels, the machine code and the size of the static shared memory. The code
+/// holds every shared-memory address.
+type DeviceCode = Vec<Option<BTreeMap<String, (Vec<u8>, u64)>>>;
+
+fn machine_code(image: &Image) -> BTreeMap<String, (Vec<u8>, u64)> {
+    let elf = object::File::parse(image.cubin.as_slice()).unwrap();
+    let kernels = image.kernels.iter().map(|(symbol, kernel)| {
+        let code = elf.section_by_name(&format!(".text.{symbol}")).unwrap();
+        let code = code.data().unwrap().to_vec();
+        (kernel.name.clone(), (code, kernel.static_shared))
+    });
+    kernels.collect()
+}
+
+impl Subject<'_> {
+    fn grade(&self, shortcuts: &str, backend: &str) -> Graded {
+        let arguments = ["--backend", backend, "--seed=1", "--jobs=1", "--timings"];
+        grade_with(self.submission, &arguments, |command| {
+            command
+                .arg("--rubric")
+                .arg(self.rubric)
+                .args(self.parts.iter().flat_map(|part| ["--part", part]))
+                .env("WARPGRADE_SHORTCUTS", shortcuts)
+                .env("WARPGRADE_NVCC", nvcc())
+                .env(
+                    "WARPGRADE_CACHE",
+                    CACHE.with(|cache| cache.path().to_owned()),
+                );
+        })
+    }
+
+    /// Grades with nothing but the grader's own code in the cache, and reads what was built.
+    fn build(&self, shortcuts: &str) -> (Graded, DeviceCode) {
+        let cache = Cache::at(CACHE.with(|cache| cache.path().to_owned()));
+        let _ = fs::remove_dir_all(cache.root().join("builds"));
+        let graded = self.grade(shortcuts, "none");
+
+        let rubric = Rubric::load(Some(self.rubric)).unwrap();
+        let toolchain = Toolchain::find(&Cache::locate(), None).unwrap();
+        let sandbox = Sandbox::detect(&binary(), Mode::Auto);
+        let mut builder = Builder::new(toolchain, sandbox, cache, rubric.compile_seconds);
+        builder.shortcuts = shortcuts.parse().unwrap();
+        let stage = Stage::new(Submission::read(self.submission).unwrap()).unwrap();
+        let code = graded.report.parts.iter().map(|part| {
+            (part.checks[0].status == Status::Pass).then(|| {
+                let parts = rubric.select(std::slice::from_ref(&part.id)).unwrap();
+                let (program, _) = builder
+                    .build(&rubric, &parts, &stage, NonZeroUsize::MIN)
+                    .remove(0);
+                machine_code(&program.unwrap().image)
+            })
+        });
+        let code = code.collect();
+        (graded, code)
+    }
+
+    /// How each of `settings` differs from plain nvcc, and the last one's grading.
+    fn compare(&self, settings: &[&str], simulate: bool) -> (Vec<String>, Graded) {
+        let (mut last, plain_code) = self.build("none");
+        let plain = last.json.clone();
+        let simulated = simulate.then(|| self.grade("none", "sim").json);
+        let mut differences = Vec::new();
+        for &shortcuts in settings {
+            let (graded, code) = self.build(shortcuts);
+            let mut reports = vec![(plain.clone(), graded.json.clone())];
+            if let Some(plain) = simulated.clone().filter(|_| shortcuts == ALL) {
+                reports.push((plain, self.grade(shortcuts, "sim").json));
+            }
+            for (plain, quick) in reports.iter().filter(|(plain, quick)| plain != quick) {
+                let first = plain.lines().zip(quick.lines()).find(|(a, b)| a != b);
+                differences.push(format!("with {shortcuts}, the report differs: {first:?}"));
+            }
+            if code != plain_code {
+                differences.push(format!("with {shortcuts}, the device code differs"));
+            }
+            last = graded;
+        }
+        (differences, last)
+    }
+}
+
+/// How often `--timings` says that a stage ran.
+fn times(graded: &Graded, stage: &str) -> usize {
+    let row = graded
+        .stderr
+        .lines()
+        .find_map(|line| line.strip_prefix(stage));
+    row.map_or(0, |row| {
+        row.split_whitespace().next().unwrap().parse().unwrap()
+    })
+}
+
+/// Grades one small part for each pair of what comes before a launcher and what is in it, with
+/// every shortcut, after checking that plain nvcc gives the same.
+fn graded_both_ways(files: &[(&str, &str)]) -> Graded {
+    let mut rubric =
+        "format = 1\nname = \"Parts\"\n[device]\nname = \"H100\"\ndriver_names = [\"H100\"]\n\
+                      control_tb_per_s = 3\ncontrol_bytes = 1048576\npeak_tb_per_s = 3.35\n"
+            .to_owned();
+    let header = "#pragma once\n#include <cstdio>\nint calls;\nvoid greet(int n) { printf(\"%d %d\", n, ++calls); }\n";
+    let submission = folder(&[("own.cuh", header)]);
+    for (index, (top, body)) in files.iter().enumerate() {
+        rubric += &format!(
+            "[[part]]\nid = \"p{index}\"\ntitle = \"Part\"\nfile = \"p{index}.cu\"\ncall = \"launch({{src}}, {{dest}})\"\n\
+             buffers = [{{ name = \"src\", type = \"u8\", shape = [64], fill = \"random\" }}, {{ name = \"dest\", type = \"u8\", shape = [64], fill = \"poison\" }}]\n\
+             reference = {{ kernel = \"copy\", inputs = [\"src\"], output = \"dest\" }}\ndeadline_seconds = 2\n\
+             [[part.check]]\nid = \"correct\"\npoints = 1\n"
+        );
+        let source = format!(
+            "{top}\n#include \"own.cuh\"\n__global__ void idle() {{}}\n\
+             void launch(unsigned char *src, unsigned char *dest) {{\n{body}\nidle<<<1, 1>>>(); }}\nint main() {{}}\n"
+        );
+        fs::write(submission.path().join(format!("p{index}.cu")), source).unwrap();
+    }
+    let rubric = folder(&[("rubric.toml", rubric)]);
+    let subject = Subject {
+        submission: submission.path(),
+        rubric: &rubric.path().join("rubric.toml"),
+        parts: Vec::new(),
+    };
+    let simulate = files.iter().any(|(_, body)| body.contains("<<<"));
+    let (differences, graded) = subject.compare(&[ALL], simulate);
+    assert_eq!(differences, [""; 0]);
+    graded
+}
+
+fn compiled(graded: &Graded) -> Vec<bool> {
+    let parts = graded.report.parts.iter();
+    parts
+        .map(|part| part.checks[0].status == Status::Pass)
+        .collect()
+}
+
+#[test]
+fn the_solution_is_compiled_as_one_unit_into_the_same_machine_code() {
+    let subject = Subject {
+        submission: &lab("solution"),
+        rubric: &crate::support::root().join("rubric.toml"),
+        parts: Vec::new(),
+    };
+    let (differences, graded) = subject.compare(&[ALL], false);
+    assert_eq!(differences, [""; 0]);
+    let stages = ["prologues", "cicc", "ptxas", "plain nvcc"];
+    assert_eq!(stages.map(|stage| times(&graded, stage)), [2, 1, 6, 0]);
+}
+
+#[test]
+fn parts_of_one_unit_keep_their_own_macros_names_and_shared_memory() {
+    let top = |size, element, alignment| {
+        format!(
+            "#include <cassert>\n#include <cstdio>\n#define SIZE {size}\ntypedef {element} item;\n__device__ int counter = SIZE;\n\
+             extern __shared__ __align__({alignment}) item dynamic[];\n__shared__ item fixed[SIZE];\n\
+             __global__ void show(unsigned char *out) {{ fixed[threadIdx.x] = dynamic[counter]; __syncthreads(); *out = fixed[1];\n\
+             printf(\"%d at %d\", counter, (int)__cvta_generic_to_shared(dynamic)); assert(SIZE != 3); }}"
+        )
+    };
+    let body = "greet(max(SIZE, 1) * sizeof(item)); show<<<1, 1, 999>>>(dest);";
+    let graded = graded_both_ways(&[
+        (&top(3, "char", 4), body),
+        (&top(5, "double", 1024), body),
+        (
+            "int SIZE = 7; struct item { short a; };",
+            "greet(SIZE); *src = 1;",
+        ),
+    ]);
+    let outputs = graded.report.parts.iter().map(|part| part.output.as_str());
+    assert_eq!(
+        outputs.take(2).collect::<Vec<_>>(),
+        ["3 1", "40 1"],
+        "{}",
+        graded.stdout
+    );
+    assert_eq!(
+        [times(&graded, "cicc"), times(&graded, "plain nvcc")],
+        [1, 0]
+    );
+}
+
+#[test]
+fn a_part_that_fails_alone_fails_beside_others_and_they_do_not() {
+    let graded = graded_both_ways(&[
+        (
+            "#include <algorithm>\n#include <sstream>\n#include <unistd.h>",
+            "std::stringstream text; greet(std::max({1, 2}));",
+        ),
+        ("#include <iosfwd>", "std::stringstream text;"),
+        ("", "greet(std::max({1, 2}));"),
+        ("", "usleep(1);"),
+        ("float y1;", ""),
+        ("", "undefined();"),
+        ("void absent();", "absent();"),
+        ("__global__ void bad() { asm(\"nonsense;\"); }", ""),
+        ("void harness() { goto end; int skipped = 1; end:; }", ""),
+        ("", "greet(2);"),
+    ]);
+    let good = |index| matches!(index, 0 | 9);
+    assert_eq!(compiled(&graded), (0..10).map(good).collect::<Vec<_>>());
+    assert_eq!(times(&graded, "plain nvcc"), 8, "{}", graded.stderr);
+}
+
+#[test]
+fn what_one_part_does_outside_its_launcher_touches_no_other() {
+    let bystander = ("#include <iostream>", "std::cout << 1 << std::flush;");
+    for top in [
+        "#include <cstdlib>\nint early = (abort(), 0);",
+        "char huge[1 << 30], *used = huge; __device__ char more[1 << 30];",
+    ] {
+        let graded = graded_both_ways(&[bystander, (top, "")]);
+        assert_eq!(graded.part().output, "1");
+    }
+}
+
+#[test]
+fn a_macro_or_a_header_of_the_teams_comes_before_the_systems_as_it_would_alone() {
+    let graded = graded_both_ways(&[
+        ("#include <cassert>", "assert((greet(1), true));"),
+        (
+            "#include <cassert>\n#define NDEBUG\n#include <cassert>",
+            "assert((greet(2), true));",
+        ),
+        (
+            "#define NDEBUG\n#include <cassert>",
+            "assert((greet(3), true));",
+        ),
+    ]);
+    let outputs = graded.report.parts.iter().map(|part| part.output.as_str());
+    assert_eq!(outputs.collect::<Vec<_>>(), ["1 1", "", ""]);
+}
+
+#[test]
+fn an_unknown_shortcut_is_a_wrong_call() {
+    let finished = run(warpgrade(["check"])
+        .arg(lab("solution"))
+        .env("WARPGRADE_SHORTCUTS", "prun"));
+    assert!(finished.status == 2 && finished.stderr.contains("\"prun\""));
+}
+
+#[test]
+#[ignore = "builds every fixture five times"]
+fn every_situation_is_the_same_with_each_shortcut_on_and_off() {
+    for_all(|situation| {
+        let submission = TempDir::new().unwrap();
+        situation.lay_out(submission.path());
+        let rubric = situation.assignment.rubric();
+        // One more part than the situation is about, so that there is something to merge with.
+        let mut parts: Vec<_> = situation.expect.keys().cloned().collect();
+        let all = Rubric::load(Some(&rubric)).unwrap().parts;
+        let other = all.into_iter().find(|part| !parts.contains(&part.id));
+        parts.extend(other.map(|part| part.id));
+        let subject = Subject {
+            submission: submission.path(),
+            rubric: &rubric,
+            parts,
+        };
+        let settings = ["prune,merge", "prologue,merge", "prologue,prune", ALL];
+        let (differences, graded) = subject.compare(&settings, true);
+        let [units, plain] = ["cicc", "plain nvcc"].map(|stage| times(&graded, stage));
+        println!("{}: {units} in units, {plain} plain", situation.path());
+        differences
+    });
+}
