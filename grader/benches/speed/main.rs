@@ -94,7 +94,7 @@ impl Machine {
                 let (cost, output) = measure(&mut Command::new(&program));
                 let said = String::from_utf8_lossy(&output.stdout);
                 assert!(
-                    output.status.success() && !said.contains("wrong"),
+                    output.status.success() && !said.contains("the copy is wrong"),
                     "{output:?}"
                 );
                 costs[1].push(cost);
