@@ -64,7 +64,6 @@ struct Tally {
 };
 
 #define FOR_EACH(index, count)                                                                                         \
-    _Pragma("unroll 1")                                                                                                \
     for (u64 index = blockIdx.x * (u64)blockDim.x + threadIdx.x; index < (count); index += gridDim.x * (u64)blockDim.x)
 
 // These two work on whole pairs of words, and leave the odd bytes at the end to the host.
@@ -101,6 +100,11 @@ extern "C" __global__ void compare(const ulonglong2 *buffer, u64 pairs, Comparis
     atomicAdd(&total->unwritten, mine.unwritten);
     atomicMax(&total->first_inverted, mine.first_inverted);
     atomicMax(&total->last, mine.last);
+}
+
+// Keeps the card busy, so that the host can queue what follows.
+extern "C" __global__ void hold(u64 cycles) {
+    for (const u64 start = clock64(); clock64() - start < cycles;) {}
 }
 
 // The twins of the reference kernels.

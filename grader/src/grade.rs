@@ -8,14 +8,13 @@ use warpgrade_reference::data::derive_seed;
 
 use crate::build::{Builder, Image, Program, Shortcuts, Stage};
 use crate::cache::Cache;
-use crate::evidence::{Evidence, PlanSummary, Setback};
+use crate::evidence::{Evidence, Setback};
 use crate::intake::Submission;
-use crate::plan::Plan;
 use crate::record::Recorder;
 use crate::report::{Backend, Provenance, Report};
 use crate::rubric::{Part, Rubric};
 use crate::run::gpu::{self, Gpu, Session, Survey};
-use crate::run::{Engine, Job};
+use crate::run::{Engine, Job, Recording};
 use crate::sandbox::{self, Sandbox};
 use crate::timings::{Activity, timed};
 use crate::toolchain::{Toolchain, ToolchainError};
@@ -96,7 +95,7 @@ pub struct Prepared<'r> {
 struct PreparedPart<'r> {
     part: &'r Part,
     evidence: Evidence,
-    recorded: Option<(Image, Vec<(Plan, PlanSummary)>)>,
+    recorded: Option<(Image, Vec<Recording>)>,
 }
 
 /// Narrows `survey` to the rubric's own kind of GPU, else to any Hopper; or says why there is none.
@@ -283,20 +282,53 @@ impl<'r> Grader<'r> {
                 plans
                     .map_err(|setback| evidence.launch_setback = Some(setback))
                     .ok()
-                    .map(|plans| {
-                        let mut image = program.image;
-                        if self.backend == Backend::Gpu {
-                            let probes =
-                                check::code_probes(part, plans.iter().map(|(_, plan)| plan));
-                            image.variants = self.builder.variants(&image, probes, stage.root());
-                        }
-                        (image, plans)
-                    })
+                    .map(|plans| self.ready(part, stage, program.image, plans))
             });
         PreparedPart {
             part,
             evidence,
             recorded,
+        }
+    }
+
+    /// Does what a run on a GPU needs of the CPU, before the GPU is taken.
+    fn ready(
+        &self,
+        part: &Part,
+        stage: &Stage,
+        mut image: Image,
+        mut recordings: Vec<Recording>,
+    ) -> (Image, Vec<Recording>) {
+        if self.backend == Backend::Gpu {
+            let probes =
+                check::code_probes(part, recordings.iter().map(|recording| &recording.summary));
+            image.variants = self.builder.variants(&image, probes, stage.root());
+            for (case, recording) in recordings.iter_mut().enumerate() {
+                self.job(part, case, stage, &image).probe_ahead(recording);
+            }
+        }
+        (image, recordings)
+    }
+
+    fn job<'a>(
+        &'a self,
+        part: &'a Part,
+        case: usize,
+        stage: &'a Stage,
+        image: &'a Image,
+    ) -> Job<'a> {
+        // A part's inputs do not depend on which other parts are graded.
+        let seed = part
+            .id
+            .bytes()
+            .fold(self.seed, |seed, byte| derive_seed(seed, byte.into()));
+        Job {
+            rubric: self.rubric,
+            part,
+            case,
+            stage,
+            image,
+            seed,
         }
     }
 
@@ -306,7 +338,7 @@ impl<'r> Grader<'r> {
         let Prepared { stage, parts } = prepared;
         let recorded = parts.iter().flat_map(|part| &part.recorded);
         let mut plans = recorded.flat_map(|(_, plans)| plans);
-        let streams = plans.any(|(plan, _)| !plan.streams.is_empty());
+        let streams = plans.any(|recording| !recording.plan.streams.is_empty());
         let mut engine = None;
         let run_part = |PreparedPart {
                             part,
@@ -316,23 +348,9 @@ impl<'r> Grader<'r> {
             if let (Ok(stage), Some((image, plans))) = (&stage, recorded) {
                 let engine = engine.get_or_insert_with(|| self.engine(gpu, streams, progress));
                 progress(&format!("running {}", part.id));
-                // A part's inputs do not depend on which other parts are graded.
-                let seed = part
-                    .id
-                    .bytes()
-                    .fold(self.seed, |seed, byte| derive_seed(seed, byte.into()));
-                for (case, (plan, summary)) in plans.into_iter().enumerate() {
-                    let job = Job {
-                        rubric: self.rubric,
-                        part,
-                        case,
-                        stage,
-                        image: &image,
-                        seed,
-                    };
-                    timed(Activity::Run, || {
-                        job.run(engine, &plan, summary, &mut evidence)
-                    });
+                for (case, recording) in plans.into_iter().enumerate() {
+                    let job = self.job(part, case, stage, &image);
+                    timed(Activity::Run, || job.run(engine, recording, &mut evidence));
                 }
             }
             evidence

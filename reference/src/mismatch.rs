@@ -218,7 +218,7 @@ fn misplaced(workload: &Workload, actual: &[u8], expected: &[u8], input: &[u8]) 
         }
         _ => {}
     }
-    if explains(&|_| 0) {
+    if (0..got.len()).all(|i| is(i, wanted[i]) || got[i] == 0) {
         return Some(Pattern::Zeros);
     }
     if let (&[rows, columns], true) = (

@@ -78,8 +78,8 @@ pub(super) fn needs_count(workload: &Workload, plan: &PlanSummary, run: &Run) ->
 }
 
 impl Judge<'_> {
-    pub(super) fn uses_multicast(&self, case: Option<usize>, min_blocks: &[u32]) -> Verdict {
-        self.over_cases(case, |index, case| {
+    pub(super) fn uses_multicast(&self, min_blocks: &[u32]) -> Verdict {
+        self.over_cases(None, |index, case| {
             let (plan, min_blocks) = (&case.plan, min_blocks[index]);
             self.proof(index, rules_out_multicast(plan, min_blocks), |run| {
                 let spoiled = |rank| run.probed(Probe::SpoilMulticast { min_blocks, rank }).map(|probed| 1.0 - probed.right);
@@ -107,7 +107,16 @@ impl Judge<'_> {
         })
     }
 
+    /// A wrong output in the chosen case proves nothing, and the other cases' points then need a
+    /// proof of their own.
     pub(super) fn uses_distributed_shared_memory(&self, case: Option<usize>) -> Verdict {
+        match self.crosses(case) {
+            Verdict::Moot => self.crosses(None),
+            verdict => verdict,
+        }
+    }
+
+    fn crosses(&self, case: Option<usize>) -> Verdict {
         self.over_cases(case, |index, case| {
             let (workload, plan) = (&self.part.cases[index].workload, &case.plan);
             let ruled_out = (largest_cluster(plan) == 1)

@@ -77,13 +77,10 @@ pub fn wanted_probes(part: &Part, case: usize, plan: &PlanSummary, run: &Run) ->
                 launch_rules::swizzle_probes(workload, buffer, swizzle, plan)
             }
             Rule::Unswizzled { case: checked } if checked == case => vec![Probe::SwizzleOff],
-            Rule::UsesMulticast {
-                case: chosen,
-                ref min_blocks,
-            } if covers(chosen, case) => clusters::multicast_probes(plan, min_blocks[case]),
-            Rule::UsesDistributedSharedMemory { case: chosen } if covers(chosen, case) => {
-                clusters::remote_probes(plan)
+            Rule::UsesMulticast { ref min_blocks } => {
+                clusters::multicast_probes(plan, min_blocks[case])
             }
+            Rule::UsesDistributedSharedMemory { .. } => clusters::remote_probes(plan),
             ref rule => {
                 Vec::from_iter(wgmma::code_probe(rule, plan).filter(|_| run.device.is_some()))
             }
@@ -203,10 +200,7 @@ impl Judge<'_> {
                 ref required,
                 ref forbidden,
             } => self.instructions(required, forbidden),
-            Rule::UsesMulticast {
-                case,
-                ref min_blocks,
-            } => self.uses_multicast(case, min_blocks),
+            Rule::UsesMulticast { ref min_blocks } => self.uses_multicast(min_blocks),
             Rule::UsesDistributedSharedMemory { case } => self.uses_distributed_shared_memory(case),
             Rule::UsesWgmma => self.uses_wgmma(),
             Rule::WgmmaSwizzle { swizzle } => self.wgmma_swizzle(swizzle),

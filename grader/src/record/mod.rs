@@ -23,12 +23,12 @@ use self::calls::Runtime;
 use self::places::Places;
 use self::wire::Call;
 use crate::build::{Builder, Program, Stage};
-use crate::evidence::{Evidence, PlanSummary, Setback};
+use crate::evidence::{Evidence, Setback};
 use crate::files;
-use crate::plan::Plan;
 use crate::process::{Child, Ending, Output, Watch};
 use crate::report::Finding;
 use crate::rubric::Part;
+use crate::run::Recording;
 use crate::sandbox::{Policy, Profile};
 
 /// A launcher's address space: room for host copies of the largest buffers that a lab has.
@@ -56,11 +56,7 @@ pub struct Recorder<'a> {
 
 impl Recorder<'_> {
     /// Records one case, in a process of its own.
-    pub fn record(
-        &self,
-        case: usize,
-        evidence: &mut Evidence,
-    ) -> Result<(Plan, PlanSummary), Setback> {
+    pub fn record(&self, case: usize, evidence: &mut Evidence) -> Result<Recording, Setback> {
         let (runtime, ending, output) = self.run(case, 0)?;
         evidence.output.append(&output);
         let places = Places::resolve(self, &runtime);
@@ -79,7 +75,11 @@ impl Recorder<'_> {
         if later.iter().any(|step| !step.action.is_sync()) {
             summary.follows_placeholders = self.run(case, 1)?.0.plan != runtime.plan;
         }
-        Ok((runtime.plan, summary))
+        Ok(Recording {
+            plan: runtime.plan,
+            summary,
+            probes: Vec::new(),
+        })
     }
 
     fn run(&self, case: usize, placeholder: u8) -> Result<(Runtime<'_>, Ending, Output), Setback> {

@@ -26,7 +26,7 @@ impl Points {
 
     /// A share of them from 0 to 1, rounded down to a tenth of a point.
     pub fn share(self, share: f64) -> Self {
-        Self((self.0 as f64 * share.clamp(0.0, 1.0) + 1e-6) as u64 / 100 * 100)
+        Self((self.0 as f64 * share.clamp(0.0, 1.0) + 1e-9) as u64 / 100 * 100)
     }
 
     /// What is left of them without `other`.

@@ -404,23 +404,39 @@ fn read_header(header: &schema::Header, folder: &Path) -> Result<Header, Mistake
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::sample::{Index, select};
 
     use super::*;
     use crate::text::tests::{hostile_text, seeded};
 
+    const RUBRICS: [&str; 4] = [
+        ".",
+        "fixtures/histogram",
+        "fixtures/multicast",
+        "fixtures/lab10",
+    ];
+
     proptest! {
-        #![proptest_config(seeded())]
+        #![proptest_config(ProptestConfig { cases: 600, ..seeded() })]
 
         #[test]
         fn a_damaged_rubric_is_read_or_refused_at_one_of_its_lines(
-            line in 0..DEFAULT.lines().count(),
+            rubric in select(&RUBRICS[..]),
+            at in any::<Index>(),
             value in prop_oneof![hostile_text(), "-?[0-9]{1,20}|nan|inf|\\[\\]|\"[a-z{}]{0,8}\""],
         ) {
-            let mut lines: Vec<_> = DEFAULT.lines().map(String::from).collect();
-            lines[line] = format!("{}= {value}", lines[line].split('=').next().unwrap());
-            let source = lines.join("\n");
-            match Rubric::parse(&source, Path::new("r.toml")) {
-                Ok(rubric) => prop_assert_eq!(rubric.parts.len(), 6),
+            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(rubric).join("rubric.toml");
+            let mut source = read_text(&path).unwrap();
+            let starts: Vec<_> = source.match_indices("= ").map(|(at, _)| at + 2).collect();
+            let start = *at.get(&starts);
+            let length = source[start..].find([',', '\n', ' ']).unwrap();
+            source.replace_range(start..start + length, &value);
+            match Rubric::parse(&source, &path) {
+                Ok(rubric) => {
+                    for case in rubric.parts.iter().flat_map(|part| &part.cases) {
+                        prop_assert!(case.workload.bytes_moved() > 0);
+                    }
+                }
                 Err(RubricError::Invalid { line, .. }) => prop_assert!((1..=source.lines().count() + 1).contains(&line)),
                 Err(other) => prop_assert!(false, "{other}"),
             }

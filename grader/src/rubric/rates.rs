@@ -114,3 +114,42 @@ pub(super) fn resolve(
         proportional_from: from.map(|from| eased(from.into_inner())),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::rubric::{DEFAULT, Rubric};
+
+    /// What each speed earns of 10 points at 2.1 TB/s, with `keys` added.
+    fn earned<const N: usize>(keys: &str, speeds: [f64; N]) -> [f64; N] {
+        let rubric =
+            Rubric::parse(&DEFAULT.replacen("tolerance = 0\n", keys, 1), Path::new("")).unwrap();
+        let (_, rate) = rubric.parts[3].rates().next().unwrap();
+        speeds.map(|speed| rate.earned(speed).value())
+    }
+
+    #[test]
+    fn a_step_is_earned_from_its_own_speed_on() {
+        let steps = "steps = [{ min = 1, points = 2 }, { min = 2, points = 7.5 }]\n";
+        assert_eq!(
+            earned(steps, [0.99, 1.0, 1.99, 2.0, 2.1, 9.0]),
+            [0.0, 2.0, 2.0, 7.5, 10.0, 10.0]
+        );
+        assert_eq!(
+            earned(&format!("{steps}tolerance = 0.5\n"), [0.49, 0.5, 1.05]),
+            [0.0, 2.0, 10.0]
+        );
+    }
+
+    #[test]
+    fn proportional_credit_is_rounded_down_and_never_full_below_the_threshold() {
+        assert_eq!(
+            earned(
+                "proportional_from = 0.1\n",
+                [0.0, 0.1, 1.1, 1.119, 2.0999, 2.1, f64::NAN]
+            ),
+            [0.0, 0.0, 5.0, 5.0, 9.9, 10.0, 0.0]
+        );
+    }
+}

@@ -72,10 +72,7 @@ pub enum Rule {
     /// The data goes through the TMA.
     UsesTma { transfers: Vec<(Transfer, usize)> },
     /// The output comes from multicasts that reach enough blocks, which each case says.
-    UsesMulticast {
-        case: Option<usize>,
-        min_blocks: Vec<u32>,
-    },
+    UsesMulticast { min_blocks: Vec<u32> },
     /// The output depends on what blocks put into, or take from, each other's shared memory.
     UsesDistributedSharedMemory { case: Option<usize> },
     /// Every product is made by `wgmma`.
@@ -193,7 +190,6 @@ impl<'a> Keys<'a> {
                         .iter()
                         .map(blocks)
                         .collect::<Result<_, Mistake>>()?,
-                    case: self.case()?,
                 }
             }
             "uses-distributed-shared-memory" => {

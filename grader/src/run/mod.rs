@@ -14,7 +14,7 @@ use self::gpu::Session;
 use self::sim::Simulator;
 use crate::build::{Image, Stage};
 use crate::check;
-use crate::evidence::{CaseEvidence, Cause, Evidence, PlanSummary, Probe, Run, Setback};
+use crate::evidence::{CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed, Run, Setback};
 use crate::plan::Plan;
 use crate::rubric::{Part, Rubric};
 
@@ -25,8 +25,8 @@ pub(crate) struct Replay {
     tally: Tally,
     /// The output's bytes in [`Tally::window`].
     window: Vec<u8>,
-    /// What they should be.
-    expected: Vec<u8>,
+    /// What they should be, if a twin on the GPU stood in for the reference.
+    twin: Option<Vec<u8>>,
     /// The first memory that changed and should not have, described.
     damage: Option<String>,
     /// Seconds for the plan and for the control copy, if they were timed.
@@ -77,29 +77,50 @@ pub struct Job<'a> {
     pub seed: u64,
 }
 
+/// One recorded call of a launcher.
+#[derive(Debug)]
+pub struct Recording {
+    /// What it asked for.
+    pub plan: Plan,
+    /// What the checks need to know of that.
+    pub summary: PlanSummary,
+    /// The probes that have been made ahead of its run.
+    pub probes: Vec<(Probe, Result<Probed, Setback>)>,
+}
+
 impl Job<'_> {
     fn workload(&self) -> &Workload {
         &self.part.cases[self.case].workload
     }
 
+    /// Makes the probes that only the simulator can make. They can take seconds, which a GPU
+    /// would otherwise spend waiting.
+    pub fn probe_ahead(&self, recording: &mut Recording) {
+        let mut simulator = Simulator::new(self, &recording.plan);
+        let wanted =
+            check::wanted_probes(self.part, self.case, &recording.summary, &Run::default());
+        for probe in wanted
+            .into_iter()
+            .filter(|&probe| sim::tamper(probe).is_some())
+        {
+            recording
+                .probes
+                .push((probe, schedule::probe(&mut simulator, self, probe)));
+        }
+    }
+
     /// Runs the plan, and adds the result to `evidence`.
-    pub fn run(
-        &self,
-        engine: &mut Engine<'_>,
-        plan: &Plan,
-        summary: PlanSummary,
-        evidence: &mut Evidence,
-    ) {
-        let mut simulator = Simulator::new(self, plan);
+    pub fn run(&self, engine: &mut Engine<'_>, recording: Recording, evidence: &mut Evidence) {
+        let mut simulator = Simulator::new(self, &recording.plan);
         let run = match engine {
             Engine::Nothing(why) => Err(why.clone()),
             Engine::Sim => {
-                let run = self.on_simulator(&mut simulator, &summary);
+                let run = self.on_simulator(&mut simulator, &recording.summary);
                 evidence.output.push(simulator.printed().as_bytes());
                 run
             }
             Engine::Gpu(session) => {
-                let run = self.on_card(session, &mut simulator, plan, &summary);
+                let run = self.on_card(session, &mut simulator, &recording);
                 evidence.output.append(&session.take_output());
                 // The card shows that something went wrong; the simulator may show why.
                 if run
@@ -120,7 +141,10 @@ impl Job<'_> {
                 evidence.findings.push(hazard.clone());
             }
         }
-        evidence.cases.push(CaseEvidence { plan: summary, run });
+        evidence.cases.push(CaseEvidence {
+            plan: recording.summary,
+            run,
+        });
     }
 
     fn on_simulator(
@@ -131,7 +155,7 @@ impl Job<'_> {
         // The simulator picks the least forgiving timing, so one replay stands for all.
         let mut run = schedule::check_once(simulator, self)?;
         simulator.count_into(&mut run);
-        self.probe(None, simulator, summary, &mut run);
+        self.probe(simulator, summary, &mut run);
         Ok(run)
     }
 
@@ -139,34 +163,32 @@ impl Job<'_> {
         &self,
         session: &mut Session<'_>,
         simulator: &mut Simulator<'_>,
-        plan: &Plan,
-        summary: &PlanSummary,
+        Recording {
+            plan,
+            summary,
+            probes,
+        }: &Recording,
     ) -> Result<Run, Setback> {
         let device = session.gpu().name.clone();
         let mut card = session.load(self, plan);
         let mut run = schedule::check_and_time(&mut card, self, &device)?;
         run.device = Some(device);
-        self.probe(Some(&mut card), simulator, summary, &mut run);
+        if run.wrong == 0 {
+            run.probes = probes.clone();
+        }
+        self.probe(&mut card, summary, &mut run);
         if check::wants_simulator(self.part, self.case, summary, &run) {
             simulator.count_into(&mut run);
         }
         Ok(run)
     }
 
-    /// Makes each probe on the card, unless there is none or only the simulator can make it.
-    fn probe(
-        &self,
-        mut card: Option<&mut dyn Replayer>,
-        simulator: &mut Simulator<'_>,
-        summary: &PlanSummary,
-        run: &mut Run,
-    ) {
+    fn probe(&self, replayer: &mut dyn Replayer, summary: &PlanSummary, run: &mut Run) {
         for probe in check::wanted_probes(self.part, self.case, summary, run) {
-            let probed = match &mut card {
-                Some(card) if sim::tamper(probe).is_none() => schedule::probe(*card, self, probe),
-                _ => schedule::probe(simulator, self, probe),
-            };
-            run.probes.push((probe, probed));
+            if run.probe(probe).is_none() {
+                run.probes
+                    .push((probe, schedule::probe(replayer, self, probe)));
+            }
         }
     }
 }

@@ -233,7 +233,7 @@ impl<'a> Simulator<'a> {
                     .at(self.place(&deadlock.site))
             }
             Outcome::Limit(Limit::Unsupported { what, site }) if what.starts_with("`wgmma") => {
-                Setback::limit("Undecided: the simulator cannot run wgmma. Nothing went wrong before the first one: grade the rest on a Hopper GPU.").at(self.place(&site))
+                Setback::limit("Undecided: the simulator cannot run wgmma, and stopped at the first one. Grade it on a Hopper GPU.").at(self.place(&site))
             }
             Outcome::Limit(limit) => {
                 let (advice, site) = match &limit {
@@ -316,10 +316,7 @@ impl<'a> Simulator<'a> {
                     replay.magnitude_right = Some(magnitude_right(memory, region)?);
                 }
                 let window = tally.window(workload);
-                replay.expected = region
-                    .expected
-                    .window(window.start, (window.end - window.start) as usize);
-                replay.window = vec![0; replay.expected.len()];
+                replay.window = vec![0; (window.end - window.start) as usize];
                 memory.read(region.addresses.start + window.start, &mut replay.window)?;
                 replay.tally = tally;
             }

@@ -17,6 +17,7 @@ mod launchers;
 mod references;
 mod rubric_check;
 mod rubrics;
+mod rules;
 mod situations;
 mod starting;
 mod support;

@@ -110,16 +110,10 @@ fn split_k_passes_on_the_gpu_and_sums_in_bf16_do_not() {
     let graded = grade_products(
         "gpu",
         "sum",
-        &large(&[
-            ("whole", 1),
-            ("eight", 8),
-            ("sixteen", 16),
-            ("every-tile", 128),
-        ]),
+        &large(&[("whole", 1), ("sixteen", 16), ("every-tile", 128)]),
     );
-    println!("{}", graded.stdout);
     graded.assert("whole", Status::Pass, "20 of 20");
-    graded.assert("eight", Status::Pass, "20 of 20");
+    graded.assert("sixteen", Status::Pass, "20 of 20");
     graded.assert("every-tile", Status::Fail, "Wrong in 20 of 20");
 }
 

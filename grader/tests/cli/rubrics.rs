@@ -1,8 +1,9 @@
 //! Editing the rubric.
 
 use warpgrade::report::Status;
-use warpgrade::rubric::DEFAULT;
+use warpgrade::rubric::{DEFAULT, Rubric};
 
+use crate::support::assignment::Assignment;
 use crate::support::situation::Situation;
 use crate::support::{LOAD, edited_rubric, folder, grade, launcher, run, warpgrade};
 
@@ -82,6 +83,155 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
             "{wrong}: {}",
             finished.stderr
         );
+    }
+}
+
+#[test]
+fn a_mistake_in_a_case_a_kernel_or_a_rate_is_explained() {
+    let histogram = [
+        (r#"["{count}"]"#, r#"["{cuont}"]"#, "Did you mean `count`?"),
+        (r#"["{count}"]"#, r#"["count"]"#, "in braces and quotes"),
+        (r#"["{count}"]"#, "[2.5]", "a whole number"),
+        (
+            "count = 1_000_003",
+            "count = 0",
+            "in the case `skewed`, 0 is out of range",
+        ),
+        (
+            "count = 1_000_003",
+            "n = 3",
+            "in the case `skewed`, there is no value `count`",
+        ),
+        (
+            "{ bin_count = 75_000 }",
+            "{ bin_count = 75_000, bins = 1 }",
+            "already names a buffer",
+        ),
+        (
+            "fills = { values",
+            "fills = { value",
+            "Did you mean `values`?",
+        ),
+        (
+            r#"values = "skewed""#,
+            r#"values = "skew""#,
+            "Did you mean `skewed`?",
+        ),
+        (
+            r#"values = "skewed""#,
+            r#"values = "zero""#,
+            "`below` is for",
+        ),
+        (
+            r#"below = "{bin_count}""#,
+            "below = 75_001",
+            "so that each value has a bin",
+        ),
+        (
+            r#"inputs = ["values"]"#,
+            r#"inputs = ["values", "bins"]"#,
+            "a buffer of its own",
+        ),
+        (r#"inputs = ["values"]"#, "inputs = []", "exactly one input"),
+        (
+            r#"output = "bins""#,
+            r#"output = "bins", tolerance = { absolute = 1 }"#,
+            "a tolerance needs an output",
+        ),
+        ("min_blocks = 2", "", "`min_blocks`, `max_blocks` or both"),
+        (
+            "min_blocks = 2",
+            "min_blocks = 4\nmax_blocks = 2",
+            "from 4 to 16",
+        ),
+        (
+            r#""Gitems/s""#,
+            r#""TFLOP/s""#,
+            "no floating-point arithmetic",
+        ),
+        (r#""Gitems/s""#, r#""Gitem/s""#, "Did you mean `Gitems/s`?"),
+        (
+            "proportional_from = 10",
+            "proportional_from = 1e3",
+            "starts at a speed from 0",
+        ),
+        (
+            "proportional_from = 10",
+            "proportional_from = 10\nsteps = []",
+            "Remove one of the two",
+        ),
+        (
+            r#""uses-distributed-shared-memory""#,
+            r#""uses-wgmma""#,
+            r#"the "matmul" kernel"#,
+        ),
+        (
+            "deadline_seconds",
+            "advice = ['spills']\ndeadline_seconds",
+            "`register-spills`",
+        ),
+        (
+            r#"id = "cluster""#,
+            "id = 'instructions'\nforbidden = ['atomic.add']",
+            "no PTX opcode `atomic`",
+        ),
+        (
+            r#"id = "cluster""#,
+            "id = 'instructions'\nrequired = ['atom add']",
+            "is no PTX instruction",
+        ),
+    ];
+    let multicast = [(
+        r#"["{blocks}", 64, 64]"#,
+        r#"["{blocks}", 64, 63]"#,
+        "a whole number of copies",
+    )];
+    let lab10 = [
+        (
+            "shape = [8, 64]",
+            "shape = [64, 8]",
+            "an output of the shape [N, M]",
+        ),
+        (
+            r#"inputs = ["a", "b"]"#,
+            r#"inputs = ["a"]"#,
+            "exactly two inputs",
+        ),
+        (r#"type = "bf16""#, r#"type = "f32""#, "inputs of type bf16"),
+        (
+            r#"output = "c""#,
+            r#"output = "c", tolerance = 0.01"#,
+            "a table such as { relative",
+        ),
+        (
+            r#"output = "c""#,
+            r#"output = "c", tolerance = { relative = nan }"#,
+            "out of range",
+        ),
+        (
+            "min = 250, points = 25",
+            "min = 50, points = 25",
+            "more speed and more points",
+        ),
+        (
+            "min = 400, points = 40",
+            "min = 400, points = 50",
+            "less of both",
+        ),
+        (r#""cublas*""#, r#""-lcublas""#, r#"such as "cublas*""#),
+    ];
+    for (name, mistakes) in [
+        ("histogram", &histogram[..]),
+        ("multicast", &multicast),
+        ("lab10", &lab10),
+    ] {
+        let path = Assignment::named(name).path("rubric.toml");
+        let text = std::fs::read_to_string(&path).unwrap();
+        for (right, wrong, says) in mistakes {
+            assert!(text.contains(right), "{right}");
+            let refusal = Rubric::parse(&text.replacen(right, wrong, 1), &path).unwrap_err();
+            assert!(refusal.to_string().contains(says), "{wrong}: {refusal}");
+        }
     }
 }
 

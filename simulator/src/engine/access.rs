@@ -1,4 +1,4 @@
-//! Ordinary loads, stores and atomics, in every state space.
+//! Ordinary loads and stores, in every state space.
 
 use warpgrade_reference::text::grouped;
 
@@ -8,7 +8,7 @@ use super::{At, Step};
 use crate::address::{
     LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, window_of,
 };
-use crate::decode::op::{Access, Address, Atomic, Register, SINK, Source, Space};
+use crate::decode::op::{Access, Address, Register, Source, Space};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::{MemoryError, Reader, Touched, Writer};
 use crate::numeric::{Integer, from_bytes, to_bytes};
@@ -195,7 +195,13 @@ impl Cluster<'_> {
     }
 
     /// Finds the longest piece that starts with the lowest of `lanes`.
-    fn next_piece(&mut self, at: At, address: Address, lanes: Lanes, size: usize) -> Step<Piece> {
+    pub fn next_piece(
+        &mut self,
+        at: At,
+        address: Address,
+        lanes: Lanes,
+        size: usize,
+    ) -> Step<Piece> {
         let first = lanes::first(lanes);
         let start = self.address_in(at, address, first);
         let registers = &self.warps[at.warp].registers;
@@ -237,9 +243,14 @@ impl Cluster<'_> {
         }
     }
 
-    /// [`Self::cross`], if `place` is in another block's shared memory.
+    /// Whether `place` is in another block's shared memory.
+    #[inline]
+    pub fn is_remote(&self, at: At, place: Place) -> bool {
+        matches!(place, Place::Shared { block, .. } if block != self.warps[at.warp].block)
+    }
+
     fn cross_if_remote(&mut self, at: At, place: Place, bytes: &mut [u8]) {
-        if matches!(place, Place::Shared { block, .. } if block != self.warps[at.warp].block) {
+        if self.is_remote(at, place) {
             self.cross(bytes);
         }
     }
@@ -254,7 +265,7 @@ impl Cluster<'_> {
         &mut self.warps[warp].local[lane * size..][..size]
     }
 
-    fn read(&mut self, at: At, piece: Piece, bytes: &mut [u8], reader: Reader) -> Step {
+    pub fn read(&mut self, at: At, piece: Piece, bytes: &mut [u8], reader: Reader) -> Step {
         let length = bytes.len();
         match piece.place {
             Place::Global(address) => self.read_global(at, address, bytes, reader)?,
@@ -274,7 +285,7 @@ impl Cluster<'_> {
         Ok(())
     }
 
-    fn write(&mut self, at: At, piece: Piece, bytes: &[u8], writer: Writer) -> Step {
+    pub fn write(&mut self, at: At, piece: Piece, bytes: &[u8], writer: Writer) -> Step {
         let target = match piece.place {
             Place::Global(address) => return self.write_global(at, address, bytes, writer),
             Place::Shared { block, offset } => {
@@ -293,7 +304,7 @@ impl Cluster<'_> {
         Ok(())
     }
 
-    fn note_poll(&mut self, at: At, strand: &mut Strand, place: Place) {
+    pub fn note_poll(&mut self, at: At, strand: &mut Strand, place: Place) {
         let (origin, barrier) = (at.origin, None);
         (strand.poll, strand.has_polled) = (Some(Poll { origin, barrier }), true);
         if let Place::Global(_) = place {
@@ -359,33 +370,6 @@ impl Cluster<'_> {
             self.write(at, piece, &buffer[..piece.length()], Writer::Store)?;
             if store.signals {
                 self.release_signal(at, piece);
-            }
-        }
-        Ok(())
-    }
-
-    pub fn atomic(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Step {
-        let size = atomic.reduction.element.bytes();
-        for lane in lanes::each(strand.lanes) {
-            let piece = self.next_piece(at, atomic.address, 1 << lane, size)?;
-            let bytes = &mut [0; 8][..size];
-            self.read(at, piece, bytes, Reader::Atomic)?;
-            self.acquire_signal(at, piece);
-            let (old, registers) = (from_bytes(bytes), &self.warps[at.warp].registers);
-            let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));
-            // What crosses is the change that the atomic makes.
-            let mut change = (atomic.reduction.apply(old, operand, swap) ^ old).to_le_bytes();
-            self.cross_if_remote(at, piece.place, &mut change[..size]);
-            let new = old ^ u64::from_le_bytes(change);
-            self.warps[at.warp].registers.set(atomic.to, 1 << lane, old);
-            to_bytes(new, bytes);
-            let changes = self.changes;
-            self.write(at, piece, bytes, Writer::Atomic)?;
-            self.release_signal(at, piece);
-            // An atomic that changes nothing is how a lock is polled.
-            if new == old && atomic.to != SINK {
-                self.changes = changes;
-                self.note_poll(at, strand, piece.place);
             }
         }
         Ok(())

@@ -65,7 +65,10 @@ impl Block {
     }
 
     pub fn bytes_mut(&mut self, range: Range<usize>) -> &mut [u8] {
-        self.is_dirty[range.start / CHUNK..range.end.div_ceil(CHUNK)].fill(true);
+        match &mut self.is_dirty[range.start / CHUNK..range.end.div_ceil(CHUNK)] {
+            [only] => *only = true,
+            chunks => chunks.fill(true),
+        }
         &mut self.bytes[range]
     }
 

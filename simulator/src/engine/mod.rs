@@ -5,6 +5,7 @@
 //! issued, and loads land only when no warp can go on without them: the extremes that PTX allows.
 
 mod access;
+mod atomic;
 mod barrier;
 mod block;
 mod call;

@@ -107,6 +107,13 @@ impl Runs {
         if self.0.is_empty() {
             self.0.extend(UNTOUCHED);
         }
+        // Repeated atomics, for one, mostly leave a run as it is.
+        let holder = self.0[self
+            .0
+            .partition_point(|run| usize::from(run.end) <= range.start)];
+        if range.end <= holder.end.into() && change(holder.history) == holder.history {
+            return;
+        }
         let first = self.split_at(range.start);
         let after = self.split_at(range.end);
         for run in &mut self.0[first..after] {

@@ -28,6 +28,9 @@ const SAMPLE_BYTES: u64 = 4096;
 const TWIN_SAMPLES: u64 = 64;
 const TWIN_SAMPLE_BYTES: u64 = 16;
 
+/// A fill of less than this may end before the host has queued a plan.
+const LONG_FILL_BYTES: u64 = 1 << 30;
+
 /// A context, and what stays in it from one case to the next.
 pub struct Bench {
     arena: u64,
@@ -173,14 +176,27 @@ impl Bench {
     }
 
     /// Fills the buffers and runs the steps; gives the seconds that the steps took on the card.
-    pub fn run(&self, loaded: &Loaded, layout: &Layout, steps: &[Step]) -> Result<f64, GpuError> {
+    pub fn run(
+        &self,
+        loaded: &Loaded,
+        layout: &Layout,
+        steps: &[Step],
+        order: Order,
+    ) -> Result<f64, GpuError> {
         let (queue, others) = (&loaded.streams[0], &loaded.streams[1..]);
         // The largest fill goes last. The steps are queued while it runs, so no idle time is counted.
         let mut regions: Vec<_> = layout.regions.iter().collect();
         regions.sort_by_key(|region| (region.bytes(), region.role == Role::Output));
         regions
-            .into_iter()
+            .iter()
             .try_for_each(|region| self.checker.fill(region.addresses.clone(), &region.initial))?;
+        if order.control_bytes.is_some()
+            && regions
+                .iter()
+                .all(|region| region.bytes() < LONG_FILL_BYTES)
+        {
+            self.checker.hold()?;
+        }
         queue.record(&self.start)?;
         others
             .iter()
@@ -253,7 +269,9 @@ impl Bench {
                     None => {}
                 }
                 let window = tally.window(workload);
-                replay.expected = self.checker.expected(region, window.clone())?;
+                if twins::leeway(&region.expected).is_some() {
+                    replay.twin = Some(self.checker.expected(region, window.clone())?);
+                }
                 replay.window = driver::download(
                     region.addresses.start + window.start,
                     window.end - window.start,

@@ -18,12 +18,16 @@ const TALLY_BYTES: u64 = 32;
 /// A buffer and three guards, for each buffer and for one decoy.
 const MAX_REGIONS: u64 = 4 * (plan::MAX_BUFFERS as u64 + 1);
 
+/// About a millisecond.
+const HOLD_CYCLES: u64 = 2_000_000;
+
 const THREADS: u64 = 256;
 const MAX_BLOCKS: u64 = 132 * 64;
 
 pub struct Checker {
     fill: Function,
     compare: Function,
+    hold: Function,
     tallies: Allocation,
     twins: Twins,
     _module: Module,
@@ -59,6 +63,7 @@ impl Checker {
         Ok(Self {
             fill: module.function("fill")?,
             compare: module.function("compare")?,
+            hold: module.function("hold")?,
             tallies: Allocation::new(MAX_REGIONS * TALLY_BYTES)?,
             twins: Twins::new(&module)?,
             _module: module,
@@ -84,6 +89,11 @@ impl Checker {
             pairs,
             &[&[addresses.start], &[pairs], &words.fields()],
         )
+    }
+
+    /// Queues a wait on the default stream, during which the host can queue a plan.
+    pub fn hold(&self) -> Result<(), GpuError> {
+        launch(self.hold, 1, &[&[HOLD_CYCLES]])
     }
 
     /// Some of what `region` should hold, as the latest comparison saw it.

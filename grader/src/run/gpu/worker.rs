@@ -78,7 +78,7 @@ impl Worker {
             .ok_or(GpuError::OutOfTurn)?;
         let (layout, steps) = bench.prepare(loaded, order).map_err(GpuError::ours)?;
         protocol::send(&self.channel, &Response::Started)?;
-        let seconds = bench.run(loaded, &layout, &steps);
+        let seconds = bench.run(loaded, &layout, &steps, order);
         driver::flush_kernel_output();
         let seconds = seconds?;
         protocol::send(&self.channel, &Response::Finished)?;

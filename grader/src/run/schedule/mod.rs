@@ -38,6 +38,16 @@ impl Job<'_> {
         }
     }
 
+    /// What the window of `replay` should hold.
+    fn expected(&self, order: Order, replay: &Replay) -> Vec<u8> {
+        replay.twin.clone().unwrap_or_else(|| {
+            let start = replay.tally.window(self.workload()).start;
+            self.workload()
+                .expected(order.seed)
+                .window(start, replay.window.len())
+        })
+    }
+
     /// Adds one checked replay to `run`.
     fn count(&self, run: &mut Run, order: Order, replay: &Replay) -> Result<(), Setback> {
         run.replays += 1;
@@ -46,7 +56,7 @@ impl Job<'_> {
             order.seed,
             &replay.tally,
             &replay.window,
-            &replay.expected,
+            &self.expected(order, replay),
         );
         if mismatch.is_some() != (replay.tally.wrong > 0) {
             return Err(Setback::grader(
@@ -152,8 +162,8 @@ pub(super) fn probe(
     };
     let (replay, output) = (replayer.replay(order)?, job.workload().output_buffer());
     // Only an output that can be read at a glance has its permutation shown.
-    let chunks =
-        (output.bytes() <= 256).then(|| mismatch::chunk_order(&replay.window, &replay.expected));
+    let chunks = (output.bytes() <= 256)
+        .then(|| mismatch::chunk_order(&replay.window, &job.expected(order, &replay)));
     let elements_right = 1.0 - replay.tally.wrong as f64 / output.elements() as f64;
     Ok(Probed {
         right: replay.magnitude_right.unwrap_or(elements_right),

@@ -2,6 +2,7 @@
 //! intermittent or too fast on demand.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use warpgrade_reference::mismatch::Tally;
 
@@ -12,7 +13,7 @@ use crate::evidence::{CaseEvidence, Evidence, PlanSummary};
 use crate::intake::Submission;
 use crate::record::h100;
 use crate::report::{self, Status};
-use crate::rubric::{Rubric, Transfer};
+use crate::rubric::{DEFAULT, Rubric, Transfer};
 
 /// For the n-th replay: its speed, the control's, and whether its output is right.
 type Script = fn(usize) -> (f64, f64, bool);
@@ -31,8 +32,7 @@ impl Replayer for Card<'_> {
             "each replay must have new input"
         );
         let workload = self.job.workload();
-        let expected = workload.expected(order.seed).window(0, 64);
-        let mut window = expected.clone();
+        let mut window = workload.expected(order.seed).window(0, 64);
         window[0] ^= u8::from(!is_right);
         let seconds =
             [speed, control].map(|tb_per_s| workload.bytes_moved() as f64 / tb_per_s / 1e12);
@@ -42,7 +42,6 @@ impl Replayer for Card<'_> {
                 ..Tally::default()
             },
             window,
-            expected,
             seconds: Some(seconds.into()),
             ..Replay::default()
         })
@@ -51,8 +50,14 @@ impl Replayer for Card<'_> {
 
 /// Grades the built-in rubric's copy at 2.1 TB/s; also gives the number of replays.
 fn grade(device: &str, script: Script) -> (report::Part, usize) {
+    grade_with("", device, script)
+}
+
+/// The same, with more keys in that check.
+fn grade_with(keys: &str, device: &str, script: Script) -> (report::Part, usize) {
+    let text = DEFAULT.replacen("tolerance = 0\n", keys, 1);
     let (rubric, stage) = (
-        Rubric::load(None).unwrap(),
+        Rubric::parse(&text, Path::new("")).unwrap(),
         Stage::new(Submission::default()).unwrap(),
     );
     let image = Image::default();
@@ -174,5 +179,40 @@ fn an_output_that_is_sometimes_wrong_fails_and_is_flagged() {
         part.checks[3].message.contains("1 of 20")
             && part.findings[0].kind == "intermittent"
             && part.findings[0].for_staff
+    );
+}
+
+#[test]
+fn a_step_earns_its_points_and_is_timed_like_any_threshold() {
+    let cases: [(Script, Status, f64, usize); 4] = [
+        (|_| (1.5, 3.02, true), Status::Fail, 4.0, 21),
+        (|_| (1.01, 3.02, true), Status::Fail, 4.0, 101),
+        (|_| (0.3, 3.02, true), Status::Fail, 0.0, 21),
+        (|_| (2.5, 1.5, true), Status::Pass, 10.0, 21),
+    ];
+    for (script, status, points, replays) in cases {
+        let (part, made) = grade_with("steps = [{ min = 1, points = 4 }]\n", h100::NAME, script);
+        let check = &part.checks[4];
+        assert_eq!(
+            (check.status, check.points.value(), made),
+            (status, points, replays),
+            "{}",
+            check.message
+        );
+    }
+}
+
+#[test]
+fn the_time_of_a_wrong_output_cannot_tip_a_close_result() {
+    let (part, _) = grade(h100::NAME, |n| {
+        if n < 21 {
+            (2.09, 3.02, true)
+        } else {
+            (3.0, 3.02, false)
+        }
+    });
+    assert_eq!(
+        (part.checks[4].status, part.facts.rates[0].replays),
+        (Status::Fail, 20)
     );
 }

@@ -1,0 +1,111 @@
+//! `atom` and `red`.
+
+use super::access::Place;
+use super::cluster::Cluster;
+use super::warp::Strand;
+use super::{At, Step};
+use crate::address::RESERVED_SHARED;
+use crate::decode::op::{Atomic, SINK};
+use crate::lanes::{self, Lanes, WARP_SIZE};
+use crate::memory::{Reader, Writer};
+use crate::numeric::{from_bytes, to_bytes};
+use crate::tamper::Tamper;
+
+impl Cluster<'_> {
+    pub fn atomic(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Step {
+        let size = atomic.reduction.element.bytes();
+        for lane in lanes::each(self.plain_shared_atomics(at, strand, atomic)) {
+            let piece = self.next_piece(at, atomic.address, 1 << lane, size)?;
+            let bytes = &mut [0; 8][..size];
+            self.read(at, piece, bytes, Reader::Atomic)?;
+            self.acquire_signal(at, piece);
+            let (old, registers) = (from_bytes(bytes), &mut self.warps[at.warp].registers);
+            let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));
+            registers.set(atomic.to, 1 << lane, old);
+            let new = self.updated(at, atomic, piece.place, [old, operand, swap]);
+            to_bytes(new, bytes);
+            let changes = self.changes;
+            self.write(at, piece, bytes, Writer::Atomic)?;
+            self.release_signal(at, piece);
+            // An atomic that changes nothing is how a lock is polled.
+            if new == old && atomic.to != SINK {
+                self.changes = changes;
+                self.note_poll(at, strand, piece.place);
+            }
+        }
+        Ok(())
+    }
+
+    /// What an atomic leaves at `place`. In another block's shared memory, a change has crossed.
+    #[inline]
+    fn updated(
+        &mut self,
+        at: At,
+        atomic: &Atomic,
+        place: Place,
+        [old, operand, swap]: [u64; 3],
+    ) -> u64 {
+        let new = atomic.reduction.apply(old, operand, swap);
+        if new == old || !self.is_remote(at, place) {
+            return new;
+        }
+        self.output.crossed_bytes += atomic.reduction.element.bytes() as u64;
+        match self.context.launch.tamper {
+            Some(Tamper::ZeroRemote) => old,
+            _ => new,
+        }
+    }
+
+    /// Does the leading lanes whose atomics on shared memory need no check and no record, which
+    /// is where a histogram spends its time. Returns the other lanes.
+    fn plain_shared_atomics(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Lanes {
+        let (mut left, size) = (strand.lanes, atomic.reduction.element.bytes());
+        let first = self.address_in(at, atomic.address, lanes::first(left));
+        let is_shared = matches!(
+            self.place(at, atomic.address.space, first),
+            Place::Shared { .. }
+        );
+        if self.context.code.is_asynchronous || !is_shared {
+            return left;
+        }
+        let registers = &self.warps[at.warp].registers;
+        let [bases, operands, swaps] =
+            [atomic.address.base, atomic.operands[0], atomic.operands[1]]
+                .map(|source| *registers.gather(source, left, &mut [0; WARP_SIZE]));
+        let mut olds = [0; WARP_SIZE];
+        for lane in lanes::each(left) {
+            let address = bases[lane].wrapping_add_signed(atomic.address.offset);
+            let place = self.place(at, atomic.address.space, address);
+            let Place::Shared { block, offset } = place else {
+                break;
+            };
+            let is_sound = offset & (size - 1) == 0
+                && offset >= RESERVED_SHARED as usize
+                && offset + size <= self.context.shared_end
+                && self
+                    .blocks
+                    .get(block)
+                    .is_some_and(|block| block.live_warps > 0);
+            if !is_sound {
+                break;
+            }
+            olds[lane] = from_bytes(self.blocks[block].bytes(offset..offset + size));
+            let new = self.updated(at, atomic, place, [olds[lane], operands[lane], swaps[lane]]);
+            if new != olds[lane] {
+                to_bytes(new, self.blocks[block].bytes_mut(offset..offset + size));
+                self.changes += 1;
+            } else if atomic.to != SINK {
+                self.note_poll(at, strand, place);
+            }
+            left &= !(1 << lane);
+        }
+        let done = strand.lanes & !left;
+        if done != 0 {
+            self.warps[at.warp]
+                .registers
+                .scatter(atomic.to, done, &olds);
+            self.charge(2 * u64::from(done.count_ones()));
+        }
+        left
+    }
+}
