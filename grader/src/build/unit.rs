@@ -15,7 +15,7 @@ use super::preprocess::Preprocessed;
 use super::request::Request;
 use super::store::Artefacts;
 use super::{Builder, Built, PTX, Shortcuts, Stage, cubin_in, driver, link};
-use crate::timings::{Activity, timed};
+use crate::timings::{Activity, detour, timed};
 use crate::{files, parallel};
 
 /// One part's huge array must not keep the other parts' launchers from loading.
@@ -114,46 +114,69 @@ impl Builder {
 
 impl Group<'_> {
     fn build(&self) -> Members {
-        let fits = |&member: &usize| {
-            let mut libraries = self.libraries.iter();
-            libraries.all(|library| library.clash(member).is_none())
+        let units = timed(Activity::Merge, || self.divide());
+        let built = parallel::map(units, self.threads, |members| self.build_unit(members));
+        built.into_iter().flatten().collect()
+    }
+
+    /// Puts each part into the first unit in which nothing then clashes.
+    fn divide(&self) -> Vec<Vec<usize>> {
+        let clash_among = |members: &[usize]| {
+            members.iter().find_map(|&member| {
+                let mut libraries = self.libraries.iter();
+                let clash = libraries.find_map(|library| library.clash(member, members))?;
+                Some(format!("{}: {clash}", self.requests[member].part.id))
+            })
         };
-        let (mut together, mut alone): (Vec<_>, Vec<_>) =
-            timed(Activity::Merge, || (0..self.requests.len()).partition(fits));
-        let mut built = Members::new();
-        // The second try is without the parts that the first one's errors name.
+        let all: Vec<_> = (0..self.requests.len()).collect();
+        match (all.len() > 1).then(|| clash_among(&all)).flatten() {
+            Some(clash) => detour(&format!("several units, because of {clash}")),
+            None => return vec![all],
+        }
+        let mut units = Vec::<Vec<usize>>::new();
+        for member in all {
+            let mut others = units.iter_mut();
+            match others.find(|unit| clash_among(&[unit, &[member][..]].concat()).is_none()) {
+                Some(unit) => unit.push(member),
+                None => units.push(vec![member]),
+            }
+        }
+        units
+    }
+
+    /// Tries `members` together, then without those that the errors name, then one by one.
+    fn build_unit(&self, mut members: Vec<usize>) -> Members {
         for _ in 0..2 {
-            if together.len() < 2 {
+            let before = members.len();
+            if before < 2 {
                 break;
             }
-            let before = together.len();
-            match self.compile(&together) {
-                Ok(members) => (built, together) = (members, Vec::new()),
-                Err(log) => together.retain(|&member| !self.is_blamed(member, &log)),
+            match self.compile(&members) {
+                Ok(built) => return built,
+                Err(log) => members.retain(|&member| !self.is_blamed(member, &log)),
             }
-            if together.len() == before {
+            if members.len() == before {
                 break;
             }
         }
-        alone.extend(together);
         let compile = |member| self.compile(&[member]).unwrap_or_default();
-        built.extend(
-            parallel::map(alone, self.threads, compile)
-                .into_iter()
-                .flatten(),
-        );
-        built
+        let built = parallel::map(members, self.threads, compile);
+        built.into_iter().flatten().collect()
     }
 
     fn is_blamed(&self, member: usize, log: &str) -> bool {
-        let mut errors = log
-            .lines()
-            .filter(|line| line.contains("error") || line.contains("undefined"));
-        errors.any(|line| line.contains(&self.requests[member].file))
+        errors(log).any(|line| line.contains(&self.requests[member].file))
     }
 
     /// The error is what a tool printed.
     fn compile(&self, members: &[usize]) -> Result<Members, String> {
+        self.run_passes(members).inspect_err(|log| {
+            let said = errors(log).next().unwrap_or(log.trim());
+            detour(&format!("a unit was given up: {}", self.stage.tidy(said)));
+        })
+    }
+
+    fn run_passes(&self, members: &[usize]) -> Result<Members, String> {
         let said = |error: files::FileError| error.to_string();
         // Beside the parts' folders, so that their relative paths hold.
         let scratch = files::scratch_folder(self.stage.root()).map_err(said)?;
@@ -203,7 +226,7 @@ impl Group<'_> {
         )?;
         if members.len() > 1 && !can_share(&files::read(&folder.join(link::OBJECT)).map_err(said)?)
         {
-            return Err(String::new());
+            return Err("a part has code that runs before `main`, or much static data".into());
         }
         let linked = self
             .builder
@@ -237,6 +260,11 @@ impl Group<'_> {
             .ok()?;
         files::read(&cubin_in(folder)).ok()
     }
+}
+
+fn errors(log: &str) -> impl Iterator<Item = &str> {
+    log.lines()
+        .filter(|line| line.contains("error") || line.contains("undefined reference"))
 }
 
 /// Whether one program can serve every part of this object file: none has code that runs before

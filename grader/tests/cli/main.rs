@@ -18,6 +18,7 @@ mod references;
 mod rubric_check;
 mod rubrics;
 mod rules;
+mod shortcuts;
 mod situations;
 mod starting;
 mod support;
