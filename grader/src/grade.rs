@@ -333,12 +333,13 @@ impl<'r> Grader<'r> {
     }
 
     /// Runs the kernels, on the GPU at this index if the backend is a GPU, and gives the evidence
-    /// for each part. The GPU is held, against other processes too, until this returns.
+    /// for each part. The GPU is held against other processes too.
     pub fn run(&self, prepared: Prepared<'r>, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
         let Prepared { stage, parts } = prepared;
         let recorded = parts.iter().flat_map(|part| &part.recorded);
         let mut plans = recorded.flat_map(|(_, plans)| plans);
         let streams = plans.any(|recording| !recording.plan.streams.is_empty());
+        let waiting = || progress("waiting for another grader to leave the GPU");
         let mut engine = None;
         let run_part = |PreparedPart {
                             part,
@@ -346,7 +347,7 @@ impl<'r> Grader<'r> {
                             recorded,
                         }| {
             if let (Ok(stage), Some((image, plans))) = (&stage, recorded) {
-                let engine = engine.get_or_insert_with(|| self.engine(gpu, streams, progress));
+                let engine = engine.get_or_insert_with(|| self.engine(gpu, streams, &waiting));
                 progress(&format!("running {}", part.id));
                 for (case, recording) in plans.into_iter().enumerate() {
                     let job = self.job(part, case, stage, &image);
@@ -358,13 +359,12 @@ impl<'r> Grader<'r> {
         parts.into_iter().map(run_part).collect()
     }
 
-    fn engine(&self, gpu: usize, streams: bool, progress: Progress<'_>) -> Engine<'_> {
+    fn engine<'a>(&'a self, gpu: usize, streams: bool, waiting: &'a dyn Fn()) -> Engine<'a> {
         match (self.backend, self.gpus().get(gpu)) {
             (Backend::Sim, _) => Engine::Sim,
             (_, Some(gpu)) => {
-                let waiting = || progress("waiting for another grader to leave the GPU");
                 let session = self.builder.checking_kernels().and_then(|kernels| {
-                    Session::open(&self.builder.sandbox, gpu, kernels, streams, &waiting)
+                    Session::open(&self.builder.sandbox, gpu, kernels, streams, waiting)
                 });
                 session.map_or_else(Engine::Nothing, |session| Engine::Gpu(Box::new(session)))
             }

@@ -28,3 +28,8 @@ pub fn map<T: Send, R: Send>(
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }
+
+/// How many of `threads` each of `jobs` gets.
+pub fn share(threads: NonZeroUsize, jobs: usize) -> NonZeroUsize {
+    NonZeroUsize::new(threads.get() / jobs.max(1)).unwrap_or(NonZeroUsize::MIN)
+}

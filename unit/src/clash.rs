@@ -1,6 +1,8 @@
 //! Why a file might mean something else in a unit, inside a namespace and beside other files'
 //! headers, than it does alone.
 
+use std::cell::OnceCell;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::declaration::{Classes, OPERATOR, Sort};
@@ -70,7 +72,10 @@ impl<'t> Mentions<'t> {
 /// One file's view of the library.
 struct View<'l, 't> {
     library: &'l Library<'l, 't>,
+    member: usize,
     file: &'l File<'l, 't>,
+    /// The entries that it needs alone.
+    reached: OnceCell<Vec<bool>>,
     /// The piece at which the file first has each entry.
     positions: Vec<Option<usize>>,
     mentions: Mentions<'t>,
@@ -78,11 +83,13 @@ struct View<'l, 't> {
 
 impl<'t> Library<'_, 't> {
     /// Why the file at this index cannot be in a unit of `members`, if it cannot.
-    pub fn clash(&self, file: usize, members: &[usize]) -> Option<Clash> {
-        let file = self.files.get(file)?;
+    pub fn clash(&self, member: usize, members: &[usize]) -> Option<Clash> {
+        let file = self.files.get(member)?;
         let mut view = View {
             library: self,
+            member,
             file,
+            reached: OnceCell::new(),
             positions: vec![None; self.entries.len()],
             mentions: Mentions::default(),
         };
@@ -181,10 +188,21 @@ impl<'t> View<'_, 't> {
         self.positions[index].is_some_and(|declared| declared < position)
     }
 
-    /// Whether the entry cannot be chosen at `position`, being for a class that is unknown there.
+    /// Whether the entry cannot be chosen at `position`, being for a class that is unknown there or
+    /// that the file never reaches.
     fn is_idle(&self, entry: &Entry<'_>, position: usize) -> bool {
         let mut words = entry.declared.signature.iter();
+        let is_unreached = |class: &&str| {
+            let reached = self
+                .reached
+                .get_or_init(|| self.library.reachable(&[self.member]));
+            self.library
+                .named(class)
+                .iter()
+                .all(|&index| !reached[index])
+        };
         words.any(|word| self.is_foreign_class(word, position))
+            || entry.declared.needs.iter().any(is_unreached)
     }
 
     fn borrowed(&self, present: &[bool]) -> Option<&'t str> {

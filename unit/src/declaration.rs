@@ -281,7 +281,13 @@ impl<'t> Reading<'_, 't> {
             && self.text(key) == "enum"
             && !is_scoped
         {
-            self.declared.names.extend(body.words());
+            let (mut depth, mut before) = (0, ",");
+            for token in body.inside {
+                if depth == 0 && before == "," {
+                    self.declared.names.push(token.text);
+                }
+                (depth, before) = (depth + token.nesting(), token.text);
+            }
         }
         body + 1
     }

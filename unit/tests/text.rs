@@ -38,7 +38,7 @@ fn a_declaration_is_kept_exactly_when_its_name_is_reached() {
         "template <class T> constexpr bool x = a < 1'000;",
         "template <class T> using x = T;",
         "using ::a::x;",
-        "enum : int { w = 1, x };",
+        "enum : int { w = f(1, u), x };",
         "struct s *x(void) { return '}'; }",
         "auto x() -> struct s {}",
         "#pragma nv_exec_check_disable\nvoid x() try {} catch (...) {}",

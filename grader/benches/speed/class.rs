@@ -23,9 +23,9 @@ const EXTRA_HEADERS: [&str; 6] = [
 
 /// The solution's harness draws four elements at a time. A course's draws each from a distribution.
 const QUICK_INPUT: &str = "word = generator() & 0xbfffbfffbfffbfffull;";
-const COURSE_INPUT: &str = "static std::normal_distribution<float> normal;
+const COURSE_INPUT: &str = "static std::uniform_real_distribution<float> uniform(-1, 1);
         for (int i = 0; i < 4; i++) {
-            word = word << 16 | __bfloat16_as_ushort(__float2bfloat16(normal(generator)));
+            word = word << 16 | __bfloat16_as_ushort(__float2bfloat16(uniform(generator)));
         }";
 
 pub fn name(team: usize) -> String {

@@ -1,6 +1,5 @@
 //! Grading many submissions on one machine: every core compiles, and each GPU runs one at a time.
 
-use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
@@ -11,8 +10,8 @@ use super::error::BatchError;
 use super::results::{self, Accept, Outcome};
 use crate::grade::{Grader, Prepared};
 use crate::intake::Submission;
-use crate::interrupt;
 use crate::rubric::{Part, Rubric};
+use crate::{interrupt, parallel};
 
 /// The parts of one submission that are to be graded.
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,7 +36,7 @@ pub fn grade<'r>(
     accept: Accept,
 ) -> Result<(), BatchError> {
     let cores = grader.jobs().get();
-    let threads_each = NonZeroUsize::new(cores / jobs.len().max(1)).unwrap_or(NonZeroUsize::MIN);
+    let threads_each = parallel::share(grader.jobs(), jobs.len());
     let (queue, failed) = (Mutex::new(jobs.iter()), AtomicBool::new(false));
     let stopped = || failed.load(Ordering::Relaxed) || interrupt::requested();
     let build = || {
@@ -77,12 +76,14 @@ pub fn grade<'r>(
     thread::scope(|scope| {
         let (build, run) = (&build, &run);
         let (done, outcomes) = mpsc::channel();
+        // Two take turns at each GPU, so that one gets ready and tidies up while the other has it.
         // With no GPU, each core stands in for one.
-        let runners = NonZeroUsize::new(grader.gpus().len()).map_or(cores, NonZeroUsize::get);
+        let gpus = grader.gpus().len();
+        let runners = if gpus > 0 { 2 * gpus } else { cores };
         // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
-        let (to_gpus, built) = mpsc::sync_channel(runners);
+        let (to_gpus, built) = mpsc::sync_channel(cores);
         let built = Arc::new(Mutex::new(built));
-        for gpu in 0..runners {
+        for gpu in (0..runners).map(|runner| runner % gpus.max(1)) {
             let (done, built) = (done.clone(), Arc::clone(&built));
             let next = move || built.lock().ok()?.recv().ok();
             scope.spawn(move || std::iter::from_fn(next).for_each(|job| run(job, gpu, &done)));

@@ -9,6 +9,7 @@ mod link;
 mod passes;
 mod plain;
 mod preprocess;
+mod prologue;
 mod request;
 mod routes;
 mod shortcuts;

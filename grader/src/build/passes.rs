@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,6 +13,12 @@ use crate::timings::{Activity, timed};
 /// The processor time for one pass of a shortcut. A file that needs more is left to plain nvcc,
 /// which has the rubric's limit.
 const SECONDS: u64 = 10;
+
+/// cudafe++ otherwise spends a third of its time on page faults.
+const HUGE_PAGES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608";
+
+/// The file in which cudafe++ would leave a name for cicc. Once it is given, they can run at once.
+pub(super) const MODULE_ID: (&str, &str) = ("driver.module_id", "_00000000_9_driver_cu_00000000");
 
 /// What the preprocessor writes for the host's compiler, and for the device's.
 pub(super) const PREPROCESSED: [&str; 2] = ["driver.cpp4.ii", "driver.cpp1.ii"];
@@ -57,7 +64,8 @@ impl Passes {
         let passes = Self {
             environment,
             preprocess: [host?, device?],
-            cudafe: take(&|line| line.starts_with("cudafe++ "))?,
+            cudafe: take(&|line| line.starts_with("cudafe++ "))?
+                .replace(" --gen_module_id_file", ""),
             cicc: take(&|line| {
                 line.starts_with("\"$CICC_PATH/cicc\" ") || line.starts_with("cicc ")
             })?,
@@ -70,12 +78,15 @@ impl Passes {
 }
 
 /// A folder in which passes are run.
+#[derive(Clone, Copy)]
 pub(super) struct Workshop<'a> {
     pub builder: &'a Builder,
     pub passes: &'a Passes,
     pub folder: &'a Path,
     /// What else they may read.
     pub inputs: &'a [&'a Path],
+    /// How many may run at once.
+    pub threads: NonZeroUsize,
 }
 
 impl Workshop<'_> {
@@ -92,6 +103,7 @@ impl Workshop<'_> {
         command
             .args(["-c", &format!("exec {line} \"$@\""), "sh"])
             .args(more)
+            .env("GLIBC_TUNABLES", HUGE_PAGES)
             .envs(self.passes.environment.iter().cloned());
         let finished = timed(activity, || builder.finish(command));
         finished

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -13,8 +14,8 @@ use super::passes::{PREPROCESSED, Passes, Workshop};
 use super::request::Request;
 use super::store::{self, Names};
 use super::{Builder, Stage, driver};
-use crate::files;
 use crate::timings::Activity;
+use crate::{files, parallel};
 
 /// A file that comes to more than this is left to plain nvcc.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
@@ -23,8 +24,7 @@ const MAX_TEXT_BYTES: u64 = 16 << 20;
 const MAX_PROLOGUES: usize = 64;
 
 /// Tracing each token to its macro serves only messages, which a shortcut never shows.
-const FLAGS: [&str; 5] = ["-w", "-ftrack-macro-expansion=0", "-MD", "-MF", RULE];
-const RULE: &str = "preprocessed.d";
+const FLAGS: [&str; 4] = ["-w", "-ftrack-macro-expansion=0", "-MD", "-MF"];
 
 /// A part's text for the host and for the device, and the files that went into them.
 #[derive(Debug, Default)]
@@ -69,55 +69,18 @@ impl Prologues {
 }
 
 fn key(request: &Request<'_>) -> Key {
-    (request.arguments.clone(), leading_headers(request.source))
-}
-
-/// The `<headers>` that `source` includes before anything else. One in a folder ends the list: such
-/// libraries use `#pragma once`, of which macros keep no trace.
-fn leading_headers(mut source: &str) -> Vec<String> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.');
-    let mut headers = Vec::new();
-    while headers.len() < 64 {
-        source = source.trim_start_matches([' ', '\t', '\n']);
-        let (line, rest) = source.split_once('\n').unwrap_or((source, ""));
-        let (skipped, rest) = match source.strip_prefix("/*") {
-            Some(comment) => comment.split_once("*/").unwrap_or((comment, "")),
-            None => (line, rest),
-        };
-        // A continued line, or a trigraph for one, moves the end of a comment.
-        if skipped.contains(['\\', '\r']) || skipped.contains("??/") {
-            break;
-        }
-        if !source.starts_with("/*") && !line.starts_with("//") {
-            let header = (line.strip_prefix("#include"))
-                .and_then(|name| {
-                    name.trim_start_matches(' ')
-                        .strip_prefix('<')?
-                        .split_once('>')
-                })
-                .filter(|(name, _)| name.chars().all(is_plain))
-                .filter(|(_, after)| after.trim().is_empty() || after.trim().starts_with("//"));
-            match header {
-                Some((name, _)) => headers.push(name.to_owned()),
-                None => break,
-            }
-        }
-        source = rest;
-    }
-    headers
+    (request.arguments.clone(), request.prologue.clone())
 }
 
 impl Prologue {
-    fn make(builder: &Builder, passes: &Passes, headers: &[String]) -> Option<Self> {
+    fn make(workshop: Workshop<'_>, headers: &[String]) -> Option<Self> {
         let folder = files::scratch_folder(&std::env::temp_dir()).ok()?;
         let includes = headers.iter().map(|name| format!("#include <{name}>\n"));
         let source: String = includes.collect();
         files::write_atomically(&folder.path().join(driver::FILE), source).ok()?;
         let workshop = Workshop {
-            builder,
-            passes,
             folder: folder.path(),
-            inputs: &[],
+            ..workshop
         };
         let keep_macros = [OsStr::new("-dD")];
         let mut preprocessed = run(&workshop, Activity::Prologue, [&keep_macros; 2])?;
@@ -153,16 +116,23 @@ impl Prologue {
 
 /// Runs both of the preprocessor's passes, each with its `more` arguments.
 fn run(workshop: &Workshop<'_>, activity: Activity, more: [&[&OsStr]; 2]) -> Option<Preprocessed> {
-    let mut preprocessed = Preprocessed::default();
-    for (side, line) in workshop.passes.preprocess.iter().enumerate() {
-        let arguments = [&FLAGS.map(OsStr::new), more[side]].concat();
-        workshop.run(activity, line, &arguments).ok()?;
+    let pass = |side: usize| {
+        let rule = format!("{}.d", PREPROCESSED[side]);
+        let arguments = [&FLAGS.map(OsStr::new), &[OsStr::new(&rule)][..], more[side]].concat();
+        workshop
+            .run(activity, &workshop.passes.preprocess[side], &arguments)
+            .ok()?;
         let text = files::read_at_most(&workshop.folder.join(PREPROCESSED[side]), MAX_TEXT_BYTES);
-        preprocessed.texts[side] = String::from_utf8(text.ok()?).ok()?;
-        let inputs = store::prerequisites(&workshop.folder.join(RULE))?;
-        preprocessed.inputs.extend(inputs);
-    }
-    Some(preprocessed)
+        let inputs = store::prerequisites(&workshop.folder.join(rule))?;
+        Some((String::from_utf8(text.ok()?).ok()?, inputs))
+    };
+    let mut sides = parallel::map([0, 1], workshop.threads, pass).into_iter();
+    let ((host, mut inputs), (device, more)) = (sides.next()??, sides.next()??);
+    inputs.extend(more);
+    Some(Preprocessed {
+        texts: [host, device],
+        inputs,
+    })
 }
 
 impl Builder {
@@ -171,7 +141,15 @@ impl Builder {
         request: &Request<'_>,
         passes: &Passes,
         stage: &Stage,
+        threads: NonZeroUsize,
     ) -> Option<Preprocessed> {
+        let workshop = Workshop {
+            builder: self,
+            passes,
+            folder: &request.folder,
+            inputs: &[],
+            threads,
+        };
         let key = key(request);
         let known = self
             .prologues
@@ -182,17 +160,15 @@ impl Builder {
             .and_then(|demand| demand.prologue.clone());
         let prologue = (known.as_deref())
             .and_then(|once| {
-                once.get_or_init(|| Prologue::make(self, passes, &key.1))
+                once.get_or_init(|| Prologue::make(workshop, &key.1))
                     .as_ref()
             })
             .filter(|prologue| !prologue.is_shadowed_in(&request.folder));
         let own_folder = prologue.map(|prologue| prologue.folder.path());
         let inputs: Vec<_> = own_folder.into_iter().chain([stage.sources()]).collect();
         let workshop = Workshop {
-            builder: self,
-            passes,
-            folder: &request.folder,
             inputs: &inputs,
+            ..workshop
         };
         let Some(prologue) = prologue else {
             return run(&workshop, Activity::Preprocess, [&[]; 2]);
@@ -208,47 +184,5 @@ impl Builder {
         rest.inputs
             .extend(prologue.preprocessed.inputs.iter().cloned());
         Some(rest)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::text::tests::{hostile_text, seeded};
-
-    #[test]
-    fn a_prologue_ends_at_the_first_thing_that_could_change_a_header() {
-        let start = "// TL {}\n/* #include <no>\n*/ #include <a.h> // why\n\n#include<b>\n";
-        assert_eq!(
-            leading_headers(&format!("{start}#include <c>")),
-            ["a.h", "b", "c"]
-        );
-        for line in [
-            "#define NDEBUG",
-            "#if 0",
-            "#include \"own.h\"",
-            "#include <cub/cub.cuh>",
-            "#include <d> /* and",
-            "// continued \\",
-            "// continued ??/",
-            "/* open",
-            "int x;",
-        ] {
-            let source = format!("{start}{line}\n#include <c>\n");
-            assert_eq!(leading_headers(&source), ["a.h", "b"], "{line}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn a_prologue_names_no_path(start in "#include <|/\\*|//|", rest in hostile_text()) {
-            for header in leading_headers(&format!("{start}{rest}>\n")) {
-                prop_assert!(!header.contains(['/', '\n', '>']));
-            }
-        }
     }
 }

@@ -1,9 +1,10 @@
 //! One part, laid out for the compiler: its folder, its driver, its flags and its place in the cache.
 
+use std::fs;
 use std::path::PathBuf;
 
 use super::store::Entry;
-use super::{Builder, Stage, TARGET, driver, link, plain, support};
+use super::{Builder, Stage, TARGET, driver, link, plain, prologue, stage, support};
 use crate::evidence::{Evidence, Setback};
 use crate::intake::{Match, directives};
 use crate::report::Finding;
@@ -19,9 +20,10 @@ const HOST_FLAGS: &str =
 pub(super) struct Request<'a> {
     pub part: &'a Part,
     pub folder: PathBuf,
-    /// The path of the team's file in the submission, and its text.
+    /// The path of the team's file in the submission.
     pub file: String,
-    pub source: &'a str,
+    /// The system headers that it begins with.
+    pub prologue: Vec<String>,
     /// For nvcc, run in `folder`.
     pub arguments: Vec<String>,
     pub entry: Entry,
@@ -32,7 +34,7 @@ impl Builder {
         &self,
         rubric: &Rubric,
         part: &'a Part,
-        stage: &'a Stage,
+        stage: &Stage,
         evidence: &mut Evidence,
     ) -> Result<Request<'a>, Setback> {
         let file = find_file(part, stage, evidence)?;
@@ -71,11 +73,16 @@ impl Builder {
             &driver,
             &stage.submission().hash_for(&part.file),
         ]);
+        let prologue = prologue::headers(source, |name| {
+            let own = stage.submission().text(&stage::beside(&file, name));
+            own.map(String::from)
+                .or_else(|| fs::read_to_string(folder.join(name)).ok())
+        });
         Ok(Request {
             part,
             folder,
             file,
-            source,
+            prologue,
             arguments,
             entry: Entry::new(&self.cache, &key),
         })

@@ -75,17 +75,13 @@ impl Stage {
                 && !name.contains('/')
                 && rubric.headers.iter().all(|header| header.name != **name)
         };
-        let beside = |name: &str| {
-            file.rsplit_once('/')
-                .map_or(name.to_owned(), |(parent, _)| format!("{parent}/{name}"))
-        };
         for (name, fallback) in course.chain(
             asked
                 .iter()
                 .filter(is_extra)
                 .map(|name| (name.as_str(), None)),
         ) {
-            if self.submission.text(&beside(name)).is_some() {
+            if self.submission.text(&beside(file, name)).is_some() {
                 continue;
             }
             let text = match (self.submission.find(name), fallback) {
@@ -144,4 +140,10 @@ impl Stage {
         });
         words.collect()
     }
+}
+
+/// The path of `name` in the same folder as `file`.
+pub(super) fn beside(file: &str, name: &str) -> String {
+    file.rsplit_once('/')
+        .map_or(name.to_owned(), |(parent, _)| format!("{parent}/{name}"))
 }

@@ -10,7 +10,7 @@ use std::num::NonZeroUsize;
 use object::{Object, ObjectSection, ObjectSymbol};
 use warpgrade_unit::{Library, Outline, SYSTEM_PRIORITY, split_ptx};
 
-use super::passes::{PREPROCESSED, Passes, Workshop};
+use super::passes::{MODULE_ID, PREPROCESSED, Passes, Workshop};
 use super::preprocess::Preprocessed;
 use super::request::Request;
 use super::store::Artefacts;
@@ -61,9 +61,8 @@ impl Builder {
                 None => groups.push(vec![(slot, request)]),
             }
         }
-        let each = NonZeroUsize::new(threads.get() / groups.len().max(1));
-        let build =
-            |group: Vec<_>| self.build_group(&group, stage, each.unwrap_or(NonZeroUsize::MIN));
+        let each = parallel::share(threads, groups.len());
+        let build = |group: Vec<_>| self.build_group(&group, stage, each);
         for (slot, built) in parallel::map(groups, threads, build).into_iter().flatten() {
             all[slot] = Some(built);
         }
@@ -79,8 +78,9 @@ impl Builder {
         let Some(passes) = group.first().and_then(|(_, request)| self.passes(request)) else {
             return Vec::new();
         };
+        let each = parallel::share(threads, group.len());
         let preprocessed = parallel::map(group, threads, |(_, request)| {
-            self.preprocess(request, &passes, stage)
+            self.preprocess(request, &passes, stage, each)
         });
         let read = parallel::map(group.iter().zip(&preprocessed), threads, |(part, done)| {
             let Preprocessed {
@@ -186,17 +186,31 @@ impl Group<'_> {
             passes,
             folder,
             inputs: &[self.stage.sources()],
+            threads: self.threads,
         };
-        for (library, name) in self.libraries.iter().zip(PREPROCESSED) {
+        files::write_atomically(&folder.join(MODULE_ID.0), MODULE_ID.1).map_err(said)?;
+        let translate = |(side, activity, pass): (usize, _, &String)| {
             let prune = self.builder.shortcuts.prune;
-            let mut text = timed(Activity::Merge, || library.write(members, prune));
+            let mut text = timed(Activity::Merge, || {
+                self.libraries[side].write(members, prune)
+            });
             if members.len() > 1 {
                 text += &driver::dispatcher(members);
             }
-            files::write_atomically(&folder.join(name), text).map_err(said)?;
-        }
-        workshop.run(Activity::Cudafe, &passes.cudafe, &[])?;
-        workshop.run(Activity::Cicc, &passes.cicc, &[])?;
+            files::write_atomically(&folder.join(PREPROCESSED[side]), text).map_err(said)?;
+            workshop.run(activity, pass, &[])
+        };
+        let sides = [
+            (0, Activity::Cudafe, &passes.cudafe),
+            (1, Activity::Cicc, &passes.cicc),
+        ];
+        if self.threads.get() > 1 {
+            parallel::map(sides, self.threads, translate)
+                .into_iter()
+                .collect()
+        } else {
+            sides.into_iter().try_for_each(translate)
+        }?;
 
         let ptx = fs::read_to_string(folder.join(PTX)).map_err(|error| error.to_string())?;
         let modules = match members {
@@ -253,6 +267,7 @@ impl Group<'_> {
             passes: self.passes,
             folder,
             inputs: &[],
+            threads: self.threads,
         };
         files::write_atomically(&folder.join(PTX), ptx).ok()?;
         workshop

@@ -18,6 +18,8 @@ use crate::evidence::{CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed,
 use crate::plan::Plan;
 use crate::rubric::{Part, Rubric};
 
+const LONG_SIMULATION_BYTES: u64 = 64 << 20;
+
 /// What one replay left behind.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Replay {
@@ -127,6 +129,7 @@ impl Job<'_> {
                     .as_ref()
                     .map_or_else(|setback| setback.cause == Cause::Team, |run| run.wrong > 0)
                 {
+                    self.make_way(session);
                     let _ = simulator.traffic();
                 }
                 run
@@ -178,9 +181,17 @@ impl Job<'_> {
         }
         self.probe(&mut card, summary, &mut run);
         if check::wants_simulator(self.part, self.case, summary, &run) {
+            self.make_way(session);
             simulator.count_into(&mut run);
         }
         Ok(run)
+    }
+
+    /// Gives the GPU up before a simulation that takes longer than getting it back.
+    fn make_way(&self, session: &mut Session<'_>) {
+        if self.workload().bytes_moved() > LONG_SIMULATION_BYTES {
+            session.step_aside();
+        }
     }
 
     fn probe(&self, replayer: &mut dyn Replayer, summary: &PlanSummary, run: &mut Run) {

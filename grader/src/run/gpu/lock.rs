@@ -39,7 +39,7 @@ impl Lock {
                     }
                     Err(TryLockError::WouldBlock) => waiting(),
                 }
-                thread::sleep(Duration::from_millis(10));
+                thread::sleep(Duration::from_millis(2));
             }
         };
         take().map_err(FileError::on("lock", &path))

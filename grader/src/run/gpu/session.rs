@@ -157,8 +157,10 @@ pub struct Session<'a> {
     kernels: &'a [u8],
     streams: bool,
     output: Output,
+    waiting: &'a dyn Fn(),
     worker: Option<Worker>,
-    _lock: Lock,
+    /// Held whenever there is a worker: making or ending a context would disturb a timed run.
+    lock: Option<Lock>,
 }
 
 impl<'a> Session<'a> {
@@ -169,7 +171,7 @@ impl<'a> Session<'a> {
         gpu: &'a Gpu,
         kernels: &'a [u8],
         streams: bool,
-        waiting: &dyn Fn(),
+        waiting: &'a dyn Fn(),
     ) -> Result<Self, Setback> {
         let mut session = Self {
             sandbox,
@@ -177,8 +179,9 @@ impl<'a> Session<'a> {
             kernels,
             streams,
             output: Output::default(),
+            waiting,
             worker: None,
-            _lock: Lock::take(gpu, waiting)?,
+            lock: None,
         };
         session.worker()?;
         Ok(session)
@@ -187,6 +190,12 @@ impl<'a> Session<'a> {
     /// The GPU.
     pub fn gpu(&self) -> &Gpu {
         self.gpu
+    }
+
+    /// Lets others have the GPU until the next replay.
+    pub(in crate::run) fn step_aside(&mut self) {
+        self.end_worker();
+        self.lock = None;
     }
 
     /// What kernels have printed since the last call.
@@ -215,6 +224,11 @@ impl<'a> Session<'a> {
             Some(worker) => worker,
             None => {
                 let mut worker = Worker::start(self.sandbox, self.streams).map_err(machine)?;
+                // Loading the driver disturbs nobody, so it is done while another team has the GPU.
+                worker.ask(&Request::Survey)?;
+                if self.lock.is_none() {
+                    self.lock = Some(Lock::take(self.gpu, self.waiting)?);
+                }
                 // Asking for no address in particular exercises the fallback on any machine.
                 let arena_hint = if env::var_os("WARPGRADE_RELOCATE").is_some() {
                     0
