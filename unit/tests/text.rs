@@ -172,6 +172,21 @@ fn each_file_gets_its_own_ptx_and_none_that_leans_on_anothers() {
     assert_eq!(without_namespaces(&format!("{a}::k<{b}::t>")), "k<t>");
 }
 
+#[test]
+fn a_kernel_whose_shared_variables_come_from_two_scopes_is_not_taken_out() {
+    let is_taken = |second: &str| {
+        let own = namespace(0);
+        let ptx = format!(
+            ".entry {own}k()\n{{\n .shared .align 8 .b8 _ZZ1kvE2E1[8];\n .shared .u64 {second};\n}}\n"
+        );
+        split_ptx(&ptx, &[0])[0].is_some()
+    };
+    assert_eq!(
+        ["_ZZ1kvE3bar", "_ZZ1kvE3bar_0", "_ZZ1fvE3bar", "bar"].map(is_taken),
+        [true, true, false, false]
+    );
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(9), failure_persistence: None, cases: 3000, ..Config::default() })]
 

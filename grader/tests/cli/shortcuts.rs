@@ -179,33 +179,37 @@ fn the_solution_is_compiled_as_one_unit_into_the_same_machine_code() {
 
 #[test]
 fn parts_of_one_unit_keep_their_own_macros_names_and_shared_memory() {
-    let top = |size, element, alignment| {
+    let top = |size, element, alignment, more| {
         format!(
-            "#include <cassert>\n#include <cstdio>\n#define SIZE {size}\ntypedef {element} item;\n__device__ int counter = SIZE;\n\
-             extern __shared__ __align__({alignment}) item dynamic[];\n__shared__ item fixed[SIZE];\n\
-             __global__ void show(unsigned char *out) {{ fixed[threadIdx.x] = dynamic[counter]; __syncthreads(); *out = fixed[1];\n\
-             printf(\"%d at %d\", counter, (int)__cvta_generic_to_shared(dynamic)); assert(SIZE != 3); }}"
+            "#include <cassert>\n#include <cstdio>\n#define SIZE {size}\ntypedef {element} item;\n\
+             #define SHOW(array) printf(\"%d \", (int)__cvta_generic_to_shared(array))\n\
+             extern __shared__ __align__({alignment}) item dynamic[];\n__shared__ item global[33];\n\
+             struct Helper {{ static __device__ void in_class() {{ __shared__ item a[9]; SHOW(a); }} }};\n\
+             __device__ void in_function() {{ __shared__ item b[17]; SHOW(b); }}\n\
+             template <int n> __global__ void show() {{ __shared__ item z[SIZE]; {{ __shared__ item z[11]; SHOW(z); }}\n\
+             __shared__ item y[n]; SHOW(y); SHOW(z); SHOW(dynamic); {more} assert(SIZE != 3); }}"
         )
     };
-    let body = "greet(max(SIZE, 1) * sizeof(item)); show<<<1, 1, 999>>>(dest);";
+    let body = "greet(max(SIZE, 1) * sizeof(item)); show<2><<<1, 1, 999>>>();";
     let graded = graded_both_ways(&[
-        (&top(3, "char", 4), body),
-        (&top(5, "double", 1024), body),
+        (&top(3, "char", 4, ""), body),
+        (&top(5, "double", 1024, ""), body),
+        (&top(7, "int", 16, "SHOW(global);"), body),
+        (
+            &top(9, "int", 16, "in_function(); Helper::in_class();"),
+            body,
+        ),
         (
             "int SIZE = 7; struct item { short a; };",
             "greet(SIZE); *src = 1;",
         ),
     ]);
     let outputs = graded.report.parts.iter().map(|part| part.output.as_str());
-    assert_eq!(
-        outputs.take(2).collect::<Vec<_>>(),
-        ["3 1", "40 1"],
-        "{}",
-        graded.stdout
-    );
+    assert_eq!(outputs.take(2).collect::<Vec<_>>(), ["3 1", "40 1"]);
+    // A namespace would reorder the shared memory of two of them.
     assert_eq!(
         [times(&graded, "cicc"), times(&graded, "plain nvcc")],
-        [1, 0]
+        [1, 2]
     );
 }
 
