@@ -14,6 +14,7 @@ const IMPLICIT: &[&str] = &[
     "strong_ordering", "weak_ordering", "partial_ordering", "coroutine_traits", "coroutine_handle",
     "size_t", "dim3", "uint3", "threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize",
     "cudaLaunchKernel", "cudaKernel_t", "atexit", "exit", "malloc", "free",
+    "__nv_lambda_preheader_injection",
     // For the host's versions of CUDA's own maths functions.
     "__isnan", "__isnanf", "__isinf", "__isinff", "__finite", "__finitef", "__signbit", "__signbitf",
     "fabs", "floor", "fmod", "sqrt", "exp", "exp2", "log", "log1p", "log2", "sin", "cos", "erfc", "copysign",

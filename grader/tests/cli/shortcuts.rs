@@ -265,6 +265,18 @@ fn a_macro_or_a_header_of_the_teams_comes_before_the_systems_as_it_would_alone()
 }
 
 #[test]
+fn what_nvcc_uses_without_the_source_naming_it_survives_pruning() {
+    let top = "// TL+ {\"compile_flags\": [\"--extended-lambda\"]}\n#include <cooperative_groups.h>\n\
+               template <class F> __global__ void apply(F f) { delete new int(f()); }\n\
+               void harness() { apply<<<1, 1>>>([] __device__() { return 1; }); }";
+    let graded = graded_both_ways(&[(top, "greet(rsqrt(0.25));")]);
+    assert_eq!(
+        (graded.part().output.as_str(), times(&graded, "plain nvcc")),
+        ("2 1", 0)
+    );
+}
+
+#[test]
 fn an_unknown_shortcut_is_a_wrong_call() {
     let finished = run(warpgrade(["check"])
         .arg(lab("solution"))
