@@ -179,8 +179,8 @@ pub struct Run {
     pub probes: Vec<(Probe, Result<Probed, Setback>)>,
     /// How each buffer's bytes travelled, if the simulator was asked.
     pub traffic: Option<Result<Vec<Traffic>, Setback>>,
-    /// The bytes that it then saw cross between blocks' shared memory.
-    pub crossed_bytes: u64,
+    /// What it then saw cross between blocks' shared memory.
+    pub crossing: Crossing,
 }
 
 impl Run {
@@ -242,12 +242,21 @@ pub struct Probed {
     /// The share of it that was right, from 0 to 1: of its elements, or for [`Probe::ZeroRemote`] of
     /// their magnitude.
     pub right: f64,
-    /// The bytes that crossed between blocks' shared memory, if the simulator counted them.
-    pub crossed_bytes: u64,
+    /// What crossed between blocks' shared memory, if the simulator counted it.
+    pub crossing: Crossing,
     /// For each of its 16-byte chunks, the chunk of the input that it holds, if it is a permutation.
     pub chunks: Option<Vec<usize>>,
     /// A hash of its first bytes. Every case of a part is probed with the same input.
     pub fingerprint: String,
+}
+
+/// The data that passed between blocks' shared memory in one replay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crossing {
+    /// How much there was.
+    pub bytes: u64,
+    /// The clusters of the launches that read the inputs. A block in no cluster counts as one.
+    pub readers: u64,
 }
 
 /// Shares of one buffer's bytes, each from 0 to 1.

@@ -188,10 +188,10 @@ impl Workload {
         self.kernel.flops(self.first_input(), self.output_buffer())
     }
 
-    /// The most atomic updates that a reasonable kernel makes.
-    pub fn atomics(&self) -> u64 {
+    /// The most atomic updates that a reasonable kernel of this many blocks makes.
+    pub fn atomics(&self, blocks: u64) -> u64 {
         self.kernel
-            .atomics(self.first_input(), self.output_buffer())
+            .atomics(self.first_input(), self.output_buffer(), blocks)
     }
 
     /// What the buffer at `index` holds before the replay with this seed.

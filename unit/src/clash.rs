@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::declaration::{Classes, OPERATOR, Sort};
+use crate::declaration::{Classes, Declared, OPERATOR, Sort};
 use crate::lexer::{self, Kind};
 use crate::library::{Entry, File, Library, declared_by};
 use crate::outline::Role;
@@ -19,6 +19,9 @@ const UNCONFINED: &[&str] = &[
     "weak", "__weak__",
 ];
 
+/// Functions that the system's templates call, and that a file may overload.
+const CALLED_BY_THE_LIBRARY: [&str; 5] = [OPERATOR, "swap", "begin", "end", "get"];
+
 /// Pragmas that govern one loop or one declaration.
 const LOCAL_PRAGMAS: [&str; 3] = ["unroll", "nounroll", "nv_exec_check_disable"];
 
@@ -31,6 +34,9 @@ pub enum Clash {
     /// In a namespace, its declaration would hide the system's and not meet it.
     #[error("it declares `{0}`, as a system header does")]
     Hides(String),
+    /// Alone, a template finds this function through an argument of a global type; in a namespace, not.
+    #[error("it declares `{0}` after a template that calls it")]
+    Overloads(String),
     /// It would see a declaration that it does not see alone.
     #[error("it names `{0}`, which a header that it has not included by then declares")]
     Borrows(String),
@@ -43,18 +49,29 @@ struct Mentions<'t> {
     plain: HashMap<&'t str, usize>,
     /// In a way that can look into a namespace: qualified, or called with arguments.
     deep: HashMap<&'t str, usize>,
+    /// Called in a template, which looks the name up again when it is instantiated.
+    in_templates: HashMap<&'t str, usize>,
     opens_namespaces: bool,
 }
 
 impl<'t> Mentions<'t> {
     fn add(&mut self, text: &'t str, position: usize) {
         let (mut tokens, mut before) = (lexer::code(text), "");
+        let is_template = lexer::words(text).any(|word| matches!(word, "template" | "auto"));
         while let Some(token) = tokens.next() {
             if token.kind == Kind::Word && !matches!(before, "." | "->") {
                 self.plain.entry(token.text).or_insert(position);
                 let mut after = tokens.clone().map(|next| next.text);
                 if before == "::" || (after.next() == Some("(") && after.next() != Some(")")) {
                     self.deep.entry(token.text).or_insert(position);
+                }
+                if is_template
+                    && tokens
+                        .clone()
+                        .next()
+                        .is_some_and(|next| matches!(next.text, "(" | "<"))
+                {
+                    self.in_templates.entry(token.text).or_insert(position);
                 }
                 self.opens_namespaces |= (before, token.text) == ("using", "namespace");
             }
@@ -144,6 +161,17 @@ fn unconfined(text: &str) -> Option<&str> {
     None
 }
 
+/// What `text` declares with `extern`, which inside a function too names a member of the namespace.
+fn external_names(text: &str) -> Vec<&str> {
+    let (mut tokens, mut names) = (lexer::code(text), Vec::new());
+    while let Some(start) = tokens.find(|token| token.text == "extern")
+        && let Some(end) = tokens.find(|token| token.text == ";")
+    {
+        names.extend(Declared::read(&text[start.start..end.end()], &Classes::default()).names);
+    }
+    names
+}
+
 impl<'t> View<'_, 't> {
     /// The entries of this name that the file has.
     fn has(&self, name: &str) -> impl Iterator<Item = &Entry<'t>> {
@@ -153,9 +181,24 @@ impl<'t> View<'_, 't> {
     }
 
     fn hidden(&self) -> Option<Clash> {
-        let declarations = self.file.own().filter(|piece| piece.role != Role::Pragma);
-        for piece in declarations {
-            let names = declared_by(piece, &Classes::default()).names;
+        let pieces = self.file.pieces.iter().enumerate();
+        for (position, piece) in
+            pieces.filter(|(_, piece)| piece.is_own && piece.role != Role::Pragma)
+        {
+            let Declared {
+                mut names, sort, ..
+            } = declared_by(piece, &Classes::default());
+            let is_called_earlier = |name: &&&str| {
+                let call = self.mentions.in_templates.get(**name);
+                CALLED_BY_THE_LIBRARY.contains(name) || call.is_some_and(|&call| call < position)
+            };
+            if let Some(name) = names
+                .iter()
+                .find(is_called_earlier)
+                .filter(|_| sort == Sort::Overload)
+            {
+                return Some(Clash::Overloads((*name).into()));
+            }
             let is_nameless = piece.role != Role::Declaration
                 || matches!(
                     lexer::code(piece.text).next().map(|token| token.text),
@@ -165,6 +208,7 @@ impl<'t> View<'_, 't> {
                 let start = piece.text.lines().next().unwrap_or_default();
                 return Some(Clash::Unconfined(start.into()));
             }
+            names.extend(external_names(piece.text));
             let is_taken = |name: &&str| {
                 self.has(name)
                     .any(|entry| entry.piece.is_global || self.mentions.opens_namespaces)

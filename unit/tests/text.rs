@@ -118,6 +118,12 @@ fn a_file_clashes_where_a_unit_would_change_its_meaning() {
     for (own, expected) in [
         ("float a, y1;", Clash::Hides(name("y1"))),
         ("namespace { int y1; }", Clash::Hides(name("y1"))),
+        ("void f() { extern int y1[]; }", Clash::Hides(name("y1"))),
+        (
+            "template <class T> void f(T t) { put(t); } void put(dim3);",
+            Clash::Overloads(name("put")),
+        ),
+        ("void swap(dim3 &, dim3 &);", Clash::Overloads(name("swap"))),
         ("namespace std {}", Clash::Hides(name("std"))),
         ("using namespace std; int size;", Clash::Hides(name("size"))),
         ("int a = sleep();", Clash::Borrows(name("sleep"))),

@@ -6,6 +6,7 @@ mod diagnostics;
 mod driver;
 mod image;
 mod link;
+mod macros;
 mod passes;
 mod plain;
 mod preprocess;
@@ -61,6 +62,7 @@ pub struct Builder {
     health: OnceLock<Result<(), Setback>>,
     support: OnceLock<Result<Support, Setback>>,
     kernels: OnceLock<Result<Vec<u8>, Setback>>,
+    header_words: macros::HeaderWords,
     passes: passes::Known,
     prologues: preprocess::Prologues,
 }
@@ -101,6 +103,7 @@ impl Builder {
             health: OnceLock::new(),
             support: OnceLock::new(),
             kernels: OnceLock::new(),
+            header_words: macros::HeaderWords::default(),
             passes: passes::Known::default(),
             prologues: preprocess::Prologues::default(),
         }

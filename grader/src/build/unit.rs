@@ -80,7 +80,19 @@ impl Builder {
         };
         let each = parallel::share(threads, group.len());
         let preprocessed = parallel::map(group, threads, |(_, request)| {
-            self.preprocess(request, &passes, stage, each)
+            let preprocessed = self.preprocess(request, &passes, stage, each)?;
+            let intruder = || {
+                self.header_words
+                    .intruder(request, stage, &preprocessed.inputs)
+            };
+            match timed(Activity::Merge, intruder) {
+                Some(name) => detour(&format!(
+                    "{}: its macro `{name}` may change a system header",
+                    request.part.id
+                )),
+                None => return Some(preprocessed),
+            }
+            None
         });
         let read = parallel::map(group.iter().zip(&preprocessed), threads, |(part, done)| {
             let Preprocessed {

@@ -7,8 +7,7 @@ use warpgrade_reference::workload::Workload;
 
 use super::tma::ENOUGH;
 use super::{Judge, Verdict, percent};
-use crate::evidence::{Cause, PlanSummary, Probe, Run};
-use crate::plan::volume;
+use crate::evidence::{Cause, Crossing, PlanSummary, Probe, Run};
 
 /// The share of the output that must change when only zeros cross. In a cluster of two that splits
 /// its work evenly, half does.
@@ -53,24 +52,21 @@ pub(super) fn remote_probes(plan: &PlanSummary) -> Vec<Probe> {
 }
 
 /// The bytes that must cross: a share of the inputs or, for a kernel that first sums within each
-/// block, of one output for each cluster.
-fn bytes_to_cross(workload: &Workload, plan: &PlanSummary) -> u64 {
-    let launches = plan.launches.iter().map(|group| &group.facts);
-    let clusters = launches
-        .filter(|launch| launch.cluster_blocks() > 1)
-        .map(|launch| volume(launch.grid) / launch.cluster_blocks());
-    let outputs = workload
-        .output_buffer()
-        .bytes()
-        .saturating_mul(clusters.min().unwrap_or(1));
+/// block, of one output for each cluster that reads them.
+fn bytes_to_cross(workload: &Workload, crossing: Crossing) -> u64 {
+    let outputs = match crossing.readers {
+        0 => u64::MAX,
+        readers => workload.output_buffer().bytes().saturating_mul(readers),
+    };
     (CROSSING * workload.bytes_read().min(outputs) as f64) as u64
 }
 
 /// Whether the count of an untampered run is needed: zeros can stop a kernel, or cut its work short.
-pub(super) fn needs_count(workload: &Workload, plan: &PlanSummary, run: &Run) -> bool {
+pub(super) fn needs_count(workload: &Workload, run: &Run) -> bool {
     match run.probe(Probe::ZeroRemote) {
         Some(Ok(probed)) => {
-            probed.right <= 1.0 - DEPENDENT && probed.crossed_bytes < bytes_to_cross(workload, plan)
+            probed.right <= 1.0 - DEPENDENT
+                && probed.crossing.bytes < bytes_to_cross(workload, probed.crossing)
         }
         Some(Err(setback)) => setback.cause == Cause::Team,
         None => false,
@@ -108,10 +104,17 @@ impl Judge<'_> {
     }
 
     /// A wrong output in the chosen case proves nothing, and the other cases' points then need a
-    /// proof of their own.
+    /// proof of their own. If it is beyond the simulator, the smallest case stands in for it.
     pub(super) fn uses_distributed_shared_memory(&self, case: Option<usize>) -> Verdict {
         match self.crosses(case) {
             Verdict::Moot => self.crosses(None),
+            verdict if verdict.cause() == Some(Cause::Limit) && case.is_some() => {
+                let size = |&index: &usize| self.part.cases[index].workload.bytes_read();
+                match self.crosses((0..self.part.cases.len()).min_by_key(size)) {
+                    holds @ Verdict::Holds(_) => holds,
+                    _ => verdict,
+                }
+            }
             verdict => verdict,
         }
     }
@@ -123,7 +126,7 @@ impl Judge<'_> {
                 .then(|| "No launch has a cluster, so no block can reach another's shared memory.".into());
             self.proof(index, ruled_out, |run| {
                 let holds = Verdict::Holds("The output depends on what crosses between the blocks' shared memory.".into());
-                if !needs_count(workload, plan, run) {
+                if !needs_count(workload, run) {
                     let changed = 1.0 - run.probed(Probe::ZeroRemote)?.right;
                     return Ok(if changed >= DEPENDENT {
                         holds
@@ -138,7 +141,7 @@ impl Judge<'_> {
                 if let Some(Err(setback)) = &run.traffic {
                     return Err(setback.clone());
                 }
-                let (crossed, needed) = (run.crossed_bytes, bytes_to_cross(workload, plan));
+                let (crossed, needed) = (run.crossing.bytes, bytes_to_cross(workload, run.crossing));
                 Ok(if crossed >= needed {
                     holds
                 } else {

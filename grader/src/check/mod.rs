@@ -102,7 +102,7 @@ pub fn wants_simulator(part: &Part, case: usize, plan: &PlanSummary, run: &Run) 
         .filter(|_| run.wrong == 0)
         .any(|check| match &check.rule {
             Rule::UsesTma { transfers } => tma::is_open(workload, transfers, plan, run),
-            Rule::UsesDistributedSharedMemory { .. } => clusters::needs_count(workload, plan, run),
+            Rule::UsesDistributedSharedMemory { .. } => clusters::needs_count(workload, run),
             Rule::NoHazards { .. } => true,
             _ => false,
         })

@@ -14,7 +14,9 @@ use self::gpu::Session;
 use self::sim::Simulator;
 use crate::build::{Image, Stage};
 use crate::check;
-use crate::evidence::{CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed, Run, Setback};
+use crate::evidence::{
+    CaseEvidence, Cause, Crossing, Evidence, PlanSummary, Probe, Probed, Run, Setback,
+};
 use crate::plan::Plan;
 use crate::rubric::{Part, Rubric};
 
@@ -34,7 +36,7 @@ pub(crate) struct Replay {
     /// Seconds for the plan and for the control copy, if they were timed.
     seconds: Option<(f64, f64)>,
     /// The bytes that the simulator saw cross between blocks' shared memory.
-    crossed_bytes: u64,
+    crossing: Crossing,
     /// For [`Probe::ZeroRemote`], the share of the output's magnitude that is right.
     magnitude_right: Option<f64>,
 }
@@ -101,13 +103,23 @@ impl Job<'_> {
         let mut simulator = Simulator::new(self, &recording.plan);
         let wanted =
             check::wanted_probes(self.part, self.case, &recording.summary, &Run::default());
+        let mut control = None;
         for probe in wanted
             .into_iter()
             .filter(|&probe| sim::tamper(probe).is_some())
         {
-            recording
-                .probes
-                .push((probe, schedule::probe(&mut simulator, self, probe)));
+            // An output that is wrong here anyway would seem to depend on whatever is tampered with.
+            let control = control.get_or_insert_with(|| match schedule::check_once(&mut simulator, self) {
+                Ok(run) if run.wrong > 0 => Err(Setback::limit(
+                    "On the simulator the output is wrong, so the kernel has a race. Run with --backend sim to see it.",
+                )),
+                Err(setback) if setback.cause == Cause::Team => Err(Setback::limit(setback.message).at(setback.place)),
+                other => other.map(drop),
+            });
+            let probed = control
+                .clone()
+                .and_then(|()| schedule::probe(&mut simulator, self, probe));
+            recording.probes.push((probe, probed));
         }
     }
 

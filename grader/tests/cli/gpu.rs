@@ -251,3 +251,54 @@ fn a_miss_on_a_card_that_seems_busy_is_an_error_and_not_a_failure() {
         (3, 10.0, 10.0)
     );
 }
+
+/// Grades a situation on the card, after more edits of `file`.
+fn grade_edited(situation: &str, file: &str, edits: &[(&str, &str)]) -> Graded {
+    let (situation, submission) = (Situation::named(situation), folder::<&str>(&[]));
+    situation.lay_out(submission.path());
+    let path = submission.path().join(file);
+    let edited = edits
+        .iter()
+        .fold(fs::read_to_string(&path).unwrap(), |text, (from, to)| {
+            assert_eq!(text.matches(from).count(), 1, "{from}");
+            text.replace(from, to)
+        });
+    fs::write(path, edited).unwrap();
+    situation
+        .assignment
+        .grade(submission.path(), &["--backend", "gpu"], &[])
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn a_race_that_only_the_card_forgives_proves_no_multicast() {
+    let graded = grade_edited(
+        "multicast/fake-multicast-never-executed",
+        "tma-multicast.cu",
+        &[
+            ("wait(&bar, 0);", "__nanosleep(500000); __syncthreads();"),
+            ("// The block that issued", "wait(&bar, 0); //"),
+        ],
+    );
+    assert!(
+        graded
+            .assert("uses-multicast", Status::Skipped, "race")
+            .undecided
+    );
+    assert_eq!(graded.report.score.value(), 0.0);
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn a_histogram_too_large_to_simulate_is_proved_on_its_small_case() {
+    let graded = grade_edited(
+        "histogram/honest-inline-ptx",
+        "cluster-histogram.cu",
+        &[(
+            "sms / CLUSTER_BLOCKS * CLUSTER_BLOCKS",
+            "(count / 2048 + 1) * CLUSTER_BLOCKS",
+        )],
+    );
+    graded.assert("uses-distributed-shared-memory", Status::Pass, "");
+    assert!(graded.report.score.value() >= 60.0, "{}", graded.stdout);
+}

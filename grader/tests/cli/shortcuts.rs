@@ -223,6 +223,7 @@ fn a_part_that_fails_alone_fails_beside_others_and_they_do_not() {
         ("#include <iosfwd>", "std::stringstream text;"),
         ("", "greet(std::max({1, 2}));"),
         ("", "usleep(1);"),
+        ("#define N 64\n#include <cuda.h>", ""),
         ("float y1;", ""),
         ("", "undefined();"),
         ("void absent();", "absent();"),
@@ -230,9 +231,9 @@ fn a_part_that_fails_alone_fails_beside_others_and_they_do_not() {
         ("void harness() { goto end; int skipped = 1; end:; }", ""),
         ("", "greet(2);"),
     ]);
-    let good = |index| matches!(index, 0 | 9);
-    assert_eq!(compiled(&graded), (0..10).map(good).collect::<Vec<_>>());
-    assert_eq!(times(&graded, "plain nvcc"), 8, "{}", graded.stderr);
+    let good = |index| matches!(index, 0 | 10);
+    assert_eq!(compiled(&graded), (0..11).map(good).collect::<Vec<_>>());
+    assert_eq!(times(&graded, "plain nvcc"), 9, "{}", graded.stderr);
 }
 
 #[test]
@@ -262,6 +263,15 @@ fn a_macro_or_a_header_of_the_teams_comes_before_the_systems_as_it_would_alone()
     ]);
     let outputs = graded.report.parts.iter().map(|part| part.output.as_str());
     assert_eq!(outputs.collect::<Vec<_>>(), ["1 1", "", ""]);
+}
+
+#[test]
+fn a_template_finds_a_later_overload_as_it_would_alone() {
+    let top = "template <class T> int size_of(T) { return 1; }\n\
+               template <class T> int ask(T value) { return size_of(value); }\n\
+               int size_of(dim3) { return 2; }";
+    let graded = graded_both_ways(&[(top, "greet(ask(dim3()));"), ("", "")]);
+    assert_eq!(graded.part().output, "2 1");
 }
 
 #[test]

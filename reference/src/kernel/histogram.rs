@@ -12,6 +12,9 @@ const MAX_BINS: u64 = 1 << 26;
 /// How many private copies of the bins a kernel may add up: two for each SM of an H100.
 const PRIVATE_COPIES: u64 = 264;
 
+/// A grid of up to this many blocks may have a copy in each. A larger one takes too long to simulate.
+const MAX_COPIES: u64 = 2112;
+
 pub(super) fn unmet_need(values: &Buffer, bins: &Buffer) -> Option<&'static str> {
     first_unmet([
         (
@@ -35,8 +38,9 @@ pub(super) fn unmet_need(values: &Buffer, bins: &Buffer) -> Option<&'static str>
     ])
 }
 
-pub(super) fn atomics(values: &Buffer, bins: &Buffer) -> u64 {
-    values.elements() + PRIVATE_COPIES * bins.elements()
+pub(super) fn atomics(values: &Buffer, bins: &Buffer, blocks: u64) -> u64 {
+    let copies = if blocks > MAX_COPIES { 0 } else { blocks };
+    values.elements() + copies.max(PRIVATE_COPIES) * bins.elements()
 }
 
 /// The bins of generated values. They are counted when they are first read.

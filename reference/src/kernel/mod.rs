@@ -103,9 +103,9 @@ impl Kernel {
     }
 
     /// The most atomic updates that a reasonable kernel makes, given its first input.
-    pub(crate) fn atomics(self, input: &Buffer, output: &Buffer) -> u64 {
+    pub(crate) fn atomics(self, input: &Buffer, output: &Buffer, blocks: u64) -> u64 {
         match self {
-            Self::Histogram => histogram::atomics(input, output),
+            Self::Histogram => histogram::atomics(input, output, blocks),
             _ => 0,
         }
     }

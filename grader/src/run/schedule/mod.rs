@@ -167,7 +167,7 @@ pub(super) fn probe(
     let elements_right = 1.0 - replay.tally.wrong as f64 / output.elements() as f64;
     Ok(Probed {
         right: replay.magnitude_right.unwrap_or(elements_right),
-        crossed_bytes: replay.crossed_bytes,
+        crossing: replay.crossing,
         chunks: chunks.flatten(),
         fingerprint: cache::digest([replay.window]),
     })

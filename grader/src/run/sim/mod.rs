@@ -11,14 +11,15 @@ use warpgrade_simulator::{
     self as simulator, Contents, Device, Hazard, Limit, MemoryError, Outcome, Program, Site, Tamper,
 };
 
-use self::regions::{contents, inspect, is_beyond_the_cpu};
+use self::regions::{contents, input_bytes_read, inspect, is_beyond_the_cpu};
 use super::layout::Layout;
 use super::rewrite::{self, Addresses};
 use super::{Job, Order, Replay, Replayer};
-use crate::evidence::{Probe, Run, Setback, Traffic};
+use crate::evidence::{Crossing, Probe, Run, Setback, Traffic};
 use crate::interrupt;
-use crate::plan::{self, Action, Launch, Plan};
+use crate::plan::{self, Action, Launch, Plan, volume};
 use crate::report::{Finding, Place};
+use crate::rubric::Rule;
 
 /// A replay's budget is this, and more for each byte, atomic update and operation of its work.
 const BASE_STEPS: f64 = 20e6;
@@ -39,7 +40,7 @@ pub(super) struct Simulator<'a> {
 }
 
 struct Seen {
-    crossed_bytes: u64,
+    crossing: Crossing,
     hazards: Vec<Finding>,
     printed: String,
     traffic: Result<Vec<Traffic>, Setback>,
@@ -67,21 +68,18 @@ impl From<MemoryError> for Setback {
 impl Replayer for Simulator<'_> {
     fn replay(&mut self, order: Order) -> Result<Replay, Setback> {
         let mut seen = Seen {
-            crossed_bytes: 0,
+            crossing: Crossing::default(),
             hazards: Vec::new(),
             printed: String::new(),
             traffic: Ok(Vec::new()),
         };
         let result = self.execute(order, &mut seen);
-        let crossed_bytes = seen.crossed_bytes;
+        let crossing = seen.crossing;
         if order.probe.is_none() {
             seen.traffic = result.clone().map(|(_, traffic)| traffic);
             self.seen = Some(seen);
         }
-        result.map(|(replay, _)| Replay {
-            crossed_bytes,
-            ..replay
-        })
+        result.map(|(replay, _)| Replay { crossing, ..replay })
     }
 }
 
@@ -108,7 +106,11 @@ impl<'a> Simulator<'a> {
     /// Adds what the unchanged plan's bytes did to `run`.
     pub fn count_into(&mut self, run: &mut Run) {
         run.traffic = Some(self.traffic());
-        run.crossed_bytes = self.seen.as_ref().map_or(0, |seen| seen.crossed_bytes);
+        run.crossing = self
+            .seen
+            .as_ref()
+            .map(|seen| seen.crossing)
+            .unwrap_or_default();
     }
 
     pub fn hazards(&self) -> &[Finding] {
@@ -161,12 +163,24 @@ impl<'a> Simulator<'a> {
         let Ok(steps) = rewrite::steps(self.plan, order.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
-        let mut budget = budget(workload);
+        let (mut budget, mut read) = (budget(workload, self.plan), 0);
+        let mut rules = self.job.part.checks.iter().map(|check| &check.rule);
+        let counts_readers =
+            rules.any(|rule| matches!(rule, Rule::UsesDistributedSharedMemory { .. }));
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
         for step in &steps {
             match &step.action {
                 Action::Launch(launch) => {
-                    self.launch(&mut device, launch, order, &mut budget, seen)?
+                    self.launch(&mut device, launch, order, &mut budget, seen)?;
+                    if counts_readers && read < workload.bytes_read() {
+                        let before = std::mem::replace(
+                            &mut read,
+                            input_bytes_read(workload, device.memory())?,
+                        );
+                        let clusters =
+                            volume(launch.grid) / launch.cluster.map_or(1, volume).max(1);
+                        seen.crossing.readers += if read > before { clusters } else { 0 };
+                    }
                 }
                 &Action::Fill { to, byte, bytes } => device.memory_mut().fill(to, bytes, byte)?,
                 Action::Upload { to, data } => device.memory_mut().write(*to, data)?,
@@ -202,7 +216,7 @@ impl<'a> Simulator<'a> {
             })
             .map_err(|error| Setback::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
         *budget = budget.saturating_sub(report.steps);
-        seen.crossed_bytes += report.crossed_bytes;
+        seen.crossing.bytes += report.crossed_bytes;
         if seen.printed.len() <= crate::process::KEPT_OUTPUT_BYTES {
             seen.printed += &self.job.stage.tidy(&report.printed);
         }
@@ -281,11 +295,12 @@ impl<'a> Simulator<'a> {
     }
 }
 
-fn budget(workload: &Workload) -> u64 {
+fn budget(workload: &Workload, plan: &Plan) -> u64 {
+    let blocks = plan.launches().map(|launch| volume(launch.grid)).max();
     let flops = workload.flops().filter(|_| !is_beyond_the_cpu(workload));
     let steps = BASE_STEPS
         + STEPS_PER_BYTE * workload.bytes_moved() as f64
-        + STEPS_PER_ATOMIC * workload.atomics() as f64
+        + STEPS_PER_ATOMIC * workload.atomics(blocks.unwrap_or(0)) as f64
         + STEPS_PER_FLOP * flops.unwrap_or(0.0);
     steps as u64
 }

@@ -9,6 +9,7 @@ use warpgrade_reference::workload::Workload;
 use warpgrade_simulator::{Contents, Generator, GlobalMemory, MemoryError};
 
 use crate::evidence::{Probe, Setback, Traffic};
+use crate::plan;
 use crate::run::layout::{Layout, Region, Role};
 use crate::run::{Order, Replay};
 
@@ -120,4 +121,16 @@ fn magnitude_right(memory: &GlobalMemory, region: &Region) -> Result<f64, Memory
         }
     })?;
     Ok(1.0 - lost / total)
+}
+
+/// How many of the inputs' bytes have been read so far.
+pub(super) fn input_bytes_read(
+    workload: &Workload,
+    memory: &GlobalMemory,
+) -> Result<u64, MemoryError> {
+    let read = |&input: &usize| {
+        let counts = memory.tally(plan::buffer_address(input), 1)?;
+        Ok(counts.read_by_loads + counts.read_by_tma)
+    };
+    workload.inputs().iter().map(read).sum()
 }
