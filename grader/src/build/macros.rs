@@ -10,13 +10,40 @@ use super::Stage;
 use super::request::Request;
 use super::store::Names;
 
-/// The words of each system header that has been looked into.
+/// The words in the code of each system header that has been looked into.
 #[derive(Debug, Default)]
 pub(super) struct HeaderWords(Mutex<HashMap<String, Arc<HashSet<String>>>>);
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     words.filter(|word| !word.is_empty())
+}
+
+/// The stretches of `text` between its comments. Headers are full of prose such as "SIZE bytes".
+fn outside_comments(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (bytes, mut at) = (text.as_bytes(), 0);
+        while let Some(found) = memchr::memchr3(b'/', b'"', b'\'', &bytes[at..]) {
+            at += found;
+            let end = match bytes[at..] {
+                [b'/', b'*', ..] => "*/",
+                [b'/', b'/', ..] => "\n",
+                [b'/', ..] => {
+                    at += 1;
+                    continue;
+                }
+                // A literal may hold `/*`, so the rest of its line counts as code.
+                _ => {
+                    at += memchr::memchr(b'\n', &bytes[at..]).unwrap_or(bytes.len() - at);
+                    continue;
+                }
+            };
+            let code = &text[..at];
+            text = text[at + 2..].split_once(end).map_or("", |(_, rest)| rest);
+            return Some(code);
+        }
+        Some(std::mem::take(&mut text)).filter(|rest| !rest.is_empty())
+    })
 }
 
 /// Each directive of `source`, as its name and the word after it.
@@ -71,12 +98,43 @@ impl HeaderWords {
         }
         let bytes = fs::read(header).ok()?;
         let text = String::from_utf8_lossy(&bytes);
-        let distinct: HashSet<_> = words(&text).collect();
+        let distinct: HashSet<_> = outside_comments(&text).flat_map(words).collect();
         let found = Arc::new(distinct.into_iter().map(String::from).collect());
         self.0
             .lock()
             .ok()?
             .insert(header.to_owned(), Arc::clone(&found));
         Some(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::tests::{hostile_text, seeded};
+
+    #[test]
+    fn only_a_comment_hides_a_word() {
+        for (text, expected) in [
+            ("a/* SIZE\n*/b // SIZE's\nc / d", "a b c d"),
+            ("a /*/ SIZE */ b /* SIZE", "a b"),
+            ("a(\"/*\");\nb; /* SIZE */ c", "a b c"),
+            ("a('\"', \"//\", b)", "a b"),
+        ] {
+            let found: Vec<_> = outside_comments(text).flat_map(words).collect();
+            assert_eq!(found.join(" "), expected, "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn code_after_a_comment_is_kept(comment in hostile_text(), rest in hostile_text()) {
+            let text = format!("/*{} */kept {rest}", comment.replace('*', ""));
+            prop_assert_eq!(outside_comments(&text).flat_map(words).next(), Some("kept"));
+        }
     }
 }

@@ -209,7 +209,9 @@ fn parts_of_one_unit_keep_their_own_macros_names_and_shared_memory() {
     // A namespace would reorder the shared memory of two of them.
     assert_eq!(
         [times(&graded, "cicc"), times(&graded, "plain nvcc")],
-        [1, 2]
+        [1, 2],
+        "{}",
+        graded.stderr
     );
 }
 
