@@ -9,7 +9,9 @@ use rust_embed::Embed;
 #[folder = "../fixtures/lab9/solution"]
 struct Solution;
 
-const HEADER: &str = include_str!("../../../fixtures/lab9/starter/tma-interface.cuh");
+#[derive(Embed)]
+#[folder = "../fixtures/lab9/starter"]
+struct Starter;
 
 /// What teams add to the headers that they were given.
 const EXTRA_HEADERS: [&str; 6] = [
@@ -41,7 +43,9 @@ pub fn is_broken(team: usize) -> bool {
 pub fn write_team(class: &Path, team: usize) -> PathBuf {
     let folder = class.join(name(team));
     fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("tma-interface.cuh"), HEADER).unwrap();
+    for file in Starter::iter().filter(|file| Solution::get(file).is_none()) {
+        fs::write(folder.join(&*file), Starter::get(&file).unwrap().data).unwrap();
+    }
     for (part, file) in Solution::iter().enumerate() {
         let source = String::from_utf8(Solution::get(&file).unwrap().data.into()).unwrap();
         assert_eq!(source.contains(QUICK_INPUT), matches!(part, 3 | 4));
