@@ -6,6 +6,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 use warpgrade_unit::{Library, Outline, SYSTEM_PRIORITY, split_ptx};
@@ -85,14 +86,14 @@ impl Builder {
                 self.header_words
                     .intruder(request, stage, &preprocessed.inputs)
             };
-            match timed(Activity::Merge, intruder) {
-                Some(name) => detour(&format!(
+            if let Some(name) = timed(Activity::Merge, intruder) {
+                detour(&format!(
                     "{}: its macro `{name}` may change a system header",
                     request.part.id
-                )),
-                None => return Some(preprocessed),
+                ));
+                return None;
             }
-            None
+            Some(preprocessed)
         });
         let read = parallel::map(group.iter().zip(&preprocessed), threads, |(part, done)| {
             let Preprocessed {
@@ -188,18 +189,23 @@ impl Group<'_> {
         })
     }
 
+    fn workshop<'w>(&'w self, folder: &'w Path, inputs: &'w [&'w Path]) -> Workshop<'w> {
+        Workshop {
+            builder: self.builder,
+            passes: self.passes,
+            folder,
+            inputs,
+            threads: self.threads,
+        }
+    }
+
     fn run_passes(&self, members: &[usize]) -> Result<Members, String> {
         let said = |error: files::FileError| error.to_string();
         // Beside the parts' folders, so that their relative paths hold.
         let scratch = files::scratch_folder(self.stage.root()).map_err(said)?;
         let (folder, passes) = (scratch.path(), self.passes);
-        let workshop = Workshop {
-            builder: self.builder,
-            passes,
-            folder,
-            inputs: &[self.stage.sources()],
-            threads: self.threads,
-        };
+        let sources = [self.stage.sources()];
+        let workshop = self.workshop(folder, &sources);
         files::write_atomically(&folder.join(MODULE_ID.0), MODULE_ID.1).map_err(said)?;
         let translate = |(side, activity, pass): (usize, _, &String)| {
             let prune = self.builder.shortcuts.prune;
@@ -274,15 +280,8 @@ impl Group<'_> {
     /// The cubin of one part's PTX.
     fn assemble(&self, member: usize, ptx: &str) -> Option<Vec<u8>> {
         let folder = &self.requests[member].folder;
-        let workshop = Workshop {
-            builder: self.builder,
-            passes: self.passes,
-            folder,
-            inputs: &[],
-            threads: self.threads,
-        };
         files::write_atomically(&folder.join(PTX), ptx).ok()?;
-        workshop
+        self.workshop(folder, &[])
             .run(Activity::Ptxas, &self.passes.ptxas, &[])
             .ok()?;
         files::read(&cubin_in(folder)).ok()

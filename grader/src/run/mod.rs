@@ -35,7 +35,7 @@ pub(crate) struct Replay {
     damage: Option<String>,
     /// Seconds for the plan and for the control copy, if they were timed.
     seconds: Option<(f64, f64)>,
-    /// The bytes that the simulator saw cross between blocks' shared memory.
+    /// What the simulator saw cross between blocks' shared memory.
     crossing: Crossing,
     /// For [`Probe::ZeroRemote`], the share of the output's magnitude that is right.
     magnitude_right: Option<f64>,
