@@ -1,8 +1,9 @@
 //! What is right, in plain Rust with no I/O: seeded inputs, reference kernels, checkers that
-//! describe a mismatch, and the TMA's tensor-map and swizzle rules.
+//! describe a mismatch, GPU models, and the TMA's tensor-map and swizzle rules.
 
 pub mod data;
 pub mod element;
+pub mod gpu;
 pub mod kernel;
 pub mod mismatch;
 pub mod swizzle;

@@ -4,13 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use super::first_unmet;
 use crate::data::Words;
+use crate::gpu::GpuModel;
 use crate::workload::{Buffer, Fill};
 
 /// The bins are held in the host's memory.
 const MAX_BINS: u64 = 1 << 26;
 
 /// How many private copies of the bins a kernel may add up: two for each SM of an H100.
-const PRIVATE_COPIES: u64 = 264;
+const PRIVATE_COPIES: u64 = 2 * GpuModel::H100.sms;
 
 /// A grid of up to this many blocks may have a copy in each. A larger one takes too long to simulate.
 const MAX_COPIES: u64 = 2112;

@@ -1,11 +1,12 @@
 //! The driver's checks on `cuTensorMapEncodeTiled`, each naming the argument that breaks it.
 
 use super::{DataType, Dimension, MAX_RANK, TensorMap};
+use crate::gpu::GpuModel;
 use crate::swizzle::Swizzle;
 use crate::text::grouped;
 
 /// The driver holds a box against an SM's shared memory, not against a block's share of it.
-const MAX_BOX_BYTES: u64 = 233_472;
+const MAX_BOX_BYTES: u64 = GpuModel::H100.shared_per_sm;
 
 /// The arguments of one call, as given. A null array is `None`.
 #[derive(Clone, Debug, Default)]
