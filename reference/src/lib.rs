@@ -1,6 +1,7 @@
 //! What is right, in plain Rust with no I/O: seeded inputs, reference kernels, checkers that
 //! describe a mismatch, GPU models, and the TMA's tensor-map and swizzle rules.
 
+mod buffer;
 pub mod data;
 pub mod element;
 pub mod gpu;

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::buffer::Fill;
 use crate::element::Element;
 use crate::kernel::Kernel;
 use crate::swizzle::CHUNK_BYTES;
 use crate::text::{grouped, joined};
 use crate::tolerance::Tolerance;
-use crate::workload::{Fill, Workload};
+use crate::workload::Workload;
 
 /// The most of an output that is read back to look for a pattern.
 pub const WINDOW_BYTES: u64 = 1 << 16;
@@ -258,8 +259,8 @@ pub fn chunk_order(permuted: &[u8], original: &[u8]) -> Option<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::buffer::Buffer;
     use crate::swizzle::Swizzle;
-    use crate::workload::Buffer;
 
     const BYTES: usize = 64 * 128 * 2;
 

@@ -1,13 +1,10 @@
 //! The matrix product, and its tolerance, which `docs/reference-kernels.md` justifies.
 
 use super::first_unmet;
-use crate::data::{MEAN_SQUARE, Words};
+use crate::buffer::{Buffer, Fill};
+use crate::data::product::{one_rounding, spread};
 use crate::element::Element;
 use crate::tolerance::Tolerance;
-use crate::workload::{Buffer, Fill};
-
-/// The bf16 values in a word.
-const LANES: u64 = 4;
 
 pub(super) fn unmet_need(a: &Buffer, b: &Buffer, c: &Buffer) -> Option<&'static str> {
     let fits = match (&a.shape[..], &b.shape[..]) {
@@ -34,20 +31,6 @@ pub(super) fn unmet_need(a: &Buffer, b: &Buffer, c: &Buffer) -> Option<&'static 
     ])
 }
 
-/// The standard deviation of a sum of `depth` products of random inputs.
-fn spread(depth: u64) -> f32 {
-    MEAN_SQUARE * (depth as f32).sqrt()
-}
-
-/// The most by which two f32 sums can differ once each is rounded to `output`: a last place of f32
-/// for each addition, at a partial sum of eight deviations, and a last place of the output.
-fn one_rounding(depth: u64, output: Element) -> Tolerance {
-    Tolerance {
-        relative: 2.0 * output.roundoff(),
-        absolute: depth as f32 * f32::EPSILON * 8.0 * spread(depth),
-    }
-}
-
 /// Also leaves room for partial sums that are rounded to `output` and then added, as split-K's are.
 pub(super) fn tolerance(depth: u64, output: Element) -> Tolerance {
     let once = one_rounding(depth, output);
@@ -57,61 +40,11 @@ pub(super) fn tolerance(depth: u64, output: Element) -> Tolerance {
     }
 }
 
-/// The product of two generated matrices. An element is computed each time that it is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Product {
-    factors: [Words; 2],
-    /// M, N and K.
-    pub extents: [u64; 3],
-    /// The output's type.
-    pub element: Element,
-    /// Whether every element has the other sign.
-    pub is_negated: bool,
-}
-
-impl Product {
-    pub(super) fn new(factors: [Words; 2], a: &Buffer, output: &Buffer) -> Self {
-        let rows = output.row_length();
-        Self {
-            factors,
-            extents: [rows, output.elements() / rows, a.row_length()],
-            element: output.element,
-            is_negated: false,
-        }
-    }
-
-    /// How far from this product a right one may lie that is summed in f32 and rounded once.
-    pub fn rounding(&self) -> Tolerance {
-        one_rounding(self.extents[2], self.element)
-    }
-
-    /// The terms of the element at `index`, each of which is exact.
-    fn terms(&self, index: u64) -> impl Iterator<Item = f32> {
-        let ([a, b], [rows, _, depth]) = (self.factors, self.extents);
-        let words = depth / LANES;
-        (0..words).flat_map(move |word| {
-            let a = a.word(index % rows * words + word);
-            let b = b.word(index / rows * words + word);
-            let value = |word: u64, shift: u32| f32::from_bits(((word >> shift) as u32) << 16);
-            [0, 16, 32, 48].map(|shift| value(a, shift) * value(b, shift))
-        })
-    }
-
-    /// The output's word at `index`.
-    pub(crate) fn word(&self, index: u64) -> u64 {
-        let lanes = 8 / self.element.bytes() as u64;
-        (0..lanes).fold(0, |word, lane| {
-            let sum: f64 = self.terms(index * lanes + lane).map(f64::from).sum();
-            let signed = if self.is_negated { -sum } else { sum };
-            word | u64::from(self.element.rounded(signed as f32)) << (lane * 64 / lanes)
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Data;
+    use crate::data::product::Product;
+    use crate::data::{Data, Words};
 
     fn product(extents: [u64; 3], element: Element) -> Product {
         Product {

@@ -7,11 +7,11 @@ mod matmul;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::histogram::Counts;
-pub use self::matmul::Product;
+use crate::buffer::{Buffer, Fill};
 use crate::data::Data;
+pub use crate::data::counts::Counts;
+pub use crate::data::product::Product;
 use crate::tolerance::Tolerance;
-use crate::workload::{Buffer, Fill};
 
 /// A reference kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,11 @@
 //! Seeded buffer contents, of which any window can be produced without holding the rest.
 
+pub(crate) mod counts;
+pub(crate) mod product;
+
+use self::counts::Counts;
+use self::product::Product;
 use crate::element::Element;
-use crate::kernel::{Counts, Product};
 
 /// Every byte of a poisoned buffer. As a float it is a NaN, which no input holds.
 pub const POISON: u8 = 0xFF;
