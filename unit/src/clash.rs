@@ -1,11 +1,11 @@
-//! Why a file might mean something else in a unit, inside a namespace and beside other files'
-//! headers, than it does alone.
+//! Why a file might mean something else in a translation unit, inside a namespace and beside other
+//! files' headers, than it does alone.
 
 use std::cell::OnceCell;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::declaration::{Classes, Declared, OPERATOR, Sort};
+use crate::declaration::{Classes, DeclarationKind, Declared, OPERATOR};
 use crate::lexer::{self, Kind};
 use crate::library::{Entry, File, Library, declared_by};
 use crate::outline::Role;
@@ -34,7 +34,8 @@ pub enum Clash {
     /// In a namespace, its declaration would hide the system's and not meet it.
     #[error("it declares `{0}`, as a system header does")]
     Hides(String),
-    /// Alone, a template finds this function through an argument of a global type; in a namespace, not.
+    /// Alone, a template finds this function through an argument of a global type; in a namespace,
+    /// not.
     #[error("it declares `{0}` after a template that calls it")]
     Overloads(String),
     /// It would see a declaration that it does not see alone.
@@ -99,7 +100,7 @@ struct View<'l, 't> {
 }
 
 impl<'t> Library<'_, 't> {
-    /// Why the file at this index cannot be in a unit of `members`, if it cannot.
+    /// Why the file at this index cannot be in a translation unit of `members`, if it cannot.
     pub fn clash(&self, member: usize, members: &[usize]) -> Option<Clash> {
         let file = self.files.get(member)?;
         let mut view = View {
@@ -186,7 +187,7 @@ impl<'t> View<'_, 't> {
             pieces.filter(|(_, piece)| piece.is_own && piece.role != Role::Pragma)
         {
             let Declared {
-                mut names, sort, ..
+                mut names, kind, ..
             } = declared_by(piece, &Classes::default());
             let is_called_earlier = |name: &&&str| {
                 let call = self.mentions.in_templates.get(**name);
@@ -195,7 +196,7 @@ impl<'t> View<'_, 't> {
             if let Some(name) = names
                 .iter()
                 .find(is_called_earlier)
-                .filter(|_| sort == Sort::Overload)
+                .filter(|_| kind == DeclarationKind::Overload)
             {
                 return Some(Clash::Overloads((*name).into()));
             }
@@ -223,7 +224,7 @@ impl<'t> View<'_, 't> {
     /// Whether only other files define the class of this name, so that this one has no such value.
     fn is_foreign_class(&self, name: &str, position: usize) -> bool {
         let mut definitions = (self.library.named(name).iter())
-            .filter(|&&index| self.library.entries[index].declared.sort == Sort::Class)
+            .filter(|&&index| self.library.entries[index].declared.kind == DeclarationKind::Class)
             .peekable();
         definitions.peek().is_some() && definitions.all(|&index| !self.sees(index, position))
     }
@@ -273,7 +274,7 @@ impl<'t> View<'_, 't> {
                     others.any(|&other| self.sees(other, position))
                 };
                 if self.sees(index, position) {
-                    if entry.declared.sort == Sort::Alias {
+                    if entry.declared.kind == DeclarationKind::Alias {
                         aliased.push((entry, position));
                     }
                 } else if !(self.adds_nothing(entry, position) && is_known()) {
@@ -290,7 +291,7 @@ impl<'t> View<'_, 't> {
                 }
                 let further = self
                     .has(word)
-                    .filter(|entry| entry.declared.sort == Sort::Alias);
+                    .filter(|entry| entry.declared.kind == DeclarationKind::Alias);
                 aliased.extend(further.map(|entry| (entry, position)));
             }
         }
@@ -300,7 +301,7 @@ impl<'t> View<'_, 't> {
     /// Whether an entry changes nothing for a file that already knows its name.
     fn adds_nothing(&self, entry: &Entry<'_>, position: usize) -> bool {
         entry.piece.role == Role::Open
-            || entry.declared.sort == Sort::Forward
+            || entry.declared.kind == DeclarationKind::Forward
             || self.is_idle(entry, position)
     }
 }

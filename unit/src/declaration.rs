@@ -20,7 +20,7 @@ pub fn takes_an_operand(word: &str) -> bool {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Sort {
+pub enum DeclarationKind {
     /// A class or an enumeration with its body.
     Class,
     /// A class without one.
@@ -38,7 +38,7 @@ pub enum Sort {
 
 #[derive(Clone, Debug, Default)]
 pub struct Declared<'t> {
-    pub sort: Sort,
+    pub kind: DeclarationKind,
     /// The names that lead to it. A member that is defined outside its class has the class's. With
     /// none, it is not understood.
     pub names: Vec<&'t str>,
@@ -215,13 +215,13 @@ impl<'t> Reading<'_, 't> {
                 _ => at + 1,
             };
         }
-        if self.has(&["typedef"]) && self.declared.sort != Sort::Class {
-            self.declared.sort = Sort::Alias;
+        if self.has(&["typedef"]) && self.declared.kind != DeclarationKind::Class {
+            self.declared.kind = DeclarationKind::Alias;
         }
     }
 
     fn using(&mut self, at: usize) {
-        self.declared.sort = Sort::Alias;
+        self.declared.kind = DeclarationKind::Alias;
         if self.has(&[OPERATOR]) {
             return self.declared.names.push(OPERATOR);
         }
@@ -244,7 +244,7 @@ impl<'t> Reading<'_, 't> {
     }
 
     /// Records the path that begins at `at` as declared.
-    fn declare(&mut self, at: usize, sort: Sort) {
+    fn declare(&mut self, at: usize, kind: DeclarationKind) {
         let (last, class, end) = self.path(at);
         self.declared.names.push(class.unwrap_or(self.text(last)));
         let is_specialisation = end > last + 1 && class.is_none();
@@ -254,9 +254,9 @@ impl<'t> Reading<'_, 't> {
             self.declared.needs = classes_in(arguments, self.classes, false);
         }
         if class.is_some() || is_specialisation {
-            self.declared.sort = Sort::Overload;
-        } else if self.declared.sort != Sort::Class || sort == Sort::Object {
-            self.declared.sort = sort;
+            self.declared.kind = DeclarationKind::Overload;
+        } else if self.declared.kind != DeclarationKind::Class || kind == DeclarationKind::Object {
+            self.declared.kind = kind;
         }
     }
 
@@ -266,8 +266,8 @@ impl<'t> Reading<'_, 't> {
         if self.atoms.get(at).is_some_and(|atom| atom.word().is_some()) {
             let (last, _, end) = self.path(at);
             match self.text(end) {
-                "{" | ":" | "final" => self.declare(at, Sort::Class),
-                ";" => self.declare(at, Sort::Forward),
+                "{" | ":" | "final" => self.declare(at, DeclarationKind::Class),
+                ";" => self.declare(at, DeclarationKind::Forward),
                 // `struct a *b` declares `a` if nothing else has.
                 _ => {
                     self.declared.names.push(self.text(last));
@@ -305,7 +305,7 @@ impl<'t> Reading<'_, 't> {
     fn declarator(&mut self, at: usize) -> usize {
         let (last, class, end) = self.path(at);
         if self.text(last) == OPERATOR {
-            self.declare(at, Sort::Overload);
+            self.declare(at, DeclarationKind::Overload);
             if let Some(list) = self.atoms.get(self.find(last, &["("]))
                 && class.is_none()
             {
@@ -319,7 +319,7 @@ impl<'t> Reading<'_, 't> {
         match self.text(end) {
             "(" if self.is_nested(end) => end,
             "(" => {
-                self.declare(at, Sort::Overload);
+                self.declare(at, DeclarationKind::Overload);
                 self.declared.signature.extend(self.atoms[end].words());
                 let next = self.find(end, &[",", ":", "->", "{"]);
                 if self.text(next) == "," {
@@ -330,7 +330,14 @@ impl<'t> Reading<'_, 't> {
             }
             "[" | "=" | "," | ";" | "{" => {
                 let is_inert = self.is_template || self.is_inert;
-                self.declare(at, if is_inert { Sort::Other } else { Sort::Object });
+                self.declare(
+                    at,
+                    if is_inert {
+                        DeclarationKind::Other
+                    } else {
+                        DeclarationKind::Object
+                    },
+                );
                 self.find(end, &[","])
             }
             _ => end,

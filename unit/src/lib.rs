@@ -2,9 +2,9 @@
 //!
 //! Nearly all of nvcc's time goes on system headers, which every file repeats and hardly uses. An
 //! [`Outline`] cuts a preprocessed file into declarations. A [`Library`] pools the system's from
-//! several files, says which files would [`Clash`] with the rest, and writes a unit: the system
-//! declarations that are reachable by name, then each file's own text in a [`namespace`].
-//! [`split_ptx`] takes the compiled unit apart again.
+//! several files, says which files would [`Clash`] with the rest, and writes a translation unit:
+//! the system declarations that are reachable by name, then each file's own text in a
+//! [`namespace`]. [`split_ptx`] takes the compiled translation unit apart again.
 //!
 //! This reads C++ by its shape and does not understand it. When in doubt it keeps a declaration or
 //! sets a file apart, and a caller must answer any compile error by compiling the files as written.

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::declaration::{Classes, Declared, Sort};
+use crate::declaration::{Classes, DeclarationKind, Declared};
 use crate::lexer;
 use crate::outline::{Outline, Piece, Role};
 
@@ -62,7 +62,10 @@ impl<'o, 't> Library<'o, 't> {
 
     fn add(&mut self, piece: Piece<'t>, classes: &mut Classes<'t>) -> usize {
         let declared = declared_by(&piece, classes);
-        if matches!(declared.sort, Sort::Class | Sort::Forward) {
+        if matches!(
+            declared.kind,
+            DeclarationKind::Class | DeclarationKind::Forward
+        ) {
             classes.extend(declared.names.first());
         }
         for name in &declared.names {

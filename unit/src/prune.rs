@@ -1,9 +1,9 @@
-//! Which system declarations a unit can reach. A name keeps everything that goes by it, whatever
-//! its scope, so overloads and specialisations stay together.
+//! Which system declarations a translation unit can reach. A name keeps everything that goes by it,
+//! whatever its scope, so overloads and specialisations stay together.
 
 use foldhash::{HashMap, HashSet};
 
-use crate::declaration::{OPERATOR, Sort};
+use crate::declaration::{DeclarationKind, OPERATOR};
 use crate::lexer;
 use crate::library::Library;
 
@@ -60,7 +60,7 @@ impl<'t> Search<'_, '_, 't> {
 }
 
 impl Library<'_, '_> {
-    /// For each entry, whether a unit of `members` needs it.
+    /// For each entry, whether a translation unit of `members` needs it.
     pub(crate) fn reachable(&self, members: &[usize]) -> Vec<bool> {
         let mut search = Search {
             library: self,
@@ -77,7 +77,10 @@ impl Library<'_, '_> {
                     .names
                     .iter()
                     .any(|name| name.starts_with(RUNTIME_PREFIX));
-                if declared.names.is_empty() || declared.sort == Sort::Object || is_runtime {
+                if declared.names.is_empty()
+                    || declared.kind == DeclarationKind::Object
+                    || is_runtime
+                {
                     search.candidates.push(index);
                 }
             }

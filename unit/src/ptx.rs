@@ -1,4 +1,5 @@
-//! Taking a unit's PTX apart, so that ptxas lays out each file's shared memory as it would alone.
+//! Taking a translation unit's PTX apart, so that ptxas lays out each file's shared memory as it
+//! would alone.
 
 use std::collections::BTreeSet;
 
@@ -153,8 +154,9 @@ impl<'t> Module<'t> {
     }
 }
 
-/// The PTX of each of the unit's `members`: its own kernels and variables, and what they refer to.
-/// `None` for a file that refers to another's, or whose shared memory might lie otherwise alone.
+/// The PTX of each of the translation unit's `members`: its own kernels and variables, and what
+/// they refer to. `None` for a file that refers to another's, or whose shared memory might lie
+/// otherwise alone.
 pub fn split_ptx(ptx: &str, members: &[usize]) -> Vec<Option<String>> {
     let Some(statements) = statements(ptx) else {
         return vec![None; members.len()];

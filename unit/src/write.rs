@@ -1,16 +1,16 @@
-//! The text of a unit.
+//! The text of a translation unit.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use crate::declaration::Sort;
+use crate::declaration::DeclarationKind;
 use crate::library::{File, Library};
 use crate::outline::{Piece, Place, Role};
 
 pub(crate) const NAMESPACE_PREFIX: &str = "__warpgrade_part";
 
-/// The `init_priority` of the system's own objects in a merged unit, such as the one that sets up
-/// `std::cout`. Any other initialiser in the object file is then a file's own.
+/// The `init_priority` of the system's own objects in a merged translation unit, such as the one
+/// that sets up `std::cout`. Any other initialiser in the object file is then a file's own.
 pub const SYSTEM_PRIORITY: u16 = 200;
 
 /// The namespace of the file at this index of a [`Library`].
@@ -32,14 +32,15 @@ pub fn without_namespaces(text: &str) -> Cow<'_, str> {
     plain
 }
 
-fn put(unit: &mut String, piece: &Piece<'_>) {
+fn put(out: &mut String, piece: &Piece<'_>) {
     let Place { line, file, flags } = piece.place;
-    let _ = writeln!(unit, "# {line} {file}{flags}\n{}", piece.text);
+    let _ = writeln!(out, "# {line} {file}{flags}\n{}", piece.text);
 }
 
 impl Library<'_, '_> {
-    /// A unit of the files at the indices `members`, of which none may [clash](Self::clash). One
-    /// file keeps its order, and gets no namespace. With `prune`, what no file reaches is left out.
+    /// A translation unit of the files at the indices `members`, of which none may
+    /// [clash](Self::clash). One file keeps its order, and gets no namespace. With `prune`, what no
+    /// file reaches is left out.
     pub fn write(&self, members: &[usize], prune: bool) -> String {
         let kept = if prune {
             self.reachable(members)
@@ -50,58 +51,59 @@ impl Library<'_, '_> {
             .iter()
             .filter_map(|&member| Some((member, self.files.get(member)?)))
             .collect();
-        let mut unit = String::new();
+        let mut out = String::new();
         if let [(_, file)] = files[..] {
             for (piece, entry) in file.pieces.iter().zip(&file.entries) {
                 if piece.role != Role::Declaration || entry.is_none_or(|index| kept[index]) {
-                    put(&mut unit, piece);
+                    put(&mut out, piece);
                 }
             }
-            return unit;
+            return out;
         }
-        let mut owed = kept;
+        let mut unwritten = kept;
         for (_, file) in &files {
-            self.put_system(&mut unit, file, &mut owed);
+            self.put_system(&mut out, file, &mut unwritten);
         }
         for (member, file) in files {
-            let _ = writeln!(unit, "namespace {} {{", namespace(member));
-            file.own().for_each(|piece| put(&mut unit, piece));
-            unit.push_str("}\n");
+            let _ = writeln!(out, "namespace {} {{", namespace(member));
+            file.own().for_each(|piece| put(&mut out, piece));
+            out.push_str("}\n");
         }
-        unit
+        out
     }
 
-    /// Writes what `file` takes from the system and is still `owed`, as a repeated `#include` would.
-    fn put_system(&self, unit: &mut String, file: &File<'_, '_>, owed: &mut [bool]) {
+    /// Writes what `file` takes from the system and is still `unwritten`, as a repeated `#include`
+    /// would.
+    fn put_system(&self, out: &mut String, file: &File<'_, '_>, unwritten: &mut [bool]) {
         let entries = || file.entries.iter().flatten();
-        if !entries().any(|&index| owed[index]) {
+        if !entries().any(|&index| unwritten[index]) {
             return;
         }
         let pieces = file.pieces.iter().zip(&file.entries);
         for (piece, entry) in pieces.filter(|(piece, _)| !piece.is_own) {
             match entry.filter(|_| piece.role == Role::Declaration) {
-                Some(index) if !owed[index] => {}
+                Some(index) if !unwritten[index] => {}
                 Some(index) if self.is_stream_set_up(index) => {
                     let text = format!(
                         "{} __attribute__((init_priority({SYSTEM_PRIORITY})));",
                         piece.text.trim_end_matches(';')
                     );
                     put(
-                        unit,
+                        out,
                         &Piece {
                             text: &text,
                             ..*piece
                         },
                     );
                 }
-                _ => put(unit, piece),
+                _ => put(out, piece),
             }
         }
-        entries().for_each(|&index| owed[index] = false);
+        entries().for_each(|&index| unwritten[index] = false);
     }
 
     fn is_stream_set_up(&self, index: usize) -> bool {
         let declared = &self.entries[index].declared;
-        declared.sort == Sort::Object && declared.names == ["__ioinit"]
+        declared.kind == DeclarationKind::Object && declared.names == ["__ioinit"]
     }
 }
