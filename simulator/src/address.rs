@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use warpgrade_reference::gpu::GpuModel;
+
 pub(crate) const SHARED_WINDOW: u64 = 0x7e00_0000_0000;
 pub(crate) const LOCAL_WINDOW: u64 = 0x7e01_0000_0000;
 pub(crate) const PARAM_WINDOW: u64 = 0x7e02_0000_0000;
@@ -19,8 +21,9 @@ pub(crate) const VARIABLES: u64 = 0x7d00_0000_0000;
 /// A shared address carries its block's cluster rank from this bit up.
 pub(crate) const RANK_SHIFT: u32 = 24;
 
-/// The bytes at the start of each block's shared memory that belong to the driver.
-pub(crate) const RESERVED_SHARED: u32 = 1024;
+/// The bytes at the start of each block's shared memory that belong to the driver. A program's
+/// variables are laid out after them, as ptxas does for Hopper, before any device is chosen.
+pub(crate) const RESERVED_SHARED: u32 = GpuModel::H100.shared_reserved as u32;
 
 pub(crate) fn window_of(address: u64) -> u64 {
     address & !0xffff_ffff

@@ -3,38 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
-use crate::address::{FUNCTION_WINDOW, VARIABLES};
 use crate::decode::op::Action;
 use crate::decode::{self, Code, SharedLayout};
 use crate::numeric::Type;
-use crate::ptx::{Function, Initial, LocationId, Module, Operand, SourceLine, Space, Variable};
+use crate::ptx::{Initial, Module, Operand, Origin, SourceLine};
 use crate::report::Site;
-
-/// Where an instruction came from, in the form that is cheap to carry around.
-pub(crate) type Origin = Option<LocationId>;
-
-/// A `.global` or `.const` variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ModuleVariable {
-    /// Its address in the device's global memory.
-    pub address: u64,
-    /// Its size in bytes.
-    pub size: u64,
-}
+use crate::symbols::{ModuleVariable, Symbols, is_device_data};
 
 /// A module's code. Each kernel is decoded on its first launch; devices may share a program.
 pub struct Program {
-    module: Module,
-    functions: HashMap<String, usize>,
-    variables: HashMap<String, ModuleVariable>,
-    variables_end: u64,
+    symbols: Symbols,
     /// For each location, the file and line to show.
     shown: Vec<Option<(u32, u32)>>,
     code: Vec<OnceLock<Code>>,
-}
-
-fn is_device_data(variable: &Variable) -> bool {
-    matches!(variable.space, Space::Global | Space::Const) && !variable.is_extern
 }
 
 /// Picks for each location the innermost line in an own file, else the outermost line.
@@ -60,37 +41,21 @@ impl Program {
     /// Prepares a module. `is_own_file` tells the author's files from headers, by their paths in
     /// the `.file` table, so that reports can point at a call instead of into a header.
     pub fn load(module: Module, is_own_file: impl Fn(&str) -> bool) -> Self {
-        let mut variables = HashMap::new();
-        let mut variables_end = VARIABLES;
-        for variable in module.variables.iter().filter(|v| is_device_data(v)) {
-            // Sizes that no memory could hold are refused when a device maps them.
-            let address = variables_end.min(1 << 62).next_multiple_of(variable.align);
-            let size = variable.size;
-            variables.insert(variable.name.clone(), ModuleVariable { address, size });
-            variables_end = address + size;
-        }
-        let names = module
-            .functions
-            .iter()
-            .map(|function| function.name.clone());
         Self {
-            functions: names.zip(0..).collect(),
-            variables,
-            variables_end,
             shown: lines_to_show(&module, is_own_file),
             code: module.functions.iter().map(|_| OnceLock::new()).collect(),
-            module,
+            symbols: Symbols::new(module),
         }
     }
 
     /// The module as parsed.
     pub fn module(&self) -> &Module {
-        &self.module
+        &self.symbols.module
     }
 
     /// A global or constant variable, by its mangled name. Every device has it at the same address.
     pub fn variable(&self, name: &str) -> Option<ModuleVariable> {
-        self.variables.get(name).copied()
+        self.symbols.variable(name)
     }
 
     /// Where ptxas puts a kernel's shared variables.
@@ -98,7 +63,7 @@ impl Program {
         self.code(kernel).map(|code| &code.shared)
     }
 
-    /// What would stop a launch of this kernel as [`Limit::Unsupported`](crate::Limit::Unsupported),
+    /// What would stop a launch of this kernel as [`Limit::Unsupported`](crate::report::Limit::Unsupported),
     /// if a thread reached it.
     pub fn unsupported(&self, kernel: &str) -> BTreeSet<&str> {
         let ops = self.code(kernel).into_iter().flat_map(|code| &code.ops);
@@ -109,30 +74,20 @@ impl Program {
         names.collect()
     }
 
-    pub(crate) fn function(&self, name: &str) -> Option<&Function> {
-        self.module.functions.get(*self.functions.get(name)?)
-    }
-
     pub(crate) fn code(&self, kernel: &str) -> Option<&Code> {
-        let index = *self.functions.get(kernel)?;
-        let function = &self.module.functions[index];
+        let index = self.symbols.function_index(kernel)?;
+        let function = &self.module().functions[index];
         (function.is_kernel && function.body.is_some())
-            .then(|| self.code[index].get_or_init(|| decode::kernel(self, function)))
-    }
-
-    /// The address of a module-scope variable or of a function.
-    pub(crate) fn address_of(&self, name: &str) -> Option<u64> {
-        let function = || Some(FUNCTION_WINDOW + *self.functions.get(name)? as u64);
-        self.variable(name).map(|v| v.address).or_else(function)
+            .then(|| self.code[index].get_or_init(|| decode::kernel(&self.symbols, function)))
     }
 
     pub(crate) fn variables_size(&self) -> u64 {
-        self.variables_end - VARIABLES
+        self.symbols.variables_size()
     }
 
     /// The address and the leading bytes of each variable that has an initialiser.
     pub(crate) fn initial_data(&self) -> impl Iterator<Item = (u64, Vec<u8>)> {
-        let data = self.module.variables.iter().filter(|v| is_device_data(v));
+        let data = self.module().variables.iter().filter(|v| is_device_data(v));
         data.filter_map(|variable| {
             let element = Type::named(&variable.element)?;
             let values = variable
@@ -149,6 +104,7 @@ impl Program {
     fn initial_value(&self, initial: &Initial, element: Type) -> u64 {
         let value = match &initial.value {
             Operand::Name(name, offset) => self
+                .symbols
                 .address_of(name)
                 .map(|at| at.wrapping_add_signed(*offset)),
             literal => decode::literal(literal, element),
@@ -164,10 +120,10 @@ impl Program {
 
     pub(crate) fn site(&self, origin: Origin) -> Site {
         let line = self.line_key(origin).and_then(|(file, line)| {
-            let file = self.module.files.get(&file)?.clone();
+            let file = self.module().files.get(&file)?.clone();
             Some(SourceLine { file, line })
         });
-        let chain = self.module.source_chain(origin);
+        let chain = self.module().source_chain(origin);
         Site { line, chain }
     }
 
@@ -177,7 +133,7 @@ impl Program {
             return "elsewhere".to_owned();
         };
         let is_near = self.line_key(here).is_some_and(|here| here.0 == file);
-        match self.module.files.get(&file).filter(|_| !is_near) {
+        match self.module().files.get(&file).filter(|_| !is_near) {
             Some(path) => format!(
                 "on line {line} of {}",
                 path.rsplit('/').next().unwrap_or(path)

@@ -25,26 +25,26 @@ use op::{Action, Callee, Guard, Op, Pc};
 use statement::Statement;
 pub(crate) use statement::literal;
 
-use crate::program::Program;
 use crate::ptx::{Body, Function, Instruction};
+use crate::symbols::Symbols;
 
 /// Bounds on what hostile text can make the decoder do. Real kernels are far below both.
 const MOST_OPS: usize = 1 << 21;
 const MOST_MODIFIERS: usize = 32;
 
-pub(crate) fn kernel(program: &Program, kernel: &Function) -> Code {
-    let functions = program.module().reachable_functions(kernel);
-    let shared = SharedLayout::of(program.module(), &functions);
+pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
+    let functions = symbols.module.reachable_functions(kernel);
+    let shared = SharedLayout::of(&symbols.module, &functions);
     let mut storage = Storage::new(&shared);
     let mut ops = Vec::new();
     let mut callees = HashMap::new();
     for function in functions {
         let Some(body) = &function.body else { continue };
         let entry = ops.len();
-        let mut names = Names::new(program, function, body, &mut storage);
+        let mut names = Names::new(symbols, function, body, &mut storage);
         decode_body(body, &mut names, &mut ops);
         flow::find_joins(&mut ops, entry);
-        if let (Some(link), Some(address)) = (names.link, program.address_of(&function.name)) {
+        if let (Some(link), Some(address)) = (names.link, symbols.address_of(&function.name)) {
             let callee = Callee {
                 entry: entry as Pc,
                 link,

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::SharedLayout;
 use super::op::{Action, RESERVED_REGISTERS, Register, Slot, Special};
 use crate::address::PARAM_WINDOW;
-use crate::program::Program;
 use crate::ptx::{Body, Function, Parameter, Scope, Space, Variable};
+use crate::symbols::Symbols;
 
 /// What the functions of one kernel share.
 pub(super) struct Storage {
@@ -87,7 +87,7 @@ impl<'a> Declarations<'a> {
 }
 
 pub(super) struct Names<'a> {
-    program: &'a Program,
+    symbols: &'a Symbols,
     body: &'a Body,
     storage: &'a mut Storage,
     scopes: Vec<Declarations<'a>>,
@@ -98,7 +98,7 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(
-        program: &'a Program,
+        symbols: &'a Symbols,
         function: &'a Function,
         body: &'a Body,
         storage: &'a mut Storage,
@@ -112,7 +112,7 @@ impl<'a> Names<'a> {
             (p.name.as_str(), symbol)
         });
         Self {
-            program,
+            symbols,
             body,
             parameters: parameters.collect(),
             scopes: body.scopes.iter().map(Declarations::of).collect(),
@@ -163,7 +163,7 @@ impl<'a> Names<'a> {
 
     /// Whether the module has code for a function of this name.
     pub fn is_defined(&self, function: &str) -> Option<bool> {
-        self.program.function(function).map(|f| f.body.is_some())
+        self.symbols.function(function).map(|f| f.body.is_some())
     }
 
     pub fn is_predicate(&self, scope: usize, name: &str) -> bool {
@@ -204,7 +204,7 @@ impl<'a> Names<'a> {
         }
         (self.parameters.get(name).copied())
             .or_else(|| self.storage.shared.get(name).map(|&at| Symbol::Shared(at)))
-            .or_else(|| self.program.address_of(name).map(Symbol::Constant))
+            .or_else(|| self.symbols.address_of(name).map(Symbol::Constant))
             .or_else(|| special(name))
     }
 }
@@ -229,8 +229,8 @@ fn special(name: &str) -> Option<Symbol> {
         "%smid" => Special::Multiprocessor,
         "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => Special::Clock,
         "%dynamic_smem_size" => Special::DynamicSharedBytes,
-        "%nsmid" => return Some(Symbol::Constant(crate::engine::MULTIPROCESSORS)),
-        "%nwarpid" => return Some(Symbol::Constant(64)),
+        "%nsmid" => Special::MultiprocessorCount,
+        "%nwarpid" => Special::WarpsPerMultiprocessor,
         _ => return None,
     }))
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::SharedLayout;
 use crate::lanes::WARP_SIZE;
 use crate::numeric::{Operation, Reduction};
-use crate::program::Origin;
+use crate::ptx::Origin;
 
 pub(crate) type Register = u32;
 
@@ -191,6 +191,8 @@ pub(crate) enum Special {
     Lane,
     Warp,
     Multiprocessor,
+    MultiprocessorCount,
+    WarpsPerMultiprocessor,
     ActiveLanes,
     Clock,
     DynamicSharedBytes,

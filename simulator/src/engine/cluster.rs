@@ -12,7 +12,7 @@ use crate::address::{RANK_SHIFT, RESERVED_SHARED};
 use crate::decode::op::SHARED_BASE;
 use crate::hazard::Clock;
 use crate::lanes::{Lanes, WARP_SIZE};
-use crate::program::Origin;
+use crate::ptx::Origin;
 use crate::report::{Fault, FaultKind, HazardKind, Limit, Outcome};
 
 /// Warps that keep busy must not hold up loads and joins for ever.

@@ -9,7 +9,7 @@ use super::cluster::{Cluster, SharedAt};
 use super::mbarrier::Barrier;
 use super::warp::{Poll, State, Strand};
 use crate::lanes::WARP_SIZE;
-use crate::program::Origin;
+use crate::ptx::Origin;
 use crate::report::{Deadlock, FaultKind, HazardKind, Outcome};
 
 /// Kinds of wait, the likeliest cause first. The later ones usually just wait for the earlier.

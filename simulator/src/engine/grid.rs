@@ -8,14 +8,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use super::MULTIPROCESSORS;
+use warpgrade_reference::gpu::GpuModel;
+
 use super::cluster::{Cluster, Rest, coordinates};
 use super::registers::BYTES_PER_REGISTER;
 use crate::address::RESERVED_SHARED;
 use crate::decode::Code;
-use crate::device::Launch;
 use crate::hazard::Findings;
 use crate::lanes::WARP_SIZE;
+use crate::launch::Launch;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
 use crate::report::{Limit, Outcome, Report};
@@ -25,11 +26,9 @@ pub(super) const MOST_PRINTED_BYTES: usize = 16 << 10;
 /// For the registers, local memory and shared memory of all the clusters that exist at once.
 const CLUSTER_MEMORY: u64 = 512 << 20;
 
-/// The card gives a block its shared memory in units of this.
-const SHARED_UNIT: usize = 128;
-
 /// What is fixed for a launch.
 pub(super) struct Context<'a> {
+    pub gpu: &'a GpuModel,
     pub program: &'a Program,
     pub code: &'a Code,
     pub launch: &'a Launch<'a>,
@@ -71,6 +70,7 @@ impl Output {
 }
 
 pub(crate) fn run(
+    gpu: &GpuModel,
     program: &Program,
     code: &Code,
     launch: &Launch<'_>,
@@ -80,7 +80,7 @@ pub(crate) fn run(
     let mut threads = launch.threads;
     let (outcome, mut output) = loop {
         memory.begin_launch();
-        let result = Context::new(program, code, launch, cluster, memory).run(threads);
+        let result = Context::new(gpu, program, code, launch, cluster, memory).run(threads);
         memory.end_launch(matches!(result, Some((Outcome::Finished, _))));
         match result {
             Some(result) => break result,
@@ -105,6 +105,7 @@ fn no_room(what: &'static str) -> Outcome {
 
 impl<'a> Context<'a> {
     fn new(
+        gpu: &'a GpuModel,
         program: &'a Program,
         code: &'a Code,
         launch: &'a Launch<'a>,
@@ -115,6 +116,7 @@ impl<'a> Context<'a> {
         let shared_end = code.shared.static_bytes as usize
             + (RESERVED_SHARED + launch.dynamic_shared_bytes) as usize;
         Self {
+            gpu,
             program,
             code,
             launch,
@@ -127,7 +129,7 @@ impl<'a> Context<'a> {
                 .map(|n| coordinates(n.into(), launch.block))
                 .collect(),
             shared_end,
-            shared_allocated: shared_end.next_multiple_of(SHARED_UNIT),
+            shared_allocated: shared_end.next_multiple_of(gpu.shared_granularity.max(1) as usize),
         }
     }
 
@@ -165,7 +167,10 @@ impl<'a> Context<'a> {
 
     /// One cluster at a time; those that wait on global memory stay resident and take turns.
     fn run_in_order(&self, output: &mut Output) -> Outcome {
-        let most_resident = self.room().min(32 * MULTIPROCESSORS) as usize;
+        let most_resident = self
+            .room()
+            .min(self.gpu.blocks_per_sm.saturating_mul(self.gpu.sms))
+            .max(1) as usize;
         let mut waiting: VecDeque<Cluster> = VecDeque::new();
         let mut finished = None;
         let mut numbers = 0..self.cluster_count();

@@ -13,7 +13,7 @@ use super::{At, Step};
 use crate::decode::op::{Address, Mbarrier, Patience, SINK, Wait};
 use crate::hazard::{Clock, Knowledge, Stamp};
 use crate::lanes::{self, Lanes};
-use crate::program::Origin;
+use crate::ptx::Origin;
 use crate::report::{FaultKind, HazardKind};
 
 const LARGEST_COUNT: u32 = (1 << 20) - 1;

@@ -25,11 +25,8 @@ mod warp;
 
 pub(crate) use grid::run;
 
-use crate::program::Origin;
+use crate::ptx::Origin;
 use crate::report::Outcome;
-
-/// An H100 SXM5 has this many.
-pub(crate) const MULTIPROCESSORS: u64 = 132;
 
 /// The error is whatever ends the launch early.
 type Step<T = ()> = Result<T, Box<Outcome>>;

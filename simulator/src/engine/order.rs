@@ -7,7 +7,7 @@ use super::access::{Piece, Place};
 use super::cluster::{Cluster, SharedAt};
 use crate::hazard::{Clock, GroupState, IssuedStore, Mark};
 use crate::lanes::Lanes;
-use crate::program::Origin;
+use crate::ptx::Origin;
 use crate::report::HazardKind;
 
 /// A prime. Addresses that collide share their ordering, which can hide a hazard but not make one.

@@ -3,7 +3,7 @@
 use super::cluster::{Cluster, coordinates};
 use super::registers::Registers;
 use super::warp::{State, Strand};
-use super::{At, MULTIPROCESSORS, Step};
+use super::{At, Step};
 use crate::decode::op::{Action, Formula, Pc, Register, Source, Special};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::report::FaultKind;
@@ -226,8 +226,11 @@ impl Cluster<'_> {
                 .into(),
             Special::Warp => warp.number as u64,
             Special::Multiprocessor => {
-                (self.number * self.blocks.len() as u64 + warp.block as u64) % MULTIPROCESSORS
+                (self.number * self.blocks.len() as u64 + warp.block as u64)
+                    % context.gpu.sms.max(1)
             }
+            Special::MultiprocessorCount => context.gpu.sms,
+            Special::WarpsPerMultiprocessor => context.gpu.warps_per_sm,
             Special::ActiveLanes => lanes.into(),
             Special::Clock => self.output.steps.wrapping_sub(self.time_origin),
             Special::DynamicSharedBytes => context.launch.dynamic_shared_bytes.into(),

@@ -7,7 +7,7 @@ use super::registers::Registers;
 use crate::decode::op::Pc;
 use crate::hazard::{Group, Knowledge};
 use crate::lanes::{Lanes, WARP_SIZE};
-use crate::program::Origin;
+use crate::ptx::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum State {

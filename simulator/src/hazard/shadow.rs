@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Stamp;
-use crate::program::Origin;
+use crate::ptx::Origin;
 
 /// Copies start and end on multiples of this, so no finer record is needed.
 const GRANULE: usize = 16;
