@@ -6,6 +6,7 @@ use crate::address::VARIABLES;
 use crate::engine;
 use crate::launch::Launch;
 use crate::memory::{Contents, GlobalMemory, MemoryError};
+use crate::observers;
 use crate::program::Program;
 use crate::report::Report;
 
@@ -107,7 +108,7 @@ impl<'p> Device<'p> {
         if bytes > gpu.shared_per_block_opt_in {
             return Err(LaunchError::SharedMemory { bytes });
         }
-        Ok(engine::run(
+        Ok(engine::run::<observers::All>(
             gpu,
             self.program,
             code,

@@ -32,15 +32,18 @@
 //! ```
 
 mod address;
+mod context;
 mod decode;
 mod descriptor;
 mod device;
 mod engine;
-mod hazard;
+mod event;
+mod findings;
 mod lanes;
 mod launch;
 mod memory;
 mod numeric;
+mod observers;
 mod program;
 pub mod ptx;
 mod report;

@@ -14,16 +14,3 @@ pub enum Tamper {
         rank: Option<u32>,
     },
 }
-
-impl Tamper {
-    /// Whether it spoils what a load into this many `blocks` brings to the one of rank `to`.
-    pub(crate) fn spoils(self, blocks: u32, to: usize) -> bool {
-        matches!(self, Self::SpoilMulticast { min_blocks, rank }
-            if blocks >= min_blocks && rank.is_none_or(|rank| rank as usize == to))
-    }
-}
-
-/// Changes every byte, and so every element of any type.
-pub(crate) fn spoil(bytes: &mut [u8]) {
-    bytes.iter_mut().for_each(|byte| *byte ^= 0x41);
-}

@@ -20,6 +20,9 @@ pub(crate) const SINK: Register = 1;
 pub(crate) const CARRY: Register = 2;
 pub(crate) const RESERVED_REGISTERS: u32 = 3;
 
+/// How many named barriers PTX gives a block.
+pub(crate) const NAMED_BARRIERS: usize = 16;
+
 /// A kernel and every function that it can call.
 pub(crate) struct Code {
     /// The kernel starts at 0.

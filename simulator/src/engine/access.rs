@@ -2,60 +2,23 @@
 
 use warpgrade_reference::text::grouped;
 
-use super::cluster::{Cluster, SharedAt};
+use super::Step;
+use super::cluster::Cluster;
 use super::warp::{Poll, Strand};
-use super::{At, Step};
 use crate::address::{
-    LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, window_of,
+    LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, SharedAt, window_of,
 };
 use crate::decode::op::{Access, Address, Register, Source, Space};
+use crate::event::{At, Event, Observer, Payload, Piece, Place};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::{MemoryError, Reader, Touched, Writer};
 use crate::numeric::{Integer, from_bytes, to_bytes};
 use crate::report::{FaultKind, HazardKind, Limit, Outcome};
-use crate::tamper::Tamper;
 
 /// Room for the widest access by every lane.
 const WARP_BYTES: usize = 32 * WARP_SIZE;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Global(u64),
-    Shared {
-        block: usize,
-        offset: usize,
-    },
-    /// In the thread's own local memory.
-    Local(usize),
-    Param(usize),
-}
-
-/// Lanes whose accesses can be done as one: all at one address, or each after the one before.
-#[derive(Clone, Copy)]
-pub(super) struct Piece {
-    pub place: Place,
-    pub lanes: Lanes,
-    /// The size of each lane's access.
-    pub size: usize,
-    /// From one lane to the next: 0 or `size`.
-    pub stride: usize,
-}
-
-impl Piece {
-    pub fn length(&self) -> usize {
-        self.size + self.stride * (self.lanes.count_ones() as usize - 1)
-    }
-
-    /// Each lane with its offset in the piece.
-    pub fn offsets(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let stride = self.stride;
-        lanes::each(self.lanes)
-            .zip(0..)
-            .map(move |(lane, n)| (lane, n * stride))
-    }
-}
-
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     pub fn address_in(&self, at: At, address: Address, lane: usize) -> u64 {
         let base = self.warps[at.warp].registers.get(address.base, lane);
         base.wrapping_add_signed(address.offset)
@@ -233,14 +196,30 @@ impl Cluster<'_> {
         Ok(piece)
     }
 
-    /// Counts `bytes` as they pass from one block's shared memory to another's, and tampers with them.
+    /// `bytes` pass from one block's shared memory to another's.
     pub fn cross(&mut self, bytes: &mut [u8]) {
-        if bytes.iter().any(|&byte| byte != 0) {
-            self.output.crossed_bytes += bytes.len() as u64;
-        }
-        if self.context.launch.tamper == Some(Tamper::ZeroRemote) {
-            bytes.fill(0);
-        }
+        self.emit(Event::RemoteBytes { bytes });
+        self.observer.alter(&mut Payload::RemoteBytes(bytes));
+    }
+
+    #[inline(always)]
+    pub fn emit_read(&mut self, at: At, piece: Piece, is_signal: bool) {
+        self.emit(Event::Access {
+            at,
+            piece,
+            is_write: false,
+            is_signal,
+        });
+    }
+
+    #[inline(always)]
+    pub fn emit_write(&mut self, at: At, piece: Piece, is_signal: bool) {
+        self.emit(Event::Access {
+            at,
+            piece,
+            is_write: true,
+            is_signal,
+        });
     }
 
     /// Whether `place` is in another block's shared memory.
@@ -270,7 +249,6 @@ impl Cluster<'_> {
         match piece.place {
             Place::Global(address) => self.read_global(at, address, bytes, reader)?,
             Place::Shared { block, offset } => {
-                self.note_ordinary_access(at, block, offset, piece, false);
                 bytes.copy_from_slice(self.blocks[block].bytes(offset..offset + length));
             }
             Place::Local(offset) => {
@@ -289,7 +267,6 @@ impl Cluster<'_> {
         let target = match piece.place {
             Place::Global(address) => return self.write_global(at, address, bytes, writer),
             Place::Shared { block, offset } => {
-                self.note_ordinary_access(at, block, offset, piece, true);
                 self.blocks[block].bytes_mut(offset..offset + bytes.len())
             }
             Place::Local(offset) => {
@@ -329,9 +306,9 @@ impl Cluster<'_> {
             let piece = self.next_piece(at, load.address, lanes, width * load.elements.len())?;
             lanes &= !piece.lanes;
             self.read(at, piece, &mut buffer[..piece.length()], Reader::Ordinary)?;
+            self.emit_read(at, piece, load.signals);
             self.cross_if_remote(at, piece.place, &mut buffer[..piece.length()]);
             if load.signals {
-                self.acquire_signal(at, piece);
                 self.note_poll(at, strand, piece.place);
             }
             let registers = &mut self.warps[at.warp].registers;
@@ -368,9 +345,7 @@ impl Cluster<'_> {
             }
             self.cross_if_remote(at, piece.place, &mut buffer[..piece.length()]);
             self.write(at, piece, &buffer[..piece.length()], Writer::Store)?;
-            if store.signals {
-                self.release_signal(at, piece);
-            }
+            self.emit_write(at, piece, store.signals);
         }
         Ok(())
     }
@@ -389,9 +364,11 @@ impl Cluster<'_> {
             if read > 0 {
                 let source = self.next_piece(at, *from, 1 << lane, size)?;
                 self.read(at, source, &mut bytes[..read], Reader::Ordinary)?;
+                self.emit_read(at, source, false);
             }
             let target = self.next_piece(at, *to, 1 << lane, size)?;
             self.write(at, target, bytes, Writer::Store)?;
+            self.emit_write(at, target, false);
         }
         Ok(())
     }

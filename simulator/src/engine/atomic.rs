@@ -1,24 +1,23 @@
 //! `atom` and `red`.
 
-use super::access::Place;
+use super::Step;
 use super::cluster::Cluster;
 use super::warp::Strand;
-use super::{At, Step};
 use crate::address::RESERVED_SHARED;
 use crate::decode::op::{Atomic, SINK};
+use crate::event::{At, Event, Observer, Payload, Piece, Place};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::{Reader, Writer};
 use crate::numeric::{from_bytes, to_bytes};
-use crate::tamper::Tamper;
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     pub fn atomic(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Step {
         let size = atomic.reduction.element.bytes();
         for lane in lanes::each(self.plain_shared_atomics(at, strand, atomic)) {
             let piece = self.next_piece(at, atomic.address, 1 << lane, size)?;
             let bytes = &mut [0; 8][..size];
             self.read(at, piece, bytes, Reader::Atomic)?;
-            self.acquire_signal(at, piece);
+            self.emit_read(at, piece, true);
             let (old, registers) = (from_bytes(bytes), &mut self.warps[at.warp].registers);
             let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));
             registers.set(atomic.to, 1 << lane, old);
@@ -26,7 +25,7 @@ impl Cluster<'_> {
             to_bytes(new, bytes);
             let changes = self.changes;
             self.write(at, piece, bytes, Writer::Atomic)?;
-            self.release_signal(at, piece);
+            self.emit_write(at, piece, true);
             // An atomic that changes nothing is how a lock is polled.
             if new == old && atomic.to != SINK {
                 self.changes = changes;
@@ -36,7 +35,7 @@ impl Cluster<'_> {
         Ok(())
     }
 
-    /// What an atomic leaves at `place`. In another block's shared memory, a change has crossed.
+    /// What an atomic leaves at `place`.
     #[inline]
     fn updated(
         &mut self,
@@ -45,18 +44,18 @@ impl Cluster<'_> {
         place: Place,
         [old, operand, swap]: [u64; 3],
     ) -> u64 {
-        let new = atomic.reduction.apply(old, operand, swap);
+        let mut new = atomic.reduction.apply(old, operand, swap);
         if new == old || !self.is_remote(at, place) {
             return new;
         }
-        self.output.crossed_bytes += atomic.reduction.element.bytes() as u64;
-        match self.context.launch.tamper {
-            Some(Tamper::ZeroRemote) => old,
-            _ => new,
-        }
+        let size = atomic.reduction.element.bytes();
+        self.emit(Event::RemoteUpdate { size });
+        self.observer
+            .alter(&mut Payload::RemoteUpdate { old, new: &mut new });
+        new
     }
 
-    /// Does the leading lanes whose atomics on shared memory need no check and no record, which
+    /// Does the leading lanes whose atomics on shared memory cannot fault, faster, since that
     /// is where a histogram spends its time. Returns the other lanes.
     fn plain_shared_atomics(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Lanes {
         let (mut left, size) = (strand.lanes, atomic.reduction.element.bytes());
@@ -90,6 +89,13 @@ impl Cluster<'_> {
                 break;
             }
             olds[lane] = from_bytes(self.blocks[block].bytes(offset..offset + size));
+            let piece = Piece {
+                place,
+                lanes: 1 << lane,
+                size,
+                stride: 0,
+            };
+            self.emit_read(at, piece, true);
             let new = self.updated(at, atomic, place, [olds[lane], operands[lane], swaps[lane]]);
             if new != olds[lane] {
                 to_bytes(new, self.blocks[block].bytes_mut(offset..offset + size));
@@ -97,6 +103,7 @@ impl Cluster<'_> {
             } else if atomic.to != SINK {
                 self.note_poll(at, strand, place);
             }
+            self.emit_write(at, piece, true);
             left &= !(1 << lane);
         }
         let done = strand.lanes & !left;

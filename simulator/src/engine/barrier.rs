@@ -1,13 +1,11 @@
 //! The named barriers of a block, and the barrier of a cluster.
 
+use super::Step;
 use super::cluster::Cluster;
 use super::warp::{State, Strand};
-use super::{At, Step};
-use crate::decode::op::{Action, NamedBarrier};
-use crate::hazard::Clock;
+use crate::decode::op::{Action, NAMED_BARRIERS, NamedBarrier};
+use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
-
-const NAMED_BARRIERS: usize = 16;
 
 /// One round of a named barrier. The card counts whole warps, however few lanes they have left.
 #[derive(Default)]
@@ -17,13 +15,11 @@ pub(super) struct Round {
     pub needed: Option<usize>,
     voters: u32,
     in_favour: u32,
-    clock: Clock,
 }
 
 impl Round {
     fn reset(&mut self) {
         (self.arrived, self.voters, self.in_favour) = (0, 0, 0);
-        self.clock.clear();
     }
 }
 
@@ -41,19 +37,15 @@ pub(super) struct ClusterBarrier {
     /// The threads that have not exited, and how many of them have arrived.
     pub living: usize,
     pub arrived: usize,
-    arrivals: Clock,
-    released: Clock,
 }
 
 impl ClusterBarrier {
     pub fn reset(&mut self, threads: usize) {
         (self.living, self.arrived) = (threads, 0);
-        self.arrivals.clear();
-        self.released.clear();
     }
 }
 
-impl<'a> Cluster<'a> {
+impl<'a, O: Observer> Cluster<'a, O> {
     fn named_barrier_at(&self, strand: &Strand) -> Option<&'a NamedBarrier> {
         match &self.context.code.ops[strand.pc as usize].action {
             Action::NamedBarrier(barrier) => Some(barrier),
@@ -111,13 +103,9 @@ impl<'a> Cluster<'a> {
                 self.changes += 1;
             }
         }
-        let warp = &mut self.warps[at.warp];
-        let rank = warp.block;
-        let round = &mut self.blocks[rank].named.0[usize::from(id)];
-        round.arrived += 1;
-        if self.context.code.is_asynchronous {
-            warp.knowledge.release(Lanes::MAX, &mut round.clock);
-        }
+        let rank = self.warps[at.warp].block;
+        self.blocks[rank].named.0[usize::from(id)].arrived += 1;
+        self.emit(Event::NamedBarrierArrive { warp: at.warp, id });
         self.charge(4 + self.warps.len() as u64 / 2);
         self.open_if_complete(rank, id);
         Ok(())
@@ -134,9 +122,12 @@ impl<'a> Cluster<'a> {
         if round.arrived == 0 || round.arrived < round.needed.unwrap_or(block.live_warps) {
             return;
         }
-        round.clock.join(&block.departed);
+        let (in_favour, voters) = (round.in_favour, round.voters);
+        round.reset();
+        self.emit(Event::NamedBarrierOpen { block: rank, id });
         let (count, ops) = (self.context.warps_per_block, &self.context.code.ops);
-        for warp in &mut self.warps[rank * count..][..count] {
+        for index in rank * count..(rank + 1) * count {
+            let warp = &mut self.warps[index];
             let mut freed = 0;
             for strand in warp
                 .strands
@@ -146,20 +137,20 @@ impl<'a> Cluster<'a> {
                 if let Action::NamedBarrier(barrier) = &ops[strand.pc as usize].action
                     && let Some((vote, _, to)) = barrier.vote
                 {
-                    warp.registers.set(
-                        to,
-                        strand.lanes,
-                        vote.result(round.in_favour, round.voters),
-                    );
+                    warp.registers
+                        .set(to, strand.lanes, vote.result(in_favour, voters));
                 }
                 freed |= strand.lanes;
                 strand.resume_after();
             }
             if freed != 0 {
-                warp.knowledge.adopt(warp.widen(freed), &round.clock);
+                self.emit(Event::NamedBarrierLeave {
+                    warp: index,
+                    lanes: freed,
+                    id,
+                });
             }
         }
-        round.reset();
     }
 
     pub fn arrive_in_cluster(&mut self, at: At, lanes: Lanes) -> Step {
@@ -168,8 +159,10 @@ impl<'a> Cluster<'a> {
             return Err(self.undefined(at, "arrives at the cluster's barrier twice in one round"));
         }
         warp.in_cluster_round |= lanes;
-        warp.knowledge
-            .release(warp.widen(lanes), &mut self.barrier.arrivals);
+        self.emit(Event::ClusterBarrierArrive {
+            warp: at.warp,
+            lanes,
+        });
         self.barrier.arrived += lanes.count_ones() as usize;
         self.changes += 1;
         self.charge(self.warps.len() as u64);
@@ -182,7 +175,10 @@ impl<'a> Cluster<'a> {
         if warp.in_cluster_round & strand.lanes != 0 {
             warp.hold(strand, strand.lanes, State::AtClusterBarrier);
         } else {
-            warp.knowledge.acquire(strand.lanes, &self.barrier.released);
+            self.emit(Event::ClusterBarrierLeave {
+                warp: at.warp,
+                lanes: strand.lanes,
+            });
         }
     }
 
@@ -200,19 +196,16 @@ impl<'a> Cluster<'a> {
             return;
         }
         barrier.arrived = 0;
-        self.blocks
-            .iter()
-            .for_each(|block| barrier.arrivals.join(&block.departed));
-        barrier.released.copy_from(&barrier.arrivals);
-        for warp in &mut self.warps {
-            warp.in_cluster_round = 0;
-            for strand in warp
-                .strands
-                .iter_mut()
-                .filter(|s| s.state == State::AtClusterBarrier)
-            {
-                warp.knowledge.acquire(strand.lanes, &barrier.released);
-                strand.resume_after();
+        self.emit(Event::ClusterBarrierOpen);
+        for warp in 0..self.warps.len() {
+            self.warps[warp].in_cluster_round = 0;
+            for index in 0..self.warps[warp].strands.len() {
+                let strand = &mut self.warps[warp].strands[index];
+                if strand.state == State::AtClusterBarrier {
+                    strand.resume_after();
+                    let lanes = strand.lanes;
+                    self.emit(Event::ClusterBarrierLeave { warp, lanes });
+                }
             }
         }
     }

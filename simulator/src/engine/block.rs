@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use super::barrier::NamedBarriers;
 use super::mbarrier::Barrier;
-use crate::hazard::{Clock, Shadow};
 use crate::numeric::{from_bytes, to_bytes};
 
 const CHUNK: usize = 1024;
@@ -22,13 +21,10 @@ pub(super) struct Block {
     bytes: Vec<u8>,
     /// The chunks to poison again for the next block; most blocks write only a few.
     is_dirty: Vec<bool>,
-    pub shadow: Shadow,
     /// Those past `barrier_at.len()` are left from earlier blocks, for their allocations.
     pub barriers: Vec<Barrier>,
     barrier_at: BTreeMap<usize, usize>,
     pub named: NamedBarriers,
-    /// What the threads that have exited knew and did.
-    pub departed: Clock,
 }
 
 impl Block {
@@ -38,11 +34,9 @@ impl Block {
             live_warps: 0,
             bytes: vec![0; size],
             is_dirty: vec![true; size.div_ceil(CHUNK)],
-            shadow: Shadow::new(),
             barriers: Vec::new(),
             barrier_at: BTreeMap::new(),
             named: NamedBarriers::default(),
-            departed: Clock::default(),
         }
     }
 
@@ -54,10 +48,8 @@ impl Block {
                 chunk.fill(poison);
             }
         }
-        self.shadow.reset();
         self.barrier_at.clear();
         self.named.reset();
-        self.departed.clear();
     }
 
     pub fn bytes(&self, range: Range<usize>) -> &[u8] {
@@ -90,8 +82,9 @@ impl Block {
             .map(|&index| &self.barriers[index])
     }
 
-    /// Makes an address hold an mbarrier, the same one as before if it has held one.
-    pub fn place_barrier(&mut self, offset: usize) -> &mut Barrier {
+    /// Makes an address hold an mbarrier, the same one as before if it has held one. Returns its
+    /// index.
+    pub fn place_barrier(&mut self, offset: usize) -> usize {
         let fresh = self.barrier_count();
         let index = *self.barrier_at.entry(offset).or_insert(fresh);
         if index == fresh {
@@ -104,6 +97,6 @@ impl Block {
             BARRIER_MARK + index as u64,
             self.bytes_mut(offset..offset + 8),
         );
-        &mut self.barriers[index]
+        index
     }
 }

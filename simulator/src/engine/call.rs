@@ -1,11 +1,11 @@
 //! Calls to device functions, `printf` and failed assertions.
 
-use super::access::Place;
 use super::cluster::Cluster;
 use super::step::Flow;
 use super::warp::{State, Strand};
-use super::{At, Step, printf};
+use super::{Step, printf};
 use crate::decode::op::{Pc, Register, Slot, Source, Space};
+use crate::event::{At, Observer, Place};
 use crate::lanes::{self, Lanes};
 use crate::report::{FaultKind, Outcome};
 
@@ -13,13 +13,13 @@ use crate::report::{FaultKind, Outcome};
 const LONGEST_STRING: u64 = 1024;
 
 /// One thread's view of memory, for reading what it asks to have printed.
-struct ThreadMemory<'c, 'a> {
-    cluster: &'c mut Cluster<'a>,
+struct ThreadMemory<'c, 'a, O: Observer> {
+    cluster: &'c mut Cluster<'a, O>,
     at: At,
     lane: usize,
 }
 
-impl printf::Memory for ThreadMemory<'_, '_> {
+impl<O: Observer> printf::Memory for ThreadMemory<'_, '_, O> {
     /// Debugging output never fails a launch: what cannot be read is zero.
     fn byte(&mut self, address: u64) -> u8 {
         let cluster = &mut *self.cluster;
@@ -49,7 +49,7 @@ impl printf::Memory for ThreadMemory<'_, '_> {
     }
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     fn copy_slots(&mut self, warp: usize, lanes: Lanes, from: &[Slot], to: &[Slot]) {
         for (from, to) in from.iter().zip(to) {
             let (start, size) = (from.offset as usize, from.size.min(to.size) as usize);

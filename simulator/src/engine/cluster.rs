@@ -1,17 +1,16 @@
 //! One cluster of blocks, and the turns that its warps take.
 
-use std::fmt;
-
+use super::Step;
 use super::barrier::ClusterBarrier;
 use super::block::Block;
-use super::grid::{Context, Output};
+use super::output::Output;
 use super::stall::Stall;
-use super::warp::{BarrierId, Warp};
-use super::{At, Step};
-use crate::address::{RANK_SHIFT, RESERVED_SHARED};
+use super::warp::Warp;
+use crate::address::RANK_SHIFT;
+use crate::context::{Context, WarpName, coordinates};
 use crate::decode::op::SHARED_BASE;
-use crate::hazard::Clock;
-use crate::lanes::{Lanes, WARP_SIZE};
+use crate::event::{At, BarrierId, Event, Observer};
+use crate::lanes::Lanes;
 use crate::ptx::Origin;
 use crate::report::{Fault, FaultKind, HazardKind, Limit, Outcome};
 
@@ -28,7 +27,7 @@ pub(super) enum Rest {
     },
 }
 
-pub(super) struct Cluster<'a> {
+pub(super) struct Cluster<'a, O: Observer> {
     pub context: &'a Context<'a>,
     /// Its position among the grid's clusters, and its number.
     pub index: [u32; 3],
@@ -45,59 +44,21 @@ pub(super) struct Cluster<'a> {
     pub wanted: Vec<BarrierId>,
     pub loads_in_flight: usize,
     pub awaits_initialisation: bool,
-    /// What has been released through volatile and atomic accesses, by a hash of the address.
-    pub signals: Vec<Clock>,
     pub stall: Stall,
-    /// Reused by each copy and by each `__syncwarp`.
+    /// Reused by each copy.
     pub staging: Vec<u8>,
-    pub spare_clock: Clock,
-    pub output: Output,
+    pub observer: O,
+    pub output: Output<O>,
     /// `output.steps` minus this is the time on the cluster's clock.
     pub time_origin: u64,
     turn_length: u32,
 }
 
-/// Splits a number into coordinates, x fastest.
-pub(super) fn coordinates(number: u64, shape: [u32; 3]) -> [u32; 3] {
-    let [x, y, _] = shape.map(u64::from);
-    [number % x, number / x % y, number / x / y].map(|n| n as u32)
-}
-
-/// A warp's name in a message.
-#[derive(Clone, Copy)]
-pub(super) struct Who {
-    warp: usize,
-    block: Option<[u32; 3]>,
-}
-
-impl fmt::Display for Who {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "warp {}", self.warp)?;
-        match self.block {
-            None => Ok(()),
-            Some([x, 0, 0]) => write!(f, " of block {x}"),
-            Some([x, y, z]) => write!(f, " of block ({x}, {y}, {z})"),
-        }
-    }
-}
-
-/// A shared address in a message, counted from the block's first variable.
-pub(super) struct SharedAt(pub usize);
-
-impl fmt::Display for SharedAt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Addresses have 24 bits, so a huge one is really a negative index.
-        let offset = ((self.0 as i32) << 8 >> 8) - RESERVED_SHARED as i32;
-        let sign = if offset < 0 { '-' } else { '+' };
-        write!(f, "shared{sign}{:#x}", offset.unsigned_abs())
-    }
-}
-
-impl<'a> Cluster<'a> {
+impl<'a, O: Observer> Cluster<'a, O> {
     pub fn new(context: &'a Context<'a>) -> Self {
         let (blocks, warps) = (context.blocks_per_cluster, context.warps_per_block);
         let registers = context.code.registers as usize;
-        let warp = |index| Warp::new(index, index / warps, index % warps, registers);
+        let warp = |index| Warp::new(index / warps, index % warps, registers);
         Self {
             context,
             index: [0; 3],
@@ -113,10 +74,9 @@ impl<'a> Cluster<'a> {
             wanted: Vec::new(),
             loads_in_flight: 0,
             awaits_initialisation: false,
-            signals: Vec::new(),
             stall: Stall::default(),
             staging: Vec::new(),
-            spare_clock: Clock::default(),
+            observer: O::new(context),
             output: Output::default(),
             time_origin: 0,
             turn_length: 0,
@@ -131,15 +91,15 @@ impl<'a> Cluster<'a> {
         // Neither zero nor all ones, which flags and outputs tend to start as.
         let poison = 0x21 + (context.launch.seed % 0x5d) as u8;
         (self.number, self.index) = (number, coordinates(number, context.clusters));
-        for (rank, block) in (0..).zip(&mut self.blocks) {
-            let within = coordinates(rank, context.cluster);
-            let index =
-                [0, 1, 2].map(|axis| self.index[axis] * context.cluster[axis] + within[axis]);
-            block.start(index, context.warps_per_block, poison);
+        for (rank, block) in self.blocks.iter_mut().enumerate() {
+            block.start(
+                context.block_index(self.index, rank),
+                context.warps_per_block,
+                poison,
+            );
         }
         for warp in &mut self.warps {
-            let threads = (context.threads.len() - warp.number * WARP_SIZE).min(WARP_SIZE);
-            warp.start(Lanes::MAX >> (WARP_SIZE - threads));
+            warp.start(context.lanes_of(warp.number));
             warp.registers
                 .set(SHARED_BASE, Lanes::MAX, (warp.block as u64) << RANK_SHIFT);
         }
@@ -149,8 +109,8 @@ impl<'a> Cluster<'a> {
         (self.changes, self.polled_global_at) = (0, None);
         self.wanted.clear();
         self.awaits_initialisation = false;
-        self.signals.clear();
         self.time_origin = self.output.steps;
+        self.emit(Event::ClusterStart);
         self.charge(self.warps.len() as u64 * (8 + u64::from(context.code.registers) / 16));
         self.charge((self.blocks.len() * context.shared_allocated / 8192) as u64);
     }
@@ -204,25 +164,27 @@ impl<'a> Cluster<'a> {
         self.output.steps += steps;
     }
 
-    pub fn who(&self, warp: usize) -> Who {
-        let Warp { block, number, .. } = self.warps[warp];
-        Who {
-            warp: number,
-            block: (self.context.launch.grid != [1; 3]).then_some(self.blocks[block].index),
-        }
+    /// Inlined, so that each observer's choice of what to do with the event is made at compile time.
+    #[inline(always)]
+    pub fn emit(&mut self, event: Event<'_>) {
+        let (mut reporter, observed) = self.output.split(self.context, &self.index);
+        self.observer.observe(&event, observed, &mut reporter);
     }
 
+    pub fn who(&self, warp: usize) -> WarpName {
+        self.context.warp_name(self.index, warp)
+    }
+
+    /// Adds a finding for what the engine itself must detect to go on: a bad address or a hang.
     pub fn report(
         &mut self,
         kind: HazardKind,
         at: At,
         other: Origin,
-        message: impl FnOnce(Who, &str) -> String,
+        message: impl FnOnce(WarpName, &str) -> String,
     ) {
-        let (who, program) = (self.who(at.warp), self.context.program);
-        (self.output.findings).add(program, kind, (at.origin, other), |there| {
-            message(who, there)
-        });
+        let (mut reporter, _) = self.output.split(self.context, &self.index);
+        reporter.report(kind, at, other, message);
     }
 
     /// `deed` continues a sentence that starts with the warp's name.

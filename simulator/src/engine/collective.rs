@@ -1,9 +1,9 @@
 //! Shuffles, votes and the other operations for which a warp's lanes wait for each other.
 
-use super::At;
 use super::cluster::Cluster;
 use super::warp::{State, Strand};
 use crate::decode::op::{Action, Collective, CollectiveKind, Shuffle};
+use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 
 /// Some lanes, and the operation at which they are. Those of one gathering may be at several.
@@ -68,7 +68,7 @@ fn result(
     }
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     pub fn gather(&mut self, at: At, strand: &mut Strand, collective: &Collective) {
         let warp = &mut self.warps[at.warp];
         let mut members = strand.lanes;
@@ -110,22 +110,18 @@ impl Cluster<'_> {
     }
 
     fn run_collective(&mut self, warp: usize, parties: &[Party<'_>]) {
-        let warp = &mut self.warps[warp];
         let present = parties.iter().fold(0, |all, party| all | party.0);
         if parties
             .iter()
             .all(|party| matches!(party.1.kind, CollectiveKind::Sync))
         {
-            if self.context.code.is_asynchronous {
-                let (lanes, clock) = (warp.widen(present), &mut self.spare_clock);
-                clock.clear();
-                warp.knowledge.release(lanes, clock);
-                warp.knowledge.adopt(lanes, clock);
-                self.charge(self.warps.len() as u64 / 2);
-            }
+            self.emit(Event::SyncWarp {
+                warp,
+                lanes: present,
+            });
             return;
         }
-        let registers = &mut warp.registers;
+        let registers = &mut self.warps[warp].registers;
         // A shuffle from a lane that takes no part gets whatever its register holds.
         let mut values = *registers.gather(parties[0].1.from[0], Lanes::MAX, &mut [0; WARP_SIZE]);
         for &(lanes, collective) in &parties[1..] {

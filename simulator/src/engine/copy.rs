@@ -1,28 +1,22 @@
-//! Issues bulk and tensor copies, and keeps each thread's bulk groups.
-
-use std::cell::Cell;
-use std::rc::Rc;
+//! Issues bulk and tensor copies.
 
 use warpgrade_reference::tensor_map::{DataType, ENCODED_BYTES, MAX_RANK};
 
-use super::access::Place;
+use super::Step;
 use super::cluster::Cluster;
-use super::order::Use;
 use super::step::Flow;
-use super::transfer::{FarEnd, Flight, Transfer};
+use super::transfer::Flight;
 use super::warp::Strand;
-use super::{At, Step};
 use crate::decode::op::{Address, BulkCopy, Direction, Far, Source};
 use crate::descriptor::Descriptor;
-use crate::hazard::{Group, GroupState, IssuedLoad, IssuedStore};
-use crate::lanes::{self, Lanes};
+use crate::event::{At, Event, FarEnd, Observer, Place, Transfer};
+use crate::lanes;
 use crate::memory::Reader;
 use crate::numeric::{Float, Operation, Reduction, Type};
 use crate::report::{FaultKind, HazardKind};
 
-/// Bounds on what a kernel that never waits can pile up.
+/// Bounds what a kernel that never waits can pile up.
 const MOST_LOADS_IN_FLIGHT: usize = 1 << 15;
-const MOST_GROUPS: usize = 256;
 
 /// What a tensor reduce does to elements of this type, if PTX allows the pair.
 fn tensor_reduction(operation: Operation, data_type: DataType) -> Option<Reduction> {
@@ -45,7 +39,7 @@ fn tensor_reduction(operation: Operation, data_type: DataType) -> Option<Reducti
     })
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     pub fn bulk_copy(&mut self, at: At, strand: &mut Strand, copy: &BulkCopy) -> Step<Flow> {
         if self.pauses_after_initialising(at) {
             return Ok(Flow::Retry);
@@ -125,7 +119,6 @@ impl Cluster<'_> {
                 block,
                 range: offset..offset + extent,
                 reduction: None,
-                is_spoiled: false,
             }),
             _ => Err(self.undefined(at, "gives the TMA a buffer that is not in shared memory")),
         }
@@ -218,49 +211,33 @@ impl Cluster<'_> {
                 None => return Ok(()),
             }
         }
-        if let FarEnd::Shared { block, offset } = transfer.far {
-            self.check_copy(
-                at,
-                1 << lane,
-                block,
-                &(offset..offset + transfer.range.len()),
-                Use::CopyOut,
-            );
-        }
+        self.emit(Event::LoadIssued { at, lane, transfer });
         for block in lanes::each(ranks) {
             let id = barriers[block];
-            self.check_copy(at, 1 << lane, block, &transfer.range, Use::CopyIn);
-            let load = Rc::new(IssuedLoad {
-                origin: at.origin,
-                barrier: id.1.into(),
-                landed: Cell::new(None),
+            let transfer = Transfer {
+                block,
+                ..transfer.clone()
+            };
+            self.emit(Event::LoadSent {
+                at,
+                lane,
+                transfer: &transfer,
+                barrier: id,
             });
             let target = &mut self.blocks[block];
-            target.shadow.unmark(&transfer.range);
-            target
-                .shadow
-                .loads
-                .insert(transfer.range.clone(), Rc::clone(&load));
-            let (barrier, has_exited) =
-                (&mut target.barriers[load.barrier], target.live_warps == 0);
+            let barrier = &mut target.barriers[usize::from(id.1)];
             if barrier.is_wanted && barrier.in_flight.is_empty() {
                 self.wanted.push(id);
             }
-            let tamper = self.context.launch.tamper;
-            let transfer = Transfer {
-                block,
-                is_spoiled: tamper.is_some_and(|tamper| tamper.spoils(ranks.count_ones(), block)),
-                ..transfer.clone()
-            };
-            barrier.in_flight.push_back(Flight { at, transfer, load });
+            let receivers = ranks.count_ones();
+            barrier.in_flight.push_back(Flight {
+                at,
+                transfer,
+                receivers,
+            });
             self.loads_in_flight += 1;
             self.changes += 1;
-            if has_exited {
-                self.report(HazardKind::ExitWithCopiesInFlight, at, None, |who, _| {
-                    format!("{who} starts a copy here into rank {block} of its cluster, which has already exited")
-                });
-            }
-            if has_exited || self.loads_in_flight > MOST_LOADS_IN_FLIGHT {
+            if target.live_warps == 0 || self.loads_in_flight > MOST_LOADS_IN_FLIGHT {
                 self.land_next(id)?;
             }
         }
@@ -268,91 +245,26 @@ impl Cluster<'_> {
     }
 
     fn issue_store(&mut self, at: At, lane: usize, transfer: &Transfer) -> Step {
-        self.check_copy(at, 1 << lane, transfer.block, &transfer.range, Use::CopyOut);
-        let (warp, origin) = (&mut self.warps[at.warp], at.origin);
-        warp.has_groups |= 1 << lane;
-        let group = warp.groups[lane].open.get_or_insert_with(|| {
-            let state = Cell::new(GroupState::Open);
-            Rc::new(Group { origin, state })
-        });
-        let group = Rc::clone(group);
-        let stores = &mut self.blocks[transfer.block].shadow.stores;
-        stores.insert(transfer.range.clone(), IssuedStore { origin, group });
+        self.emit(Event::StoreIssued { at, lane, transfer });
         self.copy_out(at, transfer)
-    }
-
-    pub fn commit_groups(&mut self, at: At, lanes: Lanes) {
-        let warp = &mut self.warps[at.warp];
-        // An empty group matters only by making earlier groups older.
-        for lane in lanes::each(lanes & warp.has_groups) {
-            let groups = &mut warp.groups[lane];
-            let group = groups.open.take();
-            group
-                .iter()
-                .for_each(|group| group.state.set(GroupState::Committed));
-            groups.committed.push_back(group);
-            if groups.committed.len() > MOST_GROUPS
-                && let Some(Some(oldest)) = groups.committed.pop_front()
-            {
-                oldest.state.set(GroupState::Forgotten);
-            }
-        }
-    }
-
-    pub fn await_groups(&mut self, at: At, lanes: Lanes, pending: usize) {
-        let warp = &mut self.warps[at.warp];
-        for lane in lanes::each(lanes & warp.has_groups) {
-            let committed = &mut warp.groups[lane].committed;
-            let awaited = GroupState::Awaited(warp.knowledge.now(1 << lane));
-            let count = committed.len().saturating_sub(pending);
-            committed
-                .drain(..count)
-                .flatten()
-                .for_each(|group| group.state.set(awaited));
-        }
-    }
-
-    /// These lanes are exiting, and can no longer wait for their stores.
-    pub fn abandon_groups(&mut self, exit: At, lanes: Lanes) {
-        for lane in lanes::each(lanes & self.warps[exit.warp].has_groups) {
-            let groups = &mut self.warps[exit.warp].groups[lane];
-            let committed = groups.committed.drain(..).flatten().next();
-            let (group, neglect) = match (groups.open.take(), committed) {
-                (Some(open), _) => (
-                    open,
-                    "committing it; each thread commits and waits for its own stores",
-                ),
-                (None, Some(committed)) => (committed, "a wait_group that covers it"),
-                (None, None) => continue,
-            };
-            let store = At {
-                origin: group.origin,
-                ..exit
-            };
-            self.report(HazardKind::ExitWithCopiesInFlight, store, exit.origin, |who, there| {
-                format!("lane {lane} of {who} starts a TMA store here, and exits {there} without {neglect}")
-            });
-        }
-        self.warps[exit.warp].has_groups &= !lanes;
     }
 
     /// The block's last thread is exiting, so nobody will wait for its loads.
     pub fn abandon_loads(&mut self, exit: At) -> Step {
         let rank = self.warps[exit.warp].block;
         for index in 0..self.blocks[rank].barrier_count() {
-            let id = (rank as u16, index as u16);
-            let issuer = self
-                .barrier_mut(id)
+            let barrier = (rank as u16, index as u16);
+            let last_issuer = self
+                .barrier_mut(barrier)
                 .in_flight
                 .back()
-                .map(|flight| flight.at.warp);
-            while self.land_next(id)? {}
-            if let Some((origin, _)) = self.barrier_mut(id).unseen_load {
-                let warp = issuer.unwrap_or(exit.warp);
-                self.report(HazardKind::ExitWithCopiesInFlight, At { warp, origin }, exit.origin, |_, there| {
-                    format!("no thread waits for the TMA load that starts here before the block exits {there}")
-                });
-            }
+                .map(|load| load.at.warp);
+            while self.land_next(barrier)? {}
+            self.emit(Event::MbarrierRetired {
+                exit,
+                barrier,
+                last_issuer,
+            });
         }
         Ok(())
     }

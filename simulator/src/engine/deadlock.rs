@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 
 use warpgrade_reference::text::{counted, grouped};
 
-use super::At;
-use super::cluster::{Cluster, SharedAt};
+use super::cluster::Cluster;
 use super::mbarrier::Barrier;
 use super::warp::{Poll, State, Strand};
+use crate::address::SharedAt;
+use crate::event::{At, Observer};
 use crate::lanes::WARP_SIZE;
 use crate::ptx::Origin;
 use crate::report::{Deadlock, FaultKind, HazardKind, Outcome};
@@ -59,7 +60,7 @@ fn describe_phase(barrier: &Barrier) -> (Suspicion, Origin, String) {
     }
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     fn suspect(&self, warp: usize, strand: &Strand) -> Option<Suspect> {
         let mut origin = self.origin_at(strand);
         let block = &self.blocks[self.warps[warp].block];

@@ -10,66 +10,22 @@ use std::sync::{Mutex, PoisonError};
 
 use warpgrade_reference::gpu::GpuModel;
 
-use super::cluster::{Cluster, Rest, coordinates};
+use super::cluster::{Cluster, Rest};
+use super::output::Output;
 use super::registers::BYTES_PER_REGISTER;
-use crate::address::RESERVED_SHARED;
+use crate::context::Context;
 use crate::decode::Code;
-use crate::hazard::Findings;
+use crate::event::Observer;
 use crate::lanes::WARP_SIZE;
 use crate::launch::Launch;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
 use crate::report::{Limit, Outcome, Report};
 
-pub(super) const MOST_PRINTED_BYTES: usize = 16 << 10;
-
 /// For the registers, local memory and shared memory of all the clusters that exist at once.
 const CLUSTER_MEMORY: u64 = 512 << 20;
 
-/// What is fixed for a launch.
-pub(super) struct Context<'a> {
-    pub gpu: &'a GpuModel,
-    pub program: &'a Program,
-    pub code: &'a Code,
-    pub launch: &'a Launch<'a>,
-    pub memory: &'a GlobalMemory,
-    /// The shape of a cluster, in blocks, and of the grid, in clusters.
-    pub cluster: [u32; 3],
-    pub clusters: [u32; 3],
-    pub blocks_per_cluster: usize,
-    pub warps_per_block: usize,
-    /// The position of each thread of a block.
-    pub threads: Vec<[u32; 3]>,
-    /// Where the block's variables end, and where the card would raise a fault.
-    pub shared_end: usize,
-    pub shared_allocated: usize,
-}
-
-/// What running clusters adds up to, besides memory.
-#[derive(Default)]
-pub(super) struct Output {
-    pub steps: u64,
-    pub crossed_bytes: u64,
-    pub findings: Findings,
-    /// At most one byte more than is reported, which shows that it was cut.
-    printed: Vec<u8>,
-}
-
-impl Output {
-    pub fn print(&mut self, text: &[u8]) {
-        let room = MOST_PRINTED_BYTES + 1 - self.printed.len();
-        self.printed.extend(text.iter().take(room));
-    }
-
-    fn merge(&mut self, later: Self) {
-        self.steps += later.steps;
-        self.crossed_bytes += later.crossed_bytes;
-        self.findings.merge(later.findings);
-        self.print(&later.printed);
-    }
-}
-
-pub(crate) fn run(
+pub(crate) fn run<O: Observer>(
     gpu: &GpuModel,
     program: &Program,
     code: &Code,
@@ -78,61 +34,23 @@ pub(crate) fn run(
     memory: &mut GlobalMemory,
 ) -> Report {
     let mut threads = launch.threads;
-    let (outcome, mut output) = loop {
+    let (outcome, output) = loop {
         memory.begin_launch();
-        let result = Context::new(gpu, program, code, launch, cluster, memory).run(threads);
+        let result = Context::new(gpu, program, code, launch, cluster, memory).run::<O>(threads);
         memory.end_launch(matches!(result, Some((Outcome::Finished, _))));
         match result {
             Some(result) => break result,
             None => threads = 1,
         }
     };
-    let printed_is_cut = output.printed.len() > MOST_PRINTED_BYTES;
-    output.printed.truncate(MOST_PRINTED_BYTES);
-    Report {
-        outcome,
-        hazards: output.findings.into_hazards(),
-        printed: String::from_utf8_lossy(&output.printed).into_owned(),
-        printed_is_cut,
-        steps: output.steps,
-        crossed_bytes: output.crossed_bytes,
-    }
+    output.into_report(outcome)
 }
 
 fn no_room(what: &'static str) -> Outcome {
     Outcome::Limit(Limit::Memory { what })
 }
 
-impl<'a> Context<'a> {
-    fn new(
-        gpu: &'a GpuModel,
-        program: &'a Program,
-        code: &'a Code,
-        launch: &'a Launch<'a>,
-        cluster: [u32; 3],
-        memory: &'a GlobalMemory,
-    ) -> Self {
-        let threads: u32 = launch.block.iter().product();
-        let shared_end = code.shared.static_bytes as usize
-            + (RESERVED_SHARED + launch.dynamic_shared_bytes) as usize;
-        Self {
-            gpu,
-            program,
-            code,
-            launch,
-            memory,
-            cluster,
-            clusters: [0, 1, 2].map(|axis| launch.grid[axis] / cluster[axis]),
-            blocks_per_cluster: cluster.iter().product::<u32>() as usize,
-            warps_per_block: (threads as usize).div_ceil(WARP_SIZE),
-            threads: (0..threads)
-                .map(|n| coordinates(n.into(), launch.block))
-                .collect(),
-            shared_end,
-            shared_allocated: shared_end.next_multiple_of(gpu.shared_granularity.max(1) as usize),
-        }
-    }
-
+impl Context<'_> {
     fn cluster_count(&self) -> u64 {
         self.clusters.map(u64::from).iter().product()
     }
@@ -151,7 +69,7 @@ impl<'a> Context<'a> {
     }
 
     /// `None` if the launch must be run again on one thread.
-    fn run(&self, threads: usize) -> Option<(Outcome, Output)> {
+    fn run<O: Observer>(&self, threads: usize) -> Option<(Outcome, Output<O>)> {
         match (threads as u64).min(self.cluster_count()).min(self.room()) {
             _ if self.room() == 0 => {
                 let outcome = no_room("this kernel's registers and local memory");
@@ -166,12 +84,12 @@ impl<'a> Context<'a> {
     }
 
     /// One cluster at a time; those that wait on global memory stay resident and take turns.
-    fn run_in_order(&self, output: &mut Output) -> Outcome {
+    fn run_in_order<O: Observer>(&self, output: &mut Output<O>) -> Outcome {
         let most_resident = self
             .room()
             .min(self.gpu.blocks_per_sm.saturating_mul(self.gpu.sms))
             .max(1) as usize;
-        let mut waiting: VecDeque<Cluster> = VecDeque::new();
+        let mut waiting: VecDeque<Cluster<O>> = VecDeque::new();
         let mut finished = None;
         let mut numbers = 0..self.cluster_count();
         let mut stuck_in_a_row = 0;
@@ -214,23 +132,22 @@ impl<'a> Context<'a> {
 }
 
 /// A run of consecutive clusters, as one host thread left it.
-struct Batch {
-    output: Output,
+struct Batch<O: Observer> {
+    output: Output<O>,
     failure: Option<Box<Outcome>>,
     /// The steps that it was allowed, which may be too many if earlier batches were still running.
     allowance: u64,
 }
 
 /// The batches so far, merged up to the first that is missing or has failed.
-#[derive(Default)]
-struct Merged {
-    output: Output,
+struct Merged<O: Observer> {
+    output: Output<O>,
     count: u64,
     failure: Option<Box<Outcome>>,
-    early: BTreeMap<u64, Batch>,
+    early: BTreeMap<u64, Batch<O>>,
 }
 
-struct SideBySide<'a> {
+struct SideBySide<'a, O: Observer> {
     context: &'a Context<'a>,
     batch_size: u64,
     next_batch: AtomicU64,
@@ -238,11 +155,11 @@ struct SideBySide<'a> {
     needs_order: AtomicBool,
     /// By all batches, merged or not.
     steps_taken: AtomicU64,
-    merged: Mutex<Merged>,
+    merged: Mutex<Merged<O>>,
 }
 
-impl<'a> SideBySide<'a> {
-    fn run(context: &'a Context<'a>, threads: u64) -> Option<(Outcome, Output)> {
+impl<'a, O: Observer> SideBySide<'a, O> {
+    fn run(context: &'a Context<'a>, threads: u64) -> Option<(Outcome, Output<O>)> {
         let run = Self {
             context,
             batch_size: (context.cluster_count() / (64 * threads)).clamp(1, 4096),
@@ -250,7 +167,12 @@ impl<'a> SideBySide<'a> {
             first_failed_batch: AtomicU64::new(u64::MAX),
             needs_order: AtomicBool::new(false),
             steps_taken: AtomicU64::new(0),
-            merged: Mutex::default(),
+            merged: Mutex::new(Merged {
+                output: Output::default(),
+                count: 0,
+                failure: None,
+                early: BTreeMap::new(),
+            }),
         };
         std::thread::scope(|scope| {
             for _ in 1..threads {
@@ -317,11 +239,11 @@ impl<'a> SideBySide<'a> {
         }
     }
 
-    fn lock(&self) -> std::sync::MutexGuard<'_, Merged> {
+    fn lock(&self) -> std::sync::MutexGuard<'_, Merged<O>> {
         self.merged.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn merge(&self, index: u64, batch: Batch) {
+    fn merge(&self, index: u64, batch: Batch<O>) {
         let merged = &mut *self.lock();
         merged.early.insert(index, batch);
         while merged.failure.is_none()

@@ -4,24 +4,21 @@ use std::collections::VecDeque;
 
 use warpgrade_reference::text::counted;
 
-use super::access::Place;
-use super::cluster::{Cluster, SharedAt};
+use super::Step;
+use super::cluster::Cluster;
 use super::step::Flow;
 use super::transfer::Flight;
-use super::warp::{BarrierId, Poll, State, Strand};
-use super::{At, Step};
+use super::warp::{Poll, State, Strand};
+use crate::address::SharedAt;
 use crate::decode::op::{Address, Mbarrier, Patience, SINK, Wait};
-use crate::hazard::{Clock, Knowledge, Stamp};
+use crate::event::{At, BarrierId, Event, Observer, Place};
 use crate::lanes::{self, Lanes};
 use crate::ptx::Origin;
 use crate::report::{FaultKind, HazardKind};
 
 const LARGEST_COUNT: u32 = (1 << 20) - 1;
 
-/// A load that landed more phases ago than this is taken to be known to everyone.
-const REMEMBERED_PHASES: u64 = 4;
-
-/// Bounds the clocks that the barriers of one cluster hold, in entries.
+/// Bounds the clocks that an observer may keep for one cluster's barriers, in entries.
 const MOST_CLOCK_ENTRIES: usize = 1 << 19;
 
 #[derive(Default)]
@@ -43,68 +40,21 @@ pub(super) struct Barrier {
     /// Where it was initialised, and where bytes were last expected.
     pub init_origin: Origin,
     pub expect_origin: Origin,
-    /// The latest load to land, and `completed` then, until some thread sees that phase end.
-    pub unseen_load: Option<(Origin, u64)>,
-    initialisers: Vec<Stamp>,
-    is_used: bool,
-    arrivals: Clock,
-    released: Clock,
-    /// The successful waits at each recent value of `completed`.
-    observers: [Vec<Stamp>; REMEMBERED_PHASES as usize],
 }
 
 impl Barrier {
     pub fn reset(&mut self, offset: usize) {
         (self.offset, self.completed) = (offset, 0);
-        (self.is_wanted, self.is_used, self.unseen_load) = (false, true, None);
+        self.is_wanted = false;
         self.sleepers.clear();
-        self.arrivals.clear();
-        self.released.clear();
-        self.observers.iter_mut().for_each(Vec::clear);
     }
 
     pub fn phase(&self) -> u64 {
         self.completed - self.completed_at_init
     }
-
-    /// Those of `lanes` that are not ordered after a wait which covers a load.
-    pub fn unaware_of_landing(
-        &self,
-        knowledge: &Knowledge,
-        lanes: Lanes,
-        landed: Option<u64>,
-    ) -> Lanes {
-        let Some(landed) = landed else { return lanes };
-        if self.completed - landed > REMEMBERED_PHASES {
-            return 0;
-        }
-        let waits = (landed + 1..=self.completed)
-            .flat_map(|n| &self.observers[(n % REMEMBERED_PHASES) as usize]);
-        unaware_of_all(knowledge, lanes, waits)
-    }
 }
 
-fn unaware_of_all<'a>(
-    knowledge: &Knowledge,
-    lanes: Lanes,
-    events: impl IntoIterator<Item = &'a Stamp>,
-) -> Lanes {
-    let mut events = events.into_iter();
-    let left = events.try_fold(lanes, |lanes, &event| {
-        Some(knowledge.unaware(lanes, event)).filter(|&left| left != 0)
-    });
-    left.unwrap_or(0)
-}
-
-/// Adds an event, unless its lanes have already done the same: the earliest is the one that counts.
-fn add_first(events: &mut Vec<Stamp>, event: Stamp) {
-    let own = events.iter().filter(|earlier| earlier.warp == event.warp);
-    if own.fold(event.lanes, |lanes, earlier| lanes & !earlier.lanes) != 0 {
-        events.push(event);
-    }
-}
-
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     pub fn barrier_mut(&mut self, (block, index): BarrierId) -> &mut Barrier {
         &mut self.blocks[usize::from(block)].barriers[usize::from(index)]
     }
@@ -145,24 +95,9 @@ impl Cluster<'_> {
             self.warps[at.warp].hold(strand, lanes, State::Uninitialised(offset as u32));
             return Ok(None);
         };
-        let barrier = &mut self.blocks[block].barriers[index];
-        barrier.is_used = true;
-        if unaware_of_all(&self.warps[at.warp].knowledge, lanes, &barrier.initialisers) != 0 {
-            let init = barrier.init_origin;
-            let is_remote = barrier
-                .initialisers
-                .iter()
-                .all(|init| self.warps[init.warp as usize].block != self.warps[at.warp].block);
-            let remedy = if is_remote {
-                "the cluster"
-            } else {
-                "the block"
-            };
-            self.report(HazardKind::UninitialisedBarrier, at, init, |who, there| {
-                format!("{who} uses the barrier at {shown} here, but nothing makes it wait for the initialisation {there}; synchronise {remedy} in between")
-            });
-        }
-        Ok(Some((block as u16, index as u16)))
+        let barrier = (block as u16, index as u16);
+        self.emit(Event::MbarrierUse { at, lanes, barrier });
+        Ok(Some(barrier))
     }
 
     /// Warps run side by side on the card, so when each initialises the same barrier, all have done
@@ -235,16 +170,25 @@ impl Cluster<'_> {
             Mbarrier::Invalidate => self.barrier_mut(id).is_live = false,
             Mbarrier::Wait(wait) => self.wait(at, strand, lanes, id, wait, count),
             Mbarrier::CompleteBytes(_) => {
-                self.release_to(at, lanes, id);
+                self.emit(Event::MbarrierCompleteBytes {
+                    at,
+                    lanes,
+                    barrier: id,
+                    bytes: count,
+                });
                 for _ in lanes::each(lanes) {
                     woke |= self.complete_bytes(id, count.into());
                 }
             }
             Mbarrier::Arrive { token, drops, .. } => {
                 self.check_arrivals(at, id, u64::from(count) * u64::from(lanes.count_ones()))?;
-                if count > 0 || bytes == 0 {
-                    self.release_to(at, lanes, id);
-                }
+                self.emit(Event::MbarrierArrive {
+                    at,
+                    lanes,
+                    barrier: id,
+                    count,
+                    bytes,
+                });
                 for lane in lanes::each(lanes) {
                     let barrier = self.barrier_mut(id);
                     let state = barrier.phase() & 0xffff_ffff | u64::from(barrier.pending) << 32;
@@ -275,13 +219,15 @@ impl Cluster<'_> {
         {
             return Err(self.unsupported(at, "this many mbarriers in one cluster"));
         }
-        let warp = &mut self.warps[at.warp];
-        warp.is_initialising = true;
-        let barrier = self.blocks[block].place_barrier(offset);
-        if std::mem::take(&mut barrier.is_used) {
-            barrier.initialisers.clear();
-        }
-        add_first(&mut barrier.initialisers, warp.knowledge.now(lanes));
+        self.warps[at.warp].is_initialising = true;
+        let index = self.blocks[block].place_barrier(offset);
+        self.emit(Event::MbarrierInit {
+            at,
+            lanes,
+            barrier: (block as u16, index as u16),
+            offset,
+        });
+        let barrier = &mut self.blocks[block].barriers[index];
         (barrier.is_live, barrier.expected, barrier.pending) = (true, count, count);
         (barrier.bytes_expected, barrier.bytes_sent) = (0, 0);
         (barrier.init_origin, barrier.expect_origin) = (at.origin, None);
@@ -300,13 +246,6 @@ impl Cluster<'_> {
             }
         }
         Ok(())
-    }
-
-    fn release_to(&mut self, at: At, lanes: Lanes, (block, index): BarrierId) {
-        let barrier = &mut self.blocks[usize::from(block)].barriers[usize::from(index)];
-        let warp = &mut self.warps[at.warp];
-        warp.knowledge
-            .release(warp.widen(lanes), &mut barrier.arrivals);
     }
 
     /// The lanes of one instruction arrive together, and the card faults if that is more than is
@@ -355,8 +294,6 @@ impl Cluster<'_> {
         barrier.completed += 1;
         (barrier.pending, barrier.bytes_expected, barrier.bytes_sent) = (barrier.expected, 0, 0);
         barrier.is_wanted = false;
-        barrier.released.copy_from(&barrier.arrivals);
-        barrier.observers[(barrier.completed % REMEMBERED_PHASES) as usize].clear();
         let woke = !barrier.sleepers.is_empty();
         for warp in barrier.sleepers.drain(..) {
             for strand in &mut self.warps[warp].strands {
@@ -366,6 +303,7 @@ impl Cluster<'_> {
                 }
             }
         }
+        self.emit(Event::MbarrierPhaseEnd { barrier: id });
         woke
     }
 
@@ -378,19 +316,19 @@ impl Cluster<'_> {
         wait: Wait,
         parity: u32,
     ) {
-        let barrier = &mut self.blocks[usize::from(id.0)].barriers[usize::from(id.1)];
+        let has_ended = self.barrier_mut(id).phase() % 2 != u64::from(parity % 2);
+        self.emit(Event::MbarrierWait {
+            at,
+            lanes,
+            barrier: id,
+            has_ended,
+        });
         let warp = &mut self.warps[at.warp];
-        if barrier.phase() % 2 != u64::from(parity % 2) {
+        if has_ended {
             warp.registers.set(wait.to, lanes, 1);
-            warp.knowledge.acquire(lanes, &barrier.released);
-            let observers =
-                &mut barrier.observers[(barrier.completed % REMEMBERED_PHASES) as usize];
-            add_first(observers, warp.knowledge.now(lanes));
-            barrier
-                .unseen_load
-                .take_if(|(_, landed)| *landed < barrier.completed);
             return;
         }
+        let barrier = &mut self.blocks[usize::from(id.0)].barriers[usize::from(id.1)];
         if !std::mem::replace(&mut barrier.is_wanted, true) && !barrier.in_flight.is_empty() {
             self.wanted.push(id);
         }

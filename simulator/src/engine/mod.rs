@@ -1,4 +1,4 @@
-//! Runs a grid.
+//! Runs a grid, and tells an [`Observer`](crate::event::Observer) what happens.
 //!
 //! A *cluster* is the unit of work for a host thread. Its warps take turns; the lanes of a warp that
 //! are at one operation form a *strand*, and run together. Stores read shared memory when they are
@@ -15,7 +15,7 @@ mod copy;
 mod deadlock;
 mod grid;
 mod mbarrier;
-mod order;
+mod output;
 mod printf;
 mod registers;
 mod stall;
@@ -25,16 +25,7 @@ mod warp;
 
 pub(crate) use grid::run;
 
-use crate::ptx::Origin;
 use crate::report::Outcome;
 
 /// The error is whatever ends the launch early.
 type Step<T = ()> = Result<T, Box<Outcome>>;
-
-/// Who is acting, and at which place in the source.
-#[derive(Clone, Copy)]
-struct At {
-    /// The index in the cluster.
-    warp: usize,
-    origin: Origin,
-}

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::Step;
 use super::cluster::{Cluster, Rest};
 use super::warp::{State, Strand};
+use crate::event::Observer;
 use crate::lanes::Lanes;
 
 /// How long polling may go on in vain before joins are broken and unwanted loads land.
@@ -30,7 +31,7 @@ fn is_sleeper(strand: &Strand) -> bool {
     )
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     /// Tries the mildest remedy first. Returns how to rest, if the cluster should.
     pub fn relieve_stall(&mut self) -> Step<Option<Rest>> {
         if self.land_wanted()? || self.free_needed_lanes() {

@@ -1,10 +1,12 @@
 //! Runs a strand's operations.
 
-use super::cluster::{Cluster, coordinates};
+use super::Step;
+use super::cluster::Cluster;
 use super::registers::Registers;
 use super::warp::{State, Strand};
-use super::{At, Step};
+use crate::context::coordinates;
 use crate::decode::op::{Action, Formula, Pc, Register, Source, Special};
+use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::report::FaultKind;
 
@@ -48,7 +50,7 @@ fn compute(
     7
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     /// Runs until the fuel is spent or no lanes are left in the strand.
     pub fn run_strand(&mut self, index: usize, strand: &mut Strand, fuel: &mut u32) -> Step {
         let ops = &self.context.code.ops;
@@ -77,10 +79,15 @@ impl Cluster<'_> {
                 warp: index,
                 origin: op.origin,
             };
-            let flow = match &op.action {
+            let action = &op.action;
+            if lanes != 0 {
+                self.emit(Event::Instruction { at, lanes, action });
+            }
+            let flow = match action {
                 _ if lanes == 0 => Flow::Next,
                 Action::Compute { to, from, formula } => {
-                    self.output.steps += compute(&mut warp.registers, lanes, *to, from, &**formula);
+                    let registers = &mut self.warps[index].registers;
+                    self.output.steps += compute(registers, lanes, *to, from, &**formula);
                     Flow::Next
                 }
                 &Action::Branch { target, join } => self.branch(index, strand, lanes, target, join),
@@ -181,9 +188,10 @@ impl Cluster<'_> {
                 return self.mbarrier(at, strand, *address, operation);
             }
             Action::Copy(copy) => return self.bulk_copy(at, strand, copy),
-            Action::CommitGroup => self.commit_groups(at, lanes),
-            &Action::WaitGroup { pending } => self.await_groups(at, lanes, pending),
-            Action::ProxyFence => self.warps[at.warp].knowledge.fence(lanes),
+            // A store is over as soon as it is issued, so these three matter only to observers.
+            Action::CommitGroup => self.emit(Event::CommitGroup { at, lanes }),
+            &Action::WaitGroup { pending } => self.emit(Event::WaitGroup { at, lanes, pending }),
+            Action::ProxyFence => self.emit(Event::ProxyFence { at, lanes }),
             Action::Unsupported(what) => return Err(self.unsupported(at, what)),
         }
         Ok(Flow::Next)
@@ -241,14 +249,10 @@ impl Cluster<'_> {
     fn exit(&mut self, at: At, strand: &mut Strand) -> Step {
         let lanes = std::mem::take(&mut strand.lanes);
         self.changes += 1;
-        self.abandon_groups(at, lanes);
+        self.emit(Event::Exit { at, lanes });
         let warp = &mut self.warps[at.warp];
         let rank = warp.block;
         let block = &mut self.blocks[rank];
-        if self.context.code.is_asynchronous {
-            warp.knowledge
-                .release(warp.widen(lanes), &mut block.departed);
-        }
         warp.alive &= !lanes;
         if warp.alive == 0 {
             self.live_warps -= 1;

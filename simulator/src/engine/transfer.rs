@@ -1,46 +1,26 @@
 //! Moves the bytes of bulk and tensor copies.
 
 use std::ops::Range;
-use std::rc::Rc;
 
 use warpgrade_reference::swizzle::{CHUNK_BYTES, Swizzle};
 use warpgrade_reference::tensor_map::{DataType, MAX_RANK};
 
+use super::Step;
 use super::cluster::Cluster;
-use super::warp::BarrierId;
-use super::{At, Step};
 use crate::descriptor::Descriptor;
-use crate::hazard::IssuedLoad;
+use crate::event::{At, BarrierId, Event, FarEnd, Observer, Payload, Transfer};
 use crate::memory::{Reader, Writer};
 use crate::numeric::{Float, Reduction, Rounding, from_bytes, to_bytes};
-use crate::tamper;
 
 /// Repeated through an out-of-range element, these bytes make a NaN of every floating type.
 const NAN_FILL: [u8; 2] = 0x7ff7_u16.to_le_bytes();
-
-#[derive(Clone, Copy)]
-pub(super) enum FarEnd {
-    Global(u64),
-    Shared { block: usize, offset: usize },
-    Tensor(Descriptor, [i32; MAX_RANK]),
-}
-
-#[derive(Clone)]
-pub(super) struct Transfer {
-    pub far: FarEnd,
-    /// The shared buffer.
-    pub block: usize,
-    pub range: Range<usize>,
-    pub reduction: Option<Reduction>,
-    /// Whether a load is tampered with as it lands.
-    pub is_spoiled: bool,
-}
 
 /// A load that has been issued and has not landed.
 pub(super) struct Flight {
     pub at: At,
     pub transfer: Transfer,
-    pub load: Rc<IssuedLoad>,
+    /// How many blocks the same instruction loads into.
+    pub receivers: u32,
 }
 
 /// Visits the parts of a box that lie inside the tensor: the range in the unswizzled box, and the
@@ -92,17 +72,18 @@ fn round_to_tf32(bytes: &mut [u8]) {
     }
 }
 
-impl Cluster<'_> {
+impl<O: Observer> Cluster<'_, O> {
     /// Lands a barrier's oldest load. Returns whether there was one.
     pub fn land_next(&mut self, id: BarrierId) -> Step<bool> {
-        let Some(Flight { at, transfer, load }) = self.barrier_mut(id).in_flight.pop_front() else {
+        let Some(load) = self.barrier_mut(id).in_flight.pop_front() else {
             return Ok(false);
         };
         self.loads_in_flight -= 1;
-        let bytes = self.copy_in(at, &transfer)?;
-        let barrier = self.barrier_mut(id);
-        load.landed.set(Some(barrier.completed));
-        barrier.unseen_load = Some((load.origin, barrier.completed));
+        let bytes = self.copy_in(&load)?;
+        self.emit(Event::LoadLanded {
+            transfer: &load.transfer,
+            barrier: id,
+        });
         self.complete_bytes(id, bytes);
         Ok(true)
     }
@@ -126,7 +107,8 @@ impl Cluster<'_> {
     }
 
     /// Returns the bytes to count on the barrier.
-    fn copy_in(&mut self, at: At, transfer: &Transfer) -> Step<u64> {
+    fn copy_in(&mut self, load: &Flight) -> Step<u64> {
+        let (at, transfer) = (load.at, &load.transfer);
         let mut staging = self.take_staging(transfer.range.len());
         let mut counted = staging.len() as u64;
         match &transfer.far {
@@ -154,9 +136,11 @@ impl Cluster<'_> {
                 })?;
             }
         }
-        if transfer.is_spoiled {
-            tamper::spoil(&mut staging);
-        }
+        self.observer.alter(&mut Payload::Load {
+            receivers: load.receivers,
+            block: transfer.block,
+            bytes: &mut staging,
+        });
         let buffer = self.blocks[transfer.block].bytes_mut(transfer.range.clone());
         match (&transfer.far, transfer.reduction) {
             (FarEnd::Tensor(map, _), _) if map.swizzle != Swizzle::None => {

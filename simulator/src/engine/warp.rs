@@ -1,12 +1,9 @@
 //! A warp: its strands, and how they part and meet again.
 
-use std::collections::VecDeque;
-use std::rc::Rc;
-
 use super::registers::Registers;
 use crate::decode::op::Pc;
-use crate::hazard::{Group, Knowledge};
-use crate::lanes::{Lanes, WARP_SIZE};
+use crate::event::BarrierId;
+use crate::lanes::Lanes;
 use crate::ptx::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,9 +27,6 @@ pub(super) enum State {
     /// Waiting for an mbarrier to be initialised at this shared address.
     Uninitialised(u32),
 }
-
-/// A block's rank, and an mbarrier's index there.
-pub(super) type BarrierId = (u16, u16);
 
 /// A look at something that another thread is expected to change.
 #[derive(Clone, Copy)]
@@ -76,13 +70,6 @@ struct Join {
     lanes: Lanes,
 }
 
-/// One thread's bulk groups that it has not waited for. An empty group is `None`.
-#[derive(Default)]
-pub(super) struct Groups {
-    pub open: Option<Rc<Group>>,
-    pub committed: VecDeque<Option<Rc<Group>>>,
-}
-
 pub(super) struct Warp {
     /// Its block's rank.
     pub block: usize,
@@ -95,10 +82,6 @@ pub(super) struct Warp {
     joins: Vec<Join>,
     /// Each lane's local memory in turn; empty until it is used.
     pub local: Vec<u8>,
-    pub knowledge: Knowledge,
-    pub groups: [Groups; WARP_SIZE],
-    /// The lanes whose groups may hold something.
-    pub has_groups: Lanes,
     /// The lanes that have arrived in the cluster barrier's present round.
     pub in_cluster_round: Lanes,
     /// Whether its latest use of an mbarrier was to initialise one.
@@ -106,7 +89,7 @@ pub(super) struct Warp {
 }
 
 impl Warp {
-    pub fn new(index: usize, block: usize, number: usize, registers: usize) -> Self {
+    pub fn new(block: usize, number: usize, registers: usize) -> Self {
         Self {
             block,
             number,
@@ -115,9 +98,6 @@ impl Warp {
             strands: Vec::new(),
             joins: Vec::new(),
             local: Vec::new(),
-            knowledge: Knowledge::new(index as u32),
-            groups: Default::default(),
-            has_groups: 0,
             in_cluster_round: 0,
             is_initialising: false,
         }
@@ -139,18 +119,8 @@ impl Warp {
         });
         self.joins.clear();
         self.local.clear();
-        self.knowledge.reset();
         self.in_cluster_round = 0;
         self.is_initialising = false;
-    }
-
-    /// Lanes that have exited can do nothing more, so all the living lanes stand for the whole warp.
-    pub fn widen(&self, lanes: Lanes) -> Lanes {
-        if lanes == self.alive {
-            Lanes::MAX
-        } else {
-            lanes
-        }
     }
 
     /// Takes the next strand to run, together with any other that is ready at the same place.

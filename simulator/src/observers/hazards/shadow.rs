@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::Stamp;
+use super::clock::Stamp;
 use crate::ptx::Origin;
 
 /// Copies start and end on multiples of this, so no finer record is needed.
@@ -12,7 +12,7 @@ const GRANULE: usize = 16;
 const GRANULES_PER_CHUNK: usize = 64;
 
 /// A copy into shared memory.
-pub(crate) struct IssuedLoad {
+pub(super) struct IssuedLoad {
     pub origin: Origin,
     /// The index of its barrier in the block.
     pub barrier: usize,
@@ -21,14 +21,14 @@ pub(crate) struct IssuedLoad {
 }
 
 /// One thread's bulk group.
-pub(crate) struct Group {
+pub(super) struct Group {
     /// Its first copy.
     pub origin: Origin,
     pub state: Cell<GroupState>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum GroupState {
+pub(super) enum GroupState {
     Open,
     Committed,
     Awaited(Stamp),
@@ -38,13 +38,19 @@ pub(crate) enum GroupState {
 
 /// A copy out of shared memory.
 #[derive(Clone)]
-pub(crate) struct IssuedStore {
+pub(super) struct IssuedStore {
     pub origin: Origin,
     pub group: Rc<Group>,
 }
 
 /// Disjoint ranges in order, each with the latest value put there.
-pub(crate) struct Spans<T>(Vec<(Range<usize>, T)>);
+pub(super) struct Spans<T>(Vec<(Range<usize>, T)>);
+
+impl<T> Default for Spans<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
 
 impl<T: Clone> Spans<T> {
     fn indices(&self, range: &Range<usize>) -> Range<usize> {
@@ -79,12 +85,13 @@ impl<T: Clone> Spans<T> {
 
 /// An ordinary access. One with no lanes is no access.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Mark {
+pub(super) struct Mark {
     pub stamp: Stamp,
     pub origin: Origin,
 }
 
-pub(crate) struct Shadow {
+#[derive(Default)]
+pub(super) struct Shadow {
     pub loads: Spans<Rc<IssuedLoad>>,
     pub stores: Spans<IssuedStore>,
     /// The latest read and write of each granule. It grows as ordinary accesses need it.
@@ -98,15 +105,6 @@ fn granules(bytes: &Range<usize>) -> Range<usize> {
 }
 
 impl Shadow {
-    pub fn new() -> Self {
-        Self {
-            loads: Spans(Vec::new()),
-            stores: Spans(Vec::new()),
-            marks: Vec::new(),
-            is_marked: Vec::new(),
-        }
-    }
-
     pub fn reset(&mut self) {
         self.loads.0.clear();
         self.stores.0.clear();

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::At;
-use super::access::{Piece, Place};
-use super::cluster::{Cluster, SharedAt};
-use crate::hazard::{Clock, GroupState, IssuedStore, Mark};
+use super::HazardSearch;
+use super::clock::Clock;
+use super::shadow::{GroupState, IssuedStore, Mark};
+use crate::address::SharedAt;
+use crate::event::{At, Piece, Place, Reporter};
 use crate::lanes::Lanes;
 use crate::ptx::Origin;
 use crate::report::HazardKind;
@@ -33,19 +34,34 @@ impl Use {
     }
 }
 
-impl Cluster<'_> {
-    pub fn note_ordinary_access(
+/// Some lanes' use of a range of one block's shared memory.
+struct SharedUse {
+    at: At,
+    lanes: Lanes,
+    block: usize,
+    range: Range<usize>,
+    usage: Use,
+}
+
+impl HazardSearch {
+    #[inline]
+    pub(super) fn access(
         &mut self,
         at: At,
-        block: usize,
-        offset: usize,
         piece: Piece,
         is_write: bool,
+        reporter: &mut Reporter<'_>,
     ) {
-        if !self.context.code.is_asynchronous {
+        let Place::Shared { block, offset } = piece.place else {
             return;
-        }
-        let range = offset..offset + piece.length();
+        };
+        let used = SharedUse {
+            at,
+            lanes: piece.lanes,
+            block,
+            range: offset..offset + piece.length(),
+            usage: if is_write { Use::Write } else { Use::Read },
+        };
         // Lanes are judged only for the bytes that they touch themselves.
         let touching = |lanes: Lanes, span: &Range<usize>| {
             let starts = piece
@@ -56,10 +72,9 @@ impl Cluster<'_> {
                 .map(|(_, start)| start)
                 .next()
         };
-        let usage = if is_write { Use::Write } else { Use::Read };
-        self.check_loads(at, block, &range, piece.lanes, usage, touching);
+        self.check_loads(&used, touching, reporter);
         if is_write {
-            self.check_stores(at, block, &range, piece.lanes, usage, touching);
+            self.check_stores(&used, touching, reporter);
         }
         let (knowledge, shadow) = (
             &self.warps[at.warp].knowledge,
@@ -73,67 +88,75 @@ impl Cluster<'_> {
     }
 
     /// `lane` is about to start a copy into or out of a range.
-    pub fn check_copy(
-        &mut self,
+    pub(super) fn check_copy(
+        &self,
         at: At,
-        lane: Lanes,
+        lane: usize,
         block: usize,
         range: &Range<usize>,
         usage: Use,
+        reporter: &mut Reporter<'_>,
     ) {
+        let used = SharedUse {
+            at,
+            lanes: 1 << lane,
+            block,
+            range: range.clone(),
+            usage,
+        };
         let touching = |_: Lanes, span: &Range<usize>| Some(span.start.max(range.start));
         match usage {
-            Use::CopyIn => self.check_stores(at, block, range, lane, usage, touching),
-            _ => self.check_loads(at, block, range, lane, usage, touching),
+            Use::CopyIn => self.check_stores(&used, touching, reporter),
+            _ => self.check_loads(&used, touching, reporter),
         }
-        self.check_fence(at, lane, block, range, usage);
+        self.check_fence(&used, reporter);
     }
 
+    /// `touching` gives the first byte of a span that some of the lanes use, if they use any.
     fn check_loads(
-        &mut self,
-        at: At,
-        block: usize,
-        range: &Range<usize>,
-        lanes: Lanes,
-        usage: Use,
+        &self,
+        used: &SharedUse,
         touching: impl Fn(Lanes, &Range<usize>) -> Option<usize>,
+        reporter: &mut Reporter<'_>,
     ) {
-        let (knowledge, block) = (&self.warps[at.warp].knowledge, &self.blocks[block]);
+        let (knowledge, block) = (
+            &self.warps[used.at.warp].knowledge,
+            &self.blocks[used.block],
+        );
         let early = block
             .shadow
             .loads
-            .overlapping(range)
+            .overlapping(&used.range)
             .iter()
             .find_map(|(span, load)| {
-                let barrier = &block.barriers[load.barrier];
-                let unaware = barrier.unaware_of_landing(knowledge, lanes, load.landed.get());
+                let barrier = &block.mbarriers[load.barrier];
+                let unaware = barrier.unaware_of_landing(knowledge, used.lanes, load.landed.get());
                 let start = (unaware != 0).then(|| touching(unaware, span))??;
                 Some((start, load.origin, barrier.offset))
             });
         if let Some((start, load, barrier)) = early {
-            let (verb, start, barrier) = (usage.verb(), SharedAt(start), SharedAt(barrier));
-            self.report(HazardKind::ReadBeforeArrival, at, load, |who, there| {
+            let (verb, start, barrier) = (used.usage.verb(), SharedAt(start), SharedAt(barrier));
+            reporter.report(HazardKind::ReadBeforeArrival, used.at, load, |who, there| {
                 format!("{who} {verb} {start} here, but the TMA load {there} may not have arrived; first wait for its phase of the barrier at {barrier}")
             });
         }
     }
 
     fn check_stores(
-        &mut self,
-        at: At,
-        block: usize,
-        range: &Range<usize>,
-        lanes: Lanes,
-        usage: Use,
+        &self,
+        used: &SharedUse,
         touching: impl Fn(Lanes, &Range<usize>) -> Option<usize>,
+        reporter: &mut Reporter<'_>,
     ) {
-        let knowledge = &self.warps[at.warp].knowledge;
+        let knowledge = &self.warps[used.at.warp].knowledge;
         let judge = |(span, store): &(Range<usize>, IssuedStore)| {
             let (unaware, reason) = match store.group.state.get() {
-                GroupState::Open => (lanes, "its thread has not committed it"),
-                GroupState::Committed => (lanes, "no wait_group of its thread has covered it yet"),
+                GroupState::Open => (used.lanes, "its thread has not committed it"),
+                GroupState::Committed => {
+                    (used.lanes, "no wait_group of its thread has covered it yet")
+                }
                 GroupState::Awaited(wait) => (
-                    knowledge.unaware(lanes, wait),
+                    knowledge.unaware(used.lanes, wait),
                     "nothing orders this after the wait_group of its thread",
                 ),
                 GroupState::Forgotten => return None,
@@ -141,67 +164,70 @@ impl Cluster<'_> {
             let start = (unaware != 0).then(|| touching(unaware, span))??;
             Some((start, store.origin, reason))
         };
-        let early = self.blocks[block]
+        let early = self.blocks[used.block]
             .shadow
             .stores
-            .overlapping(range)
+            .overlapping(&used.range)
             .iter()
             .find_map(judge);
         if let Some((start, store, reason)) = early {
-            let (verb, start) = (usage.verb(), SharedAt(start));
-            self.report(HazardKind::OverwriteBeforeStoreRead, at, store, |who, there| {
+            let (verb, start) = (used.usage.verb(), SharedAt(start));
+            reporter.report(HazardKind::OverwriteBeforeStoreRead, used.at, store, |who, there| {
                 format!("{who} {verb} {start} here, but the TMA store {there} may still be reading it: {reason}")
             });
         }
     }
 
     /// Ordinary writes conflict with any copy, and ordinary reads with a copy in.
-    fn check_fence(&mut self, at: At, lane: Lanes, block: usize, range: &Range<usize>, usage: Use) {
-        let knowledge = &self.warps[at.warp].knowledge;
+    fn check_fence(&self, used: &SharedUse, reporter: &mut Reporter<'_>) {
+        let knowledge = &self.warps[used.at.warp].knowledge;
         let mut cleared = [Mark::default(); 2];
         let mut looked_at = 0;
         let mut unfenced: Option<(Origin, bool, bool)> = None;
-        'search: for marks in self.blocks[block].shadow.marks(range) {
+        'search: for marks in self.blocks[used.block].shadow.marks(&used.range) {
             looked_at += 1;
             for is_write in [true, false] {
                 let (mark, cleared) = (
                     marks[usize::from(is_write)],
                     &mut cleared[usize::from(is_write)],
                 );
-                if mark.stamp.lanes == 0 || mark == *cleared || !(is_write || usage == Use::CopyIn)
+                if mark.stamp.lanes == 0
+                    || mark == *cleared
+                    || !(is_write || used.usage == Use::CopyIn)
                 {
                     continue;
                 }
-                if let (is_ordered, false) = knowledge.order_after(lane, mark.stamp) {
+                if let (is_ordered, false) = knowledge.order_after(used.lanes, mark.stamp) {
                     unfenced = Some((mark.origin, is_write, is_ordered));
                     break 'search;
                 }
                 *cleared = mark;
             }
         }
-        self.charge(looked_at);
+        reporter.charge(looked_at);
         if let Some((access, is_write, is_ordered)) = unfenced {
-            let (verb, start) = (usage.verb(), SharedAt(range.start));
+            let (verb, start) = (used.usage.verb(), SharedAt(used.range.start));
             let noun = if is_write { "write" } else { "read" };
             let lacking = match is_ordered {
                 true => "no fence.proxy.async comes",
                 false => "it needs both a barrier and a fence.proxy.async",
             };
-            self.report(HazardKind::MissingProxyFence, at, access, |who, there| {
+            reporter.report(HazardKind::MissingProxyFence, used.at, access, |who, there| {
                 format!("{who} {verb} {start} here, after the ordinary {noun} {there}; {lacking} between them")
             });
         }
     }
 
-    /// Calls `exchange` with the clock behind each address of a volatile or atomic access.
-    fn for_each_signal(
+    /// A volatile or atomic write releases to a clock behind its address, and a read acquires it.
+    /// Flags order their threads whatever fences go with them, as they do in practice on the card.
+    pub(super) fn signal(
         &mut self,
         at: At,
         piece: Piece,
-        exchange: impl Fn(&mut super::warp::Warp, Lanes, &mut Clock),
+        is_write: bool,
+        reporter: &mut Reporter<'_>,
     ) {
         let start = match piece.place {
-            _ if !self.context.code.is_asynchronous => return,
             Place::Global(address) => address as usize,
             Place::Shared { block, offset } => block << 24 | offset,
             Place::Local(_) | Place::Param(_) => return,
@@ -216,24 +242,16 @@ impl Cluster<'_> {
             } else {
                 1 << lane
             };
-            exchange(&mut self.warps[at.warp], lanes, &mut self.signals[index]);
-            self.charge(1 + self.warps.len() as u64 / 2);
+            let (warp, clock) = (&mut self.warps[at.warp], &mut self.signals[index]);
+            if is_write {
+                warp.release(lanes, clock);
+            } else {
+                warp.knowledge.acquire(lanes, clock);
+            }
+            reporter.charge(1 + self.warps.len() as u64 / 2);
             if piece.stride == 0 {
                 break;
             }
         }
-    }
-
-    /// Flags order their threads whatever fences go with them, as they do in practice on the card.
-    pub fn release_signal(&mut self, at: At, piece: Piece) {
-        self.for_each_signal(at, piece, |warp, lanes, clock| {
-            warp.knowledge.release(warp.widen(lanes), clock);
-        });
-    }
-
-    pub fn acquire_signal(&mut self, at: At, piece: Piece) {
-        self.for_each_signal(at, piece, |warp, lanes, clock| {
-            warp.knowledge.acquire(lanes, clock)
-        });
     }
 }

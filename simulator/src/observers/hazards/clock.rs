@@ -4,7 +4,7 @@ use crate::lanes::Lanes;
 
 /// Something that some lanes of a warp did at one of its times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Stamp {
+pub(super) struct Stamp {
     pub warp: u32,
     pub lanes: Lanes,
     /// From 1.
@@ -51,7 +51,7 @@ struct Entry {
 
 /// Missing entries know nothing, so a new clock allocates nothing.
 #[derive(Clone, Default)]
-pub(crate) struct Clock(Vec<Entry>);
+pub(super) struct Clock(Vec<Entry>);
 
 impl Clock {
     pub fn clear(&mut self) {
@@ -94,7 +94,7 @@ impl Clock {
 }
 
 /// What each lane of one warp knows. Lanes that know the same share a clock.
-pub(crate) struct Knowledge {
+pub(super) struct Knowledge {
     warp: u32,
     time: u32,
     /// The sets are disjoint and cover the warp. An empty one is a spare allocation.

@@ -1,0 +1,106 @@
+//! What is fixed for a launch: its code, its memory and the shape of its grid.
+
+use std::fmt;
+
+use warpgrade_reference::gpu::GpuModel;
+
+use crate::address::RESERVED_SHARED;
+use crate::decode::Code;
+use crate::lanes::{Lanes, WARP_SIZE};
+use crate::launch::Launch;
+use crate::memory::GlobalMemory;
+use crate::program::Program;
+
+pub(crate) struct Context<'a> {
+    pub gpu: &'a GpuModel,
+    pub program: &'a Program,
+    pub code: &'a Code,
+    pub launch: &'a Launch<'a>,
+    pub memory: &'a GlobalMemory,
+    /// The shape of a cluster, in blocks, and of the grid, in clusters.
+    pub cluster: [u32; 3],
+    pub clusters: [u32; 3],
+    pub blocks_per_cluster: usize,
+    pub warps_per_block: usize,
+    /// The position of each thread of a block.
+    pub threads: Vec<[u32; 3]>,
+    /// Where the block's variables end, and where the card would raise a fault.
+    pub shared_end: usize,
+    pub shared_allocated: usize,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        gpu: &'a GpuModel,
+        program: &'a Program,
+        code: &'a Code,
+        launch: &'a Launch<'a>,
+        cluster: [u32; 3],
+        memory: &'a GlobalMemory,
+    ) -> Self {
+        let threads: u32 = launch.block.iter().product();
+        let shared_end = code.shared.static_bytes as usize
+            + (RESERVED_SHARED + launch.dynamic_shared_bytes) as usize;
+        Self {
+            gpu,
+            program,
+            code,
+            launch,
+            memory,
+            cluster,
+            clusters: [0, 1, 2].map(|axis| launch.grid[axis] / cluster[axis]),
+            blocks_per_cluster: cluster.iter().product::<u32>() as usize,
+            warps_per_block: (threads as usize).div_ceil(WARP_SIZE),
+            threads: (0..threads)
+                .map(|n| coordinates(n.into(), launch.block))
+                .collect(),
+            shared_end,
+            shared_allocated: shared_end.next_multiple_of(gpu.shared_granularity.max(1) as usize),
+        }
+    }
+
+    /// The lanes that have a thread, in the warp with this number in its block.
+    pub fn lanes_of(&self, number: usize) -> Lanes {
+        let threads = (self.threads.len() - number * WARP_SIZE).min(WARP_SIZE);
+        Lanes::MAX >> (WARP_SIZE - threads)
+    }
+
+    /// The position in the grid of a cluster's block.
+    pub fn block_index(&self, cluster: [u32; 3], rank: usize) -> [u32; 3] {
+        let within = coordinates(rank as u64, self.cluster);
+        [0, 1, 2].map(|axis| cluster[axis] * self.cluster[axis] + within[axis])
+    }
+
+    /// Names the warp with this index in a cluster.
+    pub fn warp_name(&self, cluster: [u32; 3], warp: usize) -> WarpName {
+        let block = self.block_index(cluster, warp / self.warps_per_block);
+        WarpName {
+            warp: warp % self.warps_per_block,
+            block: (self.launch.grid != [1; 3]).then_some(block),
+        }
+    }
+}
+
+/// Splits a number into coordinates, x fastest.
+pub(crate) fn coordinates(number: u64, shape: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = shape.map(u64::from);
+    [number % x, number / x % y, number / x / y].map(|n| n as u32)
+}
+
+/// A warp's name in a message.
+#[derive(Clone, Copy)]
+pub(crate) struct WarpName {
+    warp: usize,
+    block: Option<[u32; 3]>,
+}
+
+impl fmt::Display for WarpName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "warp {}", self.warp)?;
+        match self.block {
+            None => Ok(()),
+            Some([x, 0, 0]) => write!(f, " of block {x}"),
+            Some([x, y, z]) => write!(f, " of block ({x}, {y}, {z})"),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What running clusters adds up to, besides memory.
+
+use crate::context::Context;
+use crate::event::{Observer, Reporter};
+use crate::findings::Findings;
+use crate::report::{Outcome, Report};
+
+const MOST_PRINTED_BYTES: usize = 16 << 10;
+
+pub(super) struct Output<O: Observer> {
+    pub steps: u64,
+    observed: O::Output,
+    findings: Findings,
+    /// At most one byte more than is reported, which shows that it was cut.
+    printed: Vec<u8>,
+}
+
+impl<O: Observer> Default for Output<O> {
+    fn default() -> Self {
+        Self {
+            steps: 0,
+            observed: O::Output::default(),
+            findings: Findings::default(),
+            printed: Vec::new(),
+        }
+    }
+}
+
+impl<O: Observer> Output<O> {
+    pub fn print(&mut self, text: &[u8]) {
+        let room = MOST_PRINTED_BYTES + 1 - self.printed.len();
+        self.printed.extend(text.iter().take(room));
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.steps += later.steps;
+        O::merge(&mut self.observed, later.observed);
+        self.findings.merge(later.findings);
+        self.print(&later.printed);
+    }
+
+    /// The parts that an observer may write to.
+    #[inline(always)]
+    pub fn split<'a>(
+        &'a mut self,
+        context: &'a Context<'a>,
+        cluster: &'a [u32; 3],
+    ) -> (Reporter<'a>, &'a mut O::Output) {
+        let reporter = Reporter {
+            context,
+            cluster,
+            findings: &mut self.findings,
+            steps: &mut self.steps,
+        };
+        (reporter, &mut self.observed)
+    }
+
+    pub fn into_report(mut self, outcome: Outcome) -> Report {
+        let printed_is_cut = self.printed.len() > MOST_PRINTED_BYTES;
+        self.printed.truncate(MOST_PRINTED_BYTES);
+        let mut report = Report {
+            outcome,
+            hazards: self.findings.into_hazards(),
+            printed: String::from_utf8_lossy(&self.printed).into_owned(),
+            printed_is_cut,
+            steps: self.steps,
+            crossed_bytes: 0,
+        };
+        O::finish(self.observed, &mut report);
+        report
+    }
+}

@@ -1,0 +1,82 @@
+//! What the engine tells its observers as a cluster runs.
+//!
+//! Events come in the order in which they happen in one cluster. A `warp` is an index in the
+//! cluster, and a `block` is a rank there.
+
+mod observer;
+mod operands;
+mod reporter;
+
+pub(crate) use observer::{Observer, Payload};
+pub(crate) use operands::{At, BarrierId, FarEnd, Piece, Place, Transfer};
+pub(crate) use reporter::Reporter;
+
+use crate::decode::op::Action;
+use crate::lanes::Lanes;
+
+/// One thing that has happened.
+#[rustfmt::skip]
+#[expect(dead_code, reason = "an event says what happened, whether or not an observer reads it all")]
+pub(crate) enum Event<'a> {
+    /// A cluster starts. An observer is reused, and must forget the one before.
+    ClusterStart,
+    /// These lanes are about to run an operation. Any events that it causes follow.
+    Instruction { at: At, lanes: Lanes, action: &'a Action },
+    /// These lanes exit.
+    Exit { at: At, lanes: Lanes },
+
+    /// An ordinary read or write, in any state space. An atomic is a read and then a write.
+    /// `is_signal` is set for the volatile, atomic and other accesses that can serve as flags.
+    Access { at: At, piece: Piece, is_write: bool, is_signal: bool },
+    /// A load, a store or a copy takes these bytes from one block's shared memory to another's.
+    RemoteBytes { bytes: &'a [u8] },
+    /// An atomic changes an element of this size in another block's shared memory.
+    RemoteUpdate { size: usize },
+
+    /// A lane issues a copy into shared memory. A `LoadSent` follows for each block that gets it.
+    LoadIssued { at: At, lane: usize, transfer: &'a Transfer },
+    /// A load sets out for one block, where it will be counted on `barrier`.
+    LoadSent { at: At, lane: usize, transfer: &'a Transfer, barrier: BarrierId },
+    /// The oldest load in flight to `barrier` has landed, and is about to be counted there.
+    LoadLanded { transfer: &'a Transfer, barrier: BarrierId },
+    /// A lane issues a copy out of shared memory, which reads its buffer at once.
+    StoreIssued { at: At, lane: usize, transfer: &'a Transfer },
+    /// `cp.async.bulk.commit_group`.
+    CommitGroup { at: At, lanes: Lanes },
+    /// `cp.async.bulk.wait_group`, which leaves the latest `pending` groups unawaited.
+    WaitGroup { at: At, lanes: Lanes, pending: usize },
+    /// `fence.proxy.async`.
+    ProxyFence { at: At, lanes: Lanes },
+
+    /// `mbarrier.init` at a shared offset. A block's barriers are numbered from 0 as they appear,
+    /// and one that is initialised again keeps its number.
+    MbarrierInit { at: At, lanes: Lanes, barrier: BarrierId, offset: usize },
+    /// An operation or a copy has found its mbarrier, and is about to use it.
+    MbarrierUse { at: At, lanes: Lanes, barrier: BarrierId },
+    /// Each lane arrives `count` times and expects `bytes` more. A bare `expect_tx` has no count.
+    MbarrierArrive { at: At, lanes: Lanes, barrier: BarrierId, count: u32, bytes: u32 },
+    /// Each lane counts `bytes` as delivered.
+    MbarrierCompleteBytes { at: At, lanes: Lanes, barrier: BarrierId, bytes: u32 },
+    /// The present phase ends.
+    MbarrierPhaseEnd { barrier: BarrierId },
+    /// These lanes test a phase. If it has not ended, they block or go round their loop.
+    MbarrierWait { at: At, lanes: Lanes, barrier: BarrierId, has_ended: bool },
+    /// The barrier's block has exited, and its loads have all landed. `last_issuer` is the warp
+    /// that issued the latest of those that were still in flight.
+    MbarrierRetired { exit: At, barrier: BarrierId, last_issuer: Option<usize> },
+
+    /// These lanes have met at a `__syncwarp`.
+    SyncWarp { warp: usize, lanes: Lanes },
+    /// A whole warp arrives at a named barrier; `__syncthreads` is number 0.
+    NamedBarrierArrive { warp: usize, id: u8 },
+    /// All have arrived. A `NamedBarrierLeave` follows for each warp that waited.
+    NamedBarrierOpen { block: usize, id: u8 },
+    /// These lanes go on from the named barrier that has just opened.
+    NamedBarrierLeave { warp: usize, lanes: Lanes, id: u8 },
+    /// `barrier.cluster.arrive`.
+    ClusterBarrierArrive { warp: usize, lanes: Lanes },
+    /// Every living thread of the cluster has arrived.
+    ClusterBarrierOpen,
+    /// These lanes go on from `barrier.cluster.wait`.
+    ClusterBarrierLeave { warp: usize, lanes: Lanes },
+}

@@ -1,0 +1,80 @@
+//! The trait for whatever watches a launch.
+
+use super::{Event, Reporter};
+use crate::context::Context;
+use crate::report::Report;
+
+/// Data on its way between blocks or into shared memory, which an observer may change.
+pub(crate) enum Payload<'a> {
+    /// The bytes of an [`Event::RemoteBytes`].
+    RemoteBytes(&'a mut [u8]),
+    /// The values before and after an [`Event::RemoteUpdate`].
+    RemoteUpdate { old: u64, new: &'a mut u64 },
+    /// What a load into this many `receivers` brings to one `block` of them.
+    Load {
+        receivers: u32,
+        block: usize,
+        bytes: &'a mut [u8],
+    },
+}
+
+/// Watches one cluster at a time. Each host thread has its own.
+///
+/// The engine is generic over its observer. Mark `observe` `#[inline(always)]` and keep its arms
+/// short: the match then folds away where each event is emitted, and an ignored event is free.
+pub(crate) trait Observer {
+    /// What it has gathered from a run of consecutive clusters.
+    type Output: Default + Send;
+
+    fn new(context: &Context<'_>) -> Self;
+
+    #[inline(always)]
+    fn observe(&mut self, _: &Event<'_>, _: &mut Self::Output, _: &mut Reporter<'_>) {}
+
+    /// May change data before it is delivered. Events show the data as it was sent.
+    #[inline(always)]
+    fn alter(&self, _: &mut Payload<'_>) {}
+
+    /// Adds the output of the clusters that come next. The total must not depend on how the
+    /// clusters were split between host threads.
+    fn merge(_earlier: &mut Self::Output, _later: Self::Output) {}
+
+    /// Puts the whole launch's output into its report.
+    fn finish(_: Self::Output, _: &mut Report) {}
+}
+
+/// Both observers, the first one first.
+impl<A: Observer, B: Observer> Observer for (A, B) {
+    type Output = (A::Output, B::Output);
+
+    fn new(context: &Context<'_>) -> Self {
+        (A::new(context), B::new(context))
+    }
+
+    #[inline(always)]
+    fn observe(
+        &mut self,
+        event: &Event<'_>,
+        output: &mut Self::Output,
+        reporter: &mut Reporter<'_>,
+    ) {
+        self.0.observe(event, &mut output.0, reporter);
+        self.1.observe(event, &mut output.1, reporter);
+    }
+
+    #[inline(always)]
+    fn alter(&self, payload: &mut Payload<'_>) {
+        self.0.alter(payload);
+        self.1.alter(payload);
+    }
+
+    fn merge(earlier: &mut Self::Output, later: Self::Output) {
+        A::merge(&mut earlier.0, later.0);
+        B::merge(&mut earlier.1, later.1);
+    }
+
+    fn finish(output: Self::Output, report: &mut Report) {
+        A::finish(output.0, report);
+        B::finish(output.1, report);
+    }
+}

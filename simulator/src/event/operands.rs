@@ -1,0 +1,77 @@
+//! The places, accesses and copies that events speak of.
+
+use std::ops::Range;
+
+use warpgrade_reference::tensor_map::MAX_RANK;
+
+use crate::descriptor::Descriptor;
+use crate::lanes::{self, Lanes};
+use crate::numeric::Reduction;
+use crate::ptx::Origin;
+
+/// Who is acting, and at which place in the source.
+#[derive(Clone, Copy)]
+pub(crate) struct At {
+    /// The index in the cluster.
+    pub warp: usize,
+    pub origin: Origin,
+}
+
+/// A block's rank, and an mbarrier's index there.
+pub(crate) type BarrierId = (u16, u16);
+
+/// An address, resolved to the memory that it is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Global(u64),
+    Shared {
+        block: usize,
+        offset: usize,
+    },
+    /// In the thread's own local memory.
+    Local(usize),
+    Param(usize),
+}
+
+/// Lanes whose accesses can be done as one: all at one address, or each after the one before.
+#[derive(Clone, Copy)]
+pub(crate) struct Piece {
+    pub place: Place,
+    pub lanes: Lanes,
+    /// The size of each lane's access.
+    pub size: usize,
+    /// From one lane to the next: 0 or `size`.
+    pub stride: usize,
+}
+
+impl Piece {
+    pub fn length(&self) -> usize {
+        self.size + self.stride * (self.lanes.count_ones() as usize - 1)
+    }
+
+    /// Each lane with its offset in the piece.
+    pub fn offsets(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let stride = self.stride;
+        lanes::each(self.lanes)
+            .zip(0..)
+            .map(move |(lane, n)| (lane, n * stride))
+    }
+}
+
+/// The end of a copy that is not its shared buffer.
+#[derive(Clone, Copy)]
+pub(crate) enum FarEnd {
+    Global(u64),
+    Shared { block: usize, offset: usize },
+    Tensor(Descriptor, [i32; MAX_RANK]),
+}
+
+/// A bulk or tensor copy, between a buffer in shared memory and its far end.
+#[derive(Clone)]
+pub(crate) struct Transfer {
+    pub far: FarEnd,
+    /// The shared buffer.
+    pub block: usize,
+    pub range: Range<usize>,
+    pub reduction: Option<Reduction>,
+}

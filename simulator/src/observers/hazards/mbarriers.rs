@@ -1,0 +1,221 @@
+//! The order that mbarriers give, and the hazards in setting them up and leaving them.
+
+use std::collections::VecDeque;
+use std::ops::Index;
+use std::rc::Rc;
+
+use super::clock::{Clock, Knowledge, Stamp};
+use super::shadow::IssuedLoad;
+use super::{HazardSearch, Warp};
+use crate::address::SharedAt;
+use crate::event::{At, BarrierId, Reporter};
+use crate::lanes::Lanes;
+use crate::ptx::Origin;
+use crate::report::HazardKind;
+
+/// A load that landed more phases ago than this is taken to be known to everyone.
+const REMEMBERED_PHASES: u64 = 4;
+
+/// A block's mbarriers, by their index.
+#[derive(Default)]
+pub(super) struct Mbarriers {
+    /// Those from `count` on are left from earlier blocks, for their allocations.
+    all: Vec<Mbarrier>,
+    count: usize,
+}
+
+impl Mbarriers {
+    pub fn reset(&mut self) {
+        self.count = 0;
+    }
+
+    /// Adds a barrier, if `index` is the next one.
+    fn introduce(&mut self, index: usize, offset: usize) {
+        if index == self.count {
+            self.count += 1;
+            if self.all.len() == index {
+                self.all.push(Mbarrier::default());
+            }
+            self.all[index].reset(offset);
+        }
+    }
+}
+
+impl Index<usize> for Mbarriers {
+    type Output = Mbarrier;
+
+    fn index(&self, index: usize) -> &Mbarrier {
+        &self.all[index]
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Mbarrier {
+    pub offset: usize,
+    /// Completed phases, counted on across initialisations.
+    completed: u64,
+    pub in_flight: VecDeque<Rc<IssuedLoad>>,
+    /// The latest load to land, and `completed` then, until some thread sees that phase end.
+    unseen_load: Option<(Origin, u64)>,
+    init_origin: Origin,
+    /// The initialisations that no use has come between. Any one of them will do.
+    initialisers: Vec<Stamp>,
+    is_used: bool,
+    arrivals: Clock,
+    released: Clock,
+    /// The successful waits at each recent value of `completed`.
+    waits: [Vec<Stamp>; REMEMBERED_PHASES as usize],
+}
+
+impl Mbarrier {
+    fn reset(&mut self, offset: usize) {
+        (self.offset, self.completed) = (offset, 0);
+        (self.is_used, self.unseen_load) = (true, None);
+        self.arrivals.clear();
+        self.released.clear();
+        self.waits.iter_mut().for_each(Vec::clear);
+    }
+
+    fn latest_waits(&mut self) -> &mut Vec<Stamp> {
+        &mut self.waits[(self.completed % REMEMBERED_PHASES) as usize]
+    }
+
+    pub fn land_load(&mut self) {
+        if let Some(load) = self.in_flight.pop_front() {
+            load.landed.set(Some(self.completed));
+            self.unseen_load = Some((load.origin, self.completed));
+        }
+    }
+
+    pub fn end_phase(&mut self) {
+        self.completed += 1;
+        self.released.copy_from(&self.arrivals);
+        self.latest_waits().clear();
+    }
+
+    /// Those of `lanes` that are not ordered after a wait which covers a load.
+    pub fn unaware_of_landing(
+        &self,
+        knowledge: &Knowledge,
+        lanes: Lanes,
+        landed: Option<u64>,
+    ) -> Lanes {
+        let Some(landed) = landed else { return lanes };
+        if self.completed - landed > REMEMBERED_PHASES {
+            return 0;
+        }
+        let waits = (landed + 1..=self.completed)
+            .flat_map(|n| &self.waits[(n % REMEMBERED_PHASES) as usize]);
+        unaware_of_all(knowledge, lanes, waits)
+    }
+}
+
+fn unaware_of_all<'a>(
+    knowledge: &Knowledge,
+    lanes: Lanes,
+    events: impl IntoIterator<Item = &'a Stamp>,
+) -> Lanes {
+    let mut events = events.into_iter();
+    let left = events.try_fold(lanes, |lanes, &event| {
+        Some(knowledge.unaware(lanes, event)).filter(|&left| left != 0)
+    });
+    left.unwrap_or(0)
+}
+
+/// Adds an event, unless its lanes have already done the same: the earliest is the one that counts.
+fn add_first(events: &mut Vec<Stamp>, event: Stamp) {
+    let own = events.iter().filter(|earlier| earlier.warp == event.warp);
+    if own.fold(event.lanes, |lanes, earlier| lanes & !earlier.lanes) != 0 {
+        events.push(event);
+    }
+}
+
+impl HazardSearch {
+    #[inline]
+    pub(super) fn mbarrier(&mut self, (block, index): BarrierId) -> &mut Mbarrier {
+        &mut self.blocks[usize::from(block)].mbarriers.all[usize::from(index)]
+    }
+
+    #[inline]
+    fn warp_and_mbarrier(
+        &mut self,
+        at: At,
+        (block, index): BarrierId,
+    ) -> (&mut Warp, &mut Mbarrier) {
+        let barriers = &mut self.blocks[usize::from(block)].mbarriers;
+        (
+            &mut self.warps[at.warp],
+            &mut barriers.all[usize::from(index)],
+        )
+    }
+
+    pub(super) fn initialise_mbarrier(
+        &mut self,
+        at: At,
+        lanes: Lanes,
+        id: BarrierId,
+        offset: usize,
+    ) {
+        let barriers = &mut self.blocks[usize::from(id.0)].mbarriers;
+        barriers.introduce(id.1.into(), offset);
+        let (warp, barrier) = self.warp_and_mbarrier(at, id);
+        if std::mem::take(&mut barrier.is_used) {
+            barrier.initialisers.clear();
+        }
+        add_first(&mut barrier.initialisers, warp.knowledge.now(lanes));
+        barrier.init_origin = at.origin;
+    }
+
+    pub(super) fn use_mbarrier(
+        &mut self,
+        at: At,
+        lanes: Lanes,
+        id: BarrierId,
+        reporter: &mut Reporter<'_>,
+    ) {
+        let (warp, barrier) = self.warp_and_mbarrier(at, id);
+        barrier.is_used = true;
+        if unaware_of_all(&warp.knowledge, lanes, &barrier.initialisers) == 0 {
+            return;
+        }
+        let block_of = |init: &Stamp| init.warp as usize / reporter.context.warps_per_block;
+        let is_remote = (barrier.initialisers.iter()).all(|init| block_of(init) != warp.block);
+        let remedy = if is_remote {
+            "the cluster"
+        } else {
+            "the block"
+        };
+        let shown = SharedAt(barrier.offset);
+        reporter.report(HazardKind::UninitialisedBarrier, at, barrier.init_origin, |who, there| {
+            format!("{who} uses the barrier at {shown} here, but nothing makes it wait for the initialisation {there}; synchronise {remedy} in between")
+        });
+    }
+
+    pub(super) fn release_to_mbarrier(&mut self, at: At, lanes: Lanes, id: BarrierId) {
+        let (warp, barrier) = self.warp_and_mbarrier(at, id);
+        warp.release(lanes, &mut barrier.arrivals);
+    }
+
+    pub(super) fn acquire_from_mbarrier(&mut self, at: At, lanes: Lanes, id: BarrierId) {
+        let (warp, barrier) = self.warp_and_mbarrier(at, id);
+        warp.knowledge.acquire(lanes, &barrier.released);
+        add_first(barrier.latest_waits(), warp.knowledge.now(lanes));
+        (barrier.unseen_load).take_if(|(_, landed)| *landed < barrier.completed);
+    }
+
+    /// The barrier's block has exited, so nobody will wait for its loads.
+    pub(super) fn retire_mbarrier(
+        &mut self,
+        exit: At,
+        id: BarrierId,
+        last_issuer: Option<usize>,
+        reporter: &mut Reporter<'_>,
+    ) {
+        if let Some((origin, _)) = self.mbarrier(id).unseen_load {
+            let warp = last_issuer.unwrap_or(exit.warp);
+            reporter.report(HazardKind::ExitWithCopiesInFlight, At { warp, origin }, exit.origin, |_, there| {
+                format!("no thread waits for the TMA load that starts here before the block exits {there}")
+            });
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The observers of the engine's events. To add one, implement
+//! [`Observer`](crate::event::Observer) in a file here and name it in [`All`].
+
+mod byte_counts;
+mod hazards;
+mod tampering;
+
+/// The observers of every launch, as nested pairs.
+pub(crate) type All = (
+    hazards::HazardSearch,
+    (byte_counts::ByteCounts, tampering::Tampering),
+);
