@@ -4,12 +4,12 @@ use warpgrade_reference::text::grouped;
 
 use super::Step;
 use super::cluster::Cluster;
-use super::warp::{Poll, Strand};
+use super::warp::{LaneGroup, Poll};
 use crate::address::{
     LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, SharedAt, window_of,
 };
 use crate::decode::op::{Access, Address, Register, Source, Space};
-use crate::event::{At, Event, Observer, Payload, Piece, Place};
+use crate::event::{At, Coalesced, Event, Observer, Payload, Place};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::{MemoryError, Reader, Touched, Writer};
 use crate::numeric::{Integer, from_bytes, to_bytes};
@@ -60,22 +60,22 @@ impl<O: Observer> Cluster<'_, O> {
                 Place::Local(offset) => format!("local+{offset:#x}"),
                 Place::Param(offset) => format!("byte {offset} of the parameters"),
             };
-            let deed = format!("uses {shown} here, which must be a multiple of {align} bytes");
+            let what = format!("uses {shown} here, which must be a multiple of {align} bytes");
             return Err(self.fault(
                 at,
                 FaultKind::MisalignedAddress,
                 Some(HazardKind::Misaligned),
-                &deed,
+                &what,
             ));
         }
         match place {
             Place::Shared { block, offset } => self.check_shared(at, block, offset, length)?,
             Place::Local(offset) if (offset + length) as u64 > self.context.code.local_bytes => {
-                let deed = "indexes past the end of a local array";
+                let what = "indexes past the end of a local array";
                 self.report(HazardKind::OutOfBounds, at, None, |who, _| {
-                    format!("{who} {deed} here")
+                    format!("{who} {what} here")
                 });
-                return Err(self.undefined(at, deed));
+                return Err(self.undefined(at, what));
             }
             Place::Param(offset) if offset + length > self.context.launch.parameters.len() => {
                 return Err(self.undefined(at, "reads past the kernel's parameters"));
@@ -89,9 +89,9 @@ impl<O: Observer> Cluster<'_, O> {
         let (context, hazard) = (self.context, HazardKind::OutOfBounds);
         let Some(target) = self.blocks.get(block) else {
             let size = self.blocks.len();
-            let deed =
+            let what =
                 format!("uses the shared memory of rank {block} here, in a cluster of {size}");
-            return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &deed));
+            return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what));
         };
         if target.live_warps == 0 {
             self.report(hazard, at, None, |who, _| {
@@ -99,7 +99,7 @@ impl<O: Observer> Cluster<'_, O> {
             });
         }
         if offset < RESERVED_SHARED as usize || offset + length > context.shared_end {
-            let deed = || {
+            let what = || {
                 let owned = grouped((context.shared_end - RESERVED_SHARED as usize) as u64);
                 let (length, start) = (grouped(length as u64), SharedAt(offset));
                 format!(
@@ -107,9 +107,9 @@ impl<O: Observer> Cluster<'_, O> {
                 )
             };
             if offset + length > context.shared_allocated {
-                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &deed()));
+                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what()));
             }
-            self.report(hazard, at, None, |who, _| format!("{who} {}", deed()));
+            self.report(hazard, at, None, |who, _| format!("{who} {}", what()));
         }
         Ok(())
     }
@@ -145,9 +145,9 @@ impl<O: Observer> Cluster<'_, O> {
                 return Ok(());
             }
             Err(MemoryError::Unmapped { address }) => {
-                let deed =
+                let what =
                     format!("{verb} address {address:#x} here, which lies outside every buffer");
-                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &deed));
+                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what));
             }
             Err(MemoryError::NotKept { .. }) => {
                 "the intermediate values that this kernel reads back"
@@ -157,29 +157,29 @@ impl<O: Observer> Cluster<'_, O> {
         Err(Box::new(Outcome::Limit(Limit::Memory { what })))
     }
 
-    /// Finds the longest piece that starts with the lowest of `lanes`.
-    pub fn next_piece(
+    /// Finds the longest coalesced access that starts with the lowest of `lanes`.
+    pub fn next_coalesced(
         &mut self,
         at: At,
         address: Address,
         lanes: Lanes,
         size: usize,
-    ) -> Step<Piece> {
+    ) -> Step<Coalesced> {
         let first = lanes::first(lanes);
         let start = self.address_in(at, address, first);
         let registers = &self.warps[at.warp].registers;
-        let mut piece = Piece {
+        let mut access = Coalesced {
             place: self.place(at, address.space, start),
             lanes: 1 << first,
             size,
             stride: 0,
         };
         // Each lane has its own local memory, so those accesses never combine.
-        let may_combine = !matches!(piece.place, Place::Local(_));
+        let may_combine = !matches!(access.place, Place::Local(_));
         if may_combine && registers.uniform(address.base, lanes).is_some() {
-            piece.lanes = lanes;
+            access.lanes = lanes;
         } else if may_combine {
-            piece.stride = size;
+            access.stride = size;
             let spare = &mut [0; WARP_SIZE];
             let bases = registers.gather(address.base, lanes, spare);
             let mut next = bases[first];
@@ -188,12 +188,12 @@ impl<O: Observer> Cluster<'_, O> {
                 if bases[lane] != next {
                     break;
                 }
-                piece.lanes |= 1 << lane;
+                access.lanes |= 1 << lane;
             }
         }
-        self.charge(2 + u64::from(piece.lanes.count_ones()) / 2);
-        self.locate(at, address.space, start, piece.length(), size)?;
-        Ok(piece)
+        self.charge(2 + u64::from(access.lanes.count_ones()) / 2);
+        self.locate(at, address.space, start, access.length(), size)?;
+        Ok(access)
     }
 
     /// `bytes` pass from one block's shared memory to another's.
@@ -203,20 +203,20 @@ impl<O: Observer> Cluster<'_, O> {
     }
 
     #[inline(always)]
-    pub fn emit_read(&mut self, at: At, piece: Piece, is_signal: bool) {
+    pub fn emit_read(&mut self, at: At, access: Coalesced, is_signal: bool) {
         self.emit(Event::Access {
             at,
-            piece,
+            access,
             is_write: false,
             is_signal,
         });
     }
 
     #[inline(always)]
-    pub fn emit_write(&mut self, at: At, piece: Piece, is_signal: bool) {
+    pub fn emit_write(&mut self, at: At, access: Coalesced, is_signal: bool) {
         self.emit(Event::Access {
             at,
-            piece,
+            access,
             is_write: true,
             is_signal,
         });
@@ -244,16 +244,16 @@ impl<O: Observer> Cluster<'_, O> {
         &mut self.warps[warp].local[lane * size..][..size]
     }
 
-    pub fn read(&mut self, at: At, piece: Piece, bytes: &mut [u8], reader: Reader) -> Step {
+    pub fn read(&mut self, at: At, access: Coalesced, bytes: &mut [u8], reader: Reader) -> Step {
         let length = bytes.len();
-        match piece.place {
+        match access.place {
             Place::Global(address) => self.read_global(at, address, bytes, reader)?,
             Place::Shared { block, offset } => {
                 bytes.copy_from_slice(self.blocks[block].bytes(offset..offset + length));
             }
             Place::Local(offset) => {
                 bytes.copy_from_slice(
-                    &self.local(at.warp, lanes::first(piece.lanes))[offset..][..length],
+                    &self.local(at.warp, lanes::first(access.lanes))[offset..][..length],
                 );
             }
             Place::Param(offset) => {
@@ -263,14 +263,14 @@ impl<O: Observer> Cluster<'_, O> {
         Ok(())
     }
 
-    pub fn write(&mut self, at: At, piece: Piece, bytes: &[u8], writer: Writer) -> Step {
-        let target = match piece.place {
+    pub fn write(&mut self, at: At, access: Coalesced, bytes: &[u8], writer: Writer) -> Step {
+        let target = match access.place {
             Place::Global(address) => return self.write_global(at, address, bytes, writer),
             Place::Shared { block, offset } => {
                 self.blocks[block].bytes_mut(offset..offset + bytes.len())
             }
             Place::Local(offset) => {
-                &mut self.local(at.warp, lanes::first(piece.lanes))[offset..][..bytes.len()]
+                &mut self.local(at.warp, lanes::first(access.lanes))[offset..][..bytes.len()]
             }
             Place::Param(_) => return Err(self.undefined(at, "writes to a kernel parameter")),
         };
@@ -281,9 +281,9 @@ impl<O: Observer> Cluster<'_, O> {
         Ok(())
     }
 
-    pub fn note_poll(&mut self, at: At, strand: &mut Strand, place: Place) {
+    pub fn note_poll(&mut self, at: At, group: &mut LaneGroup, place: Place) {
         let (origin, barrier) = (at.origin, None);
-        (strand.poll, strand.has_polled) = (Some(Poll { origin, barrier }), true);
+        (group.poll, group.has_polled) = (Some(Poll { origin, barrier }), true);
         if let Place::Global(_) = place {
             self.polled_global_at = Some(self.changes);
         }
@@ -292,7 +292,7 @@ impl<O: Observer> Cluster<'_, O> {
     pub fn load(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         mut lanes: Lanes,
         load: &Access<Register>,
     ) -> Step {
@@ -303,26 +303,27 @@ impl<O: Observer> Cluster<'_, O> {
         };
         let mut buffer = [0; WARP_BYTES];
         while lanes != 0 {
-            let piece = self.next_piece(at, load.address, lanes, width * load.elements.len())?;
-            lanes &= !piece.lanes;
-            self.read(at, piece, &mut buffer[..piece.length()], Reader::Ordinary)?;
-            self.emit_read(at, piece, load.signals);
-            self.cross_if_remote(at, piece.place, &mut buffer[..piece.length()]);
+            let access =
+                self.next_coalesced(at, load.address, lanes, width * load.elements.len())?;
+            lanes &= !access.lanes;
+            self.read(at, access, &mut buffer[..access.length()], Reader::Ordinary)?;
+            self.emit_read(at, access, load.signals);
+            self.cross_if_remote(at, access.place, &mut buffer[..access.length()]);
             if load.signals {
-                self.note_poll(at, strand, piece.place);
+                self.note_poll(at, group, access.place);
             }
             let registers = &mut self.warps[at.warp].registers;
             for (&to, within) in load.elements.iter().zip((0..).step_by(width)) {
                 let value =
                     |offset: usize| element.extend(from_bytes(&buffer[offset + within..][..width]));
-                if piece.length() == piece.size {
-                    registers.set(to, piece.lanes, value(0));
+                if access.length() == access.size {
+                    registers.set(to, access.lanes, value(0));
                 } else {
                     let mut values = [0; WARP_SIZE];
-                    piece
+                    access
                         .offsets()
                         .for_each(|(lane, offset)| values[lane] = value(offset));
-                    registers.scatter(to, piece.lanes, &values);
+                    registers.scatter(to, access.lanes, &values);
                 }
             }
         }
@@ -333,19 +334,20 @@ impl<O: Observer> Cluster<'_, O> {
         let width = store.element_bytes;
         let mut buffer = [0; WARP_BYTES];
         while lanes != 0 {
-            let piece = self.next_piece(at, store.address, lanes, width * store.elements.len())?;
-            lanes &= !piece.lanes;
+            let access =
+                self.next_coalesced(at, store.address, lanes, width * store.elements.len())?;
+            lanes &= !access.lanes;
             let registers = &self.warps[at.warp].registers;
             for (&from, within) in store.elements.iter().zip((0..).step_by(width)) {
                 let spare = &mut [0; WARP_SIZE];
-                let values = registers.gather(from, piece.lanes, spare);
-                for (lane, offset) in piece.offsets() {
+                let values = registers.gather(from, access.lanes, spare);
+                for (lane, offset) in access.offsets() {
                     to_bytes(values[lane], &mut buffer[offset + within..][..width]);
                 }
             }
-            self.cross_if_remote(at, piece.place, &mut buffer[..piece.length()]);
-            self.write(at, piece, &buffer[..piece.length()], Writer::Store)?;
-            self.emit_write(at, piece, store.signals);
+            self.cross_if_remote(at, access.place, &mut buffer[..access.length()]);
+            self.write(at, access, &buffer[..access.length()], Writer::Store)?;
+            self.emit_write(at, access, store.signals);
         }
         Ok(())
     }
@@ -362,11 +364,11 @@ impl<O: Observer> Cluster<'_, O> {
             let bytes = &mut [0; 16][..size];
             let read = (self.warps[at.warp].registers.get(read, lane) as u32 as usize).min(size);
             if read > 0 {
-                let source = self.next_piece(at, *from, 1 << lane, size)?;
+                let source = self.next_coalesced(at, *from, 1 << lane, size)?;
                 self.read(at, source, &mut bytes[..read], Reader::Ordinary)?;
                 self.emit_read(at, source, false);
             }
-            let target = self.next_piece(at, *to, 1 << lane, size)?;
+            let target = self.next_coalesced(at, *to, 1 << lane, size)?;
             self.write(at, target, bytes, Writer::Store)?;
             self.emit_write(at, target, false);
         }

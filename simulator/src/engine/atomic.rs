@@ -2,34 +2,34 @@
 
 use super::Step;
 use super::cluster::Cluster;
-use super::warp::Strand;
+use super::warp::LaneGroup;
 use crate::address::RESERVED_SHARED;
 use crate::decode::op::{Atomic, SINK};
-use crate::event::{At, Event, Observer, Payload, Piece, Place};
+use crate::event::{At, Coalesced, Event, Observer, Payload, Place};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::{Reader, Writer};
 use crate::numeric::{from_bytes, to_bytes};
 
 impl<O: Observer> Cluster<'_, O> {
-    pub fn atomic(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Step {
+    pub fn atomic(&mut self, at: At, group: &mut LaneGroup, atomic: &Atomic) -> Step {
         let size = atomic.reduction.element.bytes();
-        for lane in lanes::each(self.plain_shared_atomics(at, strand, atomic)) {
-            let piece = self.next_piece(at, atomic.address, 1 << lane, size)?;
+        for lane in lanes::each(self.plain_shared_atomics(at, group, atomic)) {
+            let access = self.next_coalesced(at, atomic.address, 1 << lane, size)?;
             let bytes = &mut [0; 8][..size];
-            self.read(at, piece, bytes, Reader::Atomic)?;
-            self.emit_read(at, piece, true);
+            self.read(at, access, bytes, Reader::Atomic)?;
+            self.emit_read(at, access, true);
             let (old, registers) = (from_bytes(bytes), &mut self.warps[at.warp].registers);
             let [operand, swap] = atomic.operands.map(|source| registers.get(source, lane));
             registers.set(atomic.to, 1 << lane, old);
-            let new = self.updated(at, atomic, piece.place, [old, operand, swap]);
+            let new = self.updated(at, atomic, access.place, [old, operand, swap]);
             to_bytes(new, bytes);
             let changes = self.changes;
-            self.write(at, piece, bytes, Writer::Atomic)?;
-            self.emit_write(at, piece, true);
+            self.write(at, access, bytes, Writer::Atomic)?;
+            self.emit_write(at, access, true);
             // An atomic that changes nothing is how a lock is polled.
             if new == old && atomic.to != SINK {
                 self.changes = changes;
-                self.note_poll(at, strand, piece.place);
+                self.note_poll(at, group, access.place);
             }
         }
         Ok(())
@@ -57,8 +57,8 @@ impl<O: Observer> Cluster<'_, O> {
 
     /// Does the leading lanes whose atomics on shared memory cannot fault, faster, since that
     /// is where a histogram spends its time. Returns the other lanes.
-    fn plain_shared_atomics(&mut self, at: At, strand: &mut Strand, atomic: &Atomic) -> Lanes {
-        let (mut left, size) = (strand.lanes, atomic.reduction.element.bytes());
+    fn plain_shared_atomics(&mut self, at: At, group: &mut LaneGroup, atomic: &Atomic) -> Lanes {
+        let (mut left, size) = (group.lanes, atomic.reduction.element.bytes());
         let first = self.address_in(at, atomic.address, lanes::first(left));
         let is_shared = matches!(
             self.place(at, atomic.address.space, first),
@@ -89,24 +89,24 @@ impl<O: Observer> Cluster<'_, O> {
                 break;
             }
             olds[lane] = from_bytes(self.blocks[block].bytes(offset..offset + size));
-            let piece = Piece {
+            let access = Coalesced {
                 place,
                 lanes: 1 << lane,
                 size,
                 stride: 0,
             };
-            self.emit_read(at, piece, true);
+            self.emit_read(at, access, true);
             let new = self.updated(at, atomic, place, [olds[lane], operands[lane], swaps[lane]]);
             if new != olds[lane] {
                 to_bytes(new, self.blocks[block].bytes_mut(offset..offset + size));
                 self.changes += 1;
             } else if atomic.to != SINK {
-                self.note_poll(at, strand, place);
+                self.note_poll(at, group, place);
             }
-            self.emit_write(at, piece, true);
+            self.emit_write(at, access, true);
             left &= !(1 << lane);
         }
-        let done = strand.lanes & !left;
+        let done = group.lanes & !left;
         if done != 0 {
             self.warps[at.warp]
                 .registers

@@ -2,7 +2,7 @@
 
 use super::Step;
 use super::cluster::Cluster;
-use super::warp::{State, Strand};
+use super::warp::{LaneGroup, State};
 use crate::decode::op::{Action, NAMED_BARRIERS, NamedBarrier};
 use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
@@ -46,44 +46,44 @@ impl ClusterBarrier {
 }
 
 impl<'a, O: Observer> Cluster<'a, O> {
-    fn named_barrier_at(&self, strand: &Strand) -> Option<&'a NamedBarrier> {
-        match &self.context.code.ops[strand.pc as usize].action {
+    fn named_barrier_at(&self, group: &LaneGroup) -> Option<&'a NamedBarrier> {
+        match &self.context.code.ops[group.pc as usize].action {
             Action::NamedBarrier(barrier) => Some(barrier),
             _ => None,
         }
     }
 
-    pub fn reach_barrier(&mut self, at: At, strand: &mut Strand, barrier: &NamedBarrier) -> Step {
+    pub fn reach_barrier(&mut self, at: At, group: &mut LaneGroup, barrier: &NamedBarrier) -> Step {
         let warp = &mut self.warps[at.warp];
-        let id = warp.registers.get(barrier.id, lanes::first(strand.lanes)) as u32;
+        let id = warp.registers.get(barrier.id, lanes::first(group.lanes)) as u32;
         if id as usize >= NAMED_BARRIERS {
             return Err(
                 self.undefined(at, &format!("uses named barrier {id}, of {NAMED_BARRIERS}"))
             );
         }
-        warp.hold(strand, strand.lanes, State::Assembling(id as u8));
-        self.settle_assembly(at)
+        warp.hold(group, group.lanes, State::AwaitingOwnWarp(id as u8));
+        self.arrive_if_whole_warp(at)
     }
 
     /// If all the warp's lanes are now at one named barrier, the warp arrives there.
-    pub fn settle_assembly(&mut self, at: At) -> Step {
-        let strands = &self.warps[at.warp].strands;
-        let Some(&state @ State::Assembling(id)) = strands.first().map(|strand| &strand.state)
+    pub fn arrive_if_whole_warp(&mut self, at: At) -> Step {
+        let groups = &self.warps[at.warp].groups;
+        let Some(&state @ State::AwaitingOwnWarp(id)) = groups.first().map(|group| &group.state)
         else {
             return Ok(());
         };
-        if strands.iter().any(|strand| strand.state != state) {
+        if groups.iter().any(|group| group.state != state) {
             return Ok(());
         }
-        for index in 0..strands.len() {
-            let Some(barrier) = self.named_barrier_at(&self.warps[at.warp].strands[index]) else {
+        for index in 0..groups.len() {
+            let Some(barrier) = self.named_barrier_at(&self.warps[at.warp].groups[index]) else {
                 continue;
             };
             let warp = &mut self.warps[at.warp];
-            let strand = &mut warp.strands[index];
+            let group = &mut warp.groups[index];
             let threads = barrier
                 .threads
-                .map(|n| warp.registers.get(n, lanes::first(strand.lanes)) as u32 as usize);
+                .map(|n| warp.registers.get(n, lanes::first(group.lanes)) as u32 as usize);
             if threads.is_some_and(|threads| threads == 0 || threads % WARP_SIZE != 0) {
                 return Err(self.undefined(
                     at,
@@ -93,13 +93,13 @@ impl<'a, O: Observer> Cluster<'a, O> {
             let round = &mut self.blocks[warp.block].named.0[usize::from(id)];
             round.needed = threads.map(|threads| threads / WARP_SIZE);
             if let Some((_, predicate, _)) = barrier.vote {
-                round.voters += strand.lanes.count_ones();
-                round.in_favour += warp.registers.truth(predicate, strand.lanes).count_ones();
+                round.voters += group.lanes.count_ones();
+                round.in_favour += warp.registers.truth(predicate, group.lanes).count_ones();
             }
             if barrier.waits {
-                strand.state = State::AtBarrier(id);
+                group.state = State::AtBarrier(id);
             } else {
-                strand.resume_after();
+                group.resume_after();
                 self.changes += 1;
             }
         }
@@ -129,19 +129,19 @@ impl<'a, O: Observer> Cluster<'a, O> {
         for index in rank * count..(rank + 1) * count {
             let warp = &mut self.warps[index];
             let mut freed = 0;
-            for strand in warp
-                .strands
+            for group in warp
+                .groups
                 .iter_mut()
                 .filter(|s| s.state == State::AtBarrier(id))
             {
-                if let Action::NamedBarrier(barrier) = &ops[strand.pc as usize].action
+                if let Action::NamedBarrier(barrier) = &ops[group.pc as usize].action
                     && let Some((vote, _, to)) = barrier.vote
                 {
                     warp.registers
-                        .set(to, strand.lanes, vote.result(in_favour, voters));
+                        .set(to, group.lanes, vote.result(in_favour, voters));
                 }
-                freed |= strand.lanes;
-                strand.resume_after();
+                freed |= group.lanes;
+                group.resume_after();
             }
             if freed != 0 {
                 self.emit(Event::NamedBarrierLeave {
@@ -170,14 +170,14 @@ impl<'a, O: Observer> Cluster<'a, O> {
         Ok(())
     }
 
-    pub fn wait_in_cluster(&mut self, at: At, strand: &mut Strand) {
+    pub fn wait_in_cluster(&mut self, at: At, group: &mut LaneGroup) {
         let warp = &mut self.warps[at.warp];
-        if warp.in_cluster_round & strand.lanes != 0 {
-            warp.hold(strand, strand.lanes, State::AtClusterBarrier);
+        if warp.in_cluster_round & group.lanes != 0 {
+            warp.hold(group, group.lanes, State::AtClusterBarrier);
         } else {
             self.emit(Event::ClusterBarrierLeave {
                 warp: at.warp,
-                lanes: strand.lanes,
+                lanes: group.lanes,
             });
         }
     }
@@ -199,11 +199,11 @@ impl<'a, O: Observer> Cluster<'a, O> {
         self.emit(Event::ClusterBarrierOpen);
         for warp in 0..self.warps.len() {
             self.warps[warp].in_cluster_round = 0;
-            for index in 0..self.warps[warp].strands.len() {
-                let strand = &mut self.warps[warp].strands[index];
-                if strand.state == State::AtClusterBarrier {
-                    strand.resume_after();
-                    let lanes = strand.lanes;
+            for index in 0..self.warps[warp].groups.len() {
+                let group = &mut self.warps[warp].groups[index];
+                if group.state == State::AtClusterBarrier {
+                    group.resume_after();
+                    let lanes = group.lanes;
                     self.emit(Event::ClusterBarrierLeave { warp, lanes });
                 }
             }

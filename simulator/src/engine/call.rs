@@ -2,7 +2,7 @@
 
 use super::cluster::Cluster;
 use super::step::Flow;
-use super::warp::{State, Strand};
+use super::warp::{LaneGroup, State};
 use super::{Step, printf};
 use crate::decode::op::{Pc, Register, Slot, Source, Space};
 use crate::event::{At, Observer, Place};
@@ -64,32 +64,32 @@ impl<O: Observer> Cluster<'_, O> {
     pub fn call(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         callee: Source,
         arguments: &[Slot],
     ) -> Step<Flow> {
         let warp = &mut self.warps[at.warp];
-        let (address, lanes) = warp.registers.leading(callee, strand.lanes);
+        let (address, lanes) = warp.registers.leading(callee, group.lanes);
         let Some(callee) = self.context.code.callees.get(&address) else {
             return Err(self.unsupported(at, "a call to this address"));
         };
         if warp.registers.truth(Source::Register(callee.link), lanes) != 0 {
             return Err(self.unsupported(at, "recursion"));
         }
-        if lanes != strand.lanes {
-            warp.hold(strand, strand.lanes & !lanes, State::Ready);
+        if lanes != group.lanes {
+            warp.hold(group, group.lanes & !lanes, State::Ready);
         }
         warp.registers
-            .set(callee.link, lanes, u64::from(strand.pc) + 1);
+            .set(callee.link, lanes, u64::from(group.pc) + 1);
         self.copy_slots(at.warp, lanes, arguments, &callee.parameters);
         Ok(Flow::Jump(callee.entry))
     }
 
-    pub fn return_from_call(&mut self, at: At, strand: &mut Strand, link: Register) -> Flow {
+    pub fn return_from_call(&mut self, at: At, group: &mut LaneGroup, link: Register) -> Flow {
         let warp = &mut self.warps[at.warp];
-        let (target, lanes) = warp.registers.leading(Source::Register(link), strand.lanes);
-        if lanes != strand.lanes {
-            warp.part(strand, strand.lanes & !lanes, strand.pc, State::Ready);
+        let (target, lanes) = warp.registers.leading(Source::Register(link), group.lanes);
+        if lanes != group.lanes {
+            warp.split_off(group, group.lanes & !lanes, group.pc, State::Ready);
         }
         warp.registers.set(link, lanes, 0);
         Flow::Jump(target as Pc)
@@ -131,10 +131,10 @@ impl<O: Observer> Cluster<'_, O> {
             },
             address,
         );
-        let deed = format!(
+        let what = format!(
             "fails the assertion `{}` here",
             String::from_utf8_lossy(&text)
         );
-        self.fault(at, FaultKind::Assert, None, &deed)
+        self.fault(at, FaultKind::Assert, None, &what)
     }
 }

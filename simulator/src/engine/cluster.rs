@@ -5,7 +5,7 @@ use super::barrier::ClusterBarrier;
 use super::block::Block;
 use super::output::Output;
 use super::stall::Stall;
-use super::warp::Warp;
+use super::warp::{LaneGroup, Warp};
 use crate::address::RANK_SHIFT;
 use crate::context::{Context, WarpName, coordinates};
 use crate::decode::op::SHARED_BASE;
@@ -15,11 +15,11 @@ use crate::ptx::Origin;
 use crate::report::{Fault, FaultKind, HazardKind, Limit, Outcome};
 
 /// Warps that keep busy must not hold up loads and joins for ever.
-const ROUNDS_BETWEEN_RELIEFS: u32 = 4096;
+const MOST_BUSY_ROUNDS: u32 = 4096;
 
 /// How a cluster's run ended, when nothing went wrong.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rest {
+pub(super) enum Stop {
     Finished,
     /// It is polling global memory; if `is_stuck`, only another cluster can free it.
     Waiting {
@@ -116,7 +116,7 @@ impl<'a, O: Observer> Cluster<'a, O> {
     }
 
     /// Runs until the end, or until `output.steps` passes `allowance` or `should_stop` says so.
-    pub fn run(&mut self, allowance: u64, should_stop: impl Fn() -> bool) -> Step<Rest> {
+    pub fn run(&mut self, allowance: u64, should_stop: impl Fn() -> bool) -> Step<Stop> {
         self.stall = Stall::default();
         let mut busy_rounds = 0;
         while self.live_warps > 0 {
@@ -125,38 +125,38 @@ impl<'a, O: Observer> Cluster<'a, O> {
             }
             let mut has_run = false;
             for warp in 0..self.warps.len() {
-                let mut fuel = self.turn_length;
-                while fuel > 0
-                    && let Some(mut strand) = self.warps[warp].take_ready(self.changes)
+                let mut turn_left = self.turn_length;
+                while turn_left > 0
+                    && let Some(mut group) = self.warps[warp].take_ready(self.changes)
                 {
                     has_run = true;
-                    self.run_strand(warp, &mut strand, &mut fuel)?;
+                    self.run_group(warp, &mut group, &mut turn_left)?;
                     if self.output.steps > allowance {
                         let budget = self.context.launch.step_budget;
-                        let site = self.context.program.site(self.origin_at(&strand));
+                        let site = self.context.program.site(self.origin_at(&group));
                         return Err(Box::new(Outcome::Limit(Limit::StepBudget { budget, site })));
                     }
-                    if strand.lanes != 0 {
-                        self.warps[warp].strands.push(strand);
+                    if group.lanes != 0 {
+                        self.warps[warp].groups.push(group);
                     }
                 }
             }
             self.charge(self.warps.len() as u64 / 4);
             busy_rounds = if has_run { busy_rounds + 1 } else { 0 };
-            let rest = match busy_rounds % ROUNDS_BETWEEN_RELIEFS {
-                0 if has_run => self.relieve_busy()?,
-                0 => self.relieve_stall()?,
+            let stop = match busy_rounds % MOST_BUSY_ROUNDS {
+                0 if has_run => self.interrupt_busy_warps()?,
+                0 => self.resolve_stall()?,
                 _ => None,
             };
-            if let Some(rest) = rest {
-                return Ok(rest);
+            if let Some(stop) = stop {
+                return Ok(stop);
             }
         }
-        Ok(Rest::Finished)
+        Ok(Stop::Finished)
     }
 
-    pub fn origin_at(&self, strand: &super::warp::Strand) -> Origin {
-        self.context.code.ops.get(strand.pc as usize)?.origin
+    pub fn origin_at(&self, group: &LaneGroup) -> Origin {
+        self.context.code.ops.get(group.pc as usize)?.origin
     }
 
     #[inline]
@@ -187,16 +187,16 @@ impl<'a, O: Observer> Cluster<'a, O> {
         reporter.report(kind, at, other, message);
     }
 
-    /// `deed` continues a sentence that starts with the warp's name.
+    /// `what` continues a sentence that starts with the warp's name.
     #[cold]
     pub fn fault(
         &mut self,
         at: At,
         kind: FaultKind,
         hazard: Option<HazardKind>,
-        deed: &str,
+        what: &str,
     ) -> Box<Outcome> {
-        let message = format!("{} {deed}", self.who(at.warp));
+        let message = format!("{} {what}", self.who(at.warp));
         if let Some(hazard) = hazard {
             self.report(hazard, at, None, |_, _| message.clone());
         }
@@ -214,10 +214,10 @@ impl<'a, O: Observer> Cluster<'a, O> {
         Box::new(Outcome::Limit(Limit::Unsupported { what, site }))
     }
 
-    /// `deed` continues a sentence that starts with the warp's name.
+    /// `what` continues a sentence that starts with the warp's name.
     #[cold]
-    pub fn undefined(&self, at: At, deed: &str) -> Box<Outcome> {
-        let what = format!("{} {deed}", self.who(at.warp));
+    pub fn undefined(&self, at: At, what: &str) -> Box<Outcome> {
+        let what = format!("{} {what}", self.who(at.warp));
         let site = self.context.program.site(at.origin);
         Box::new(Outcome::Limit(Limit::Undefined { what, site }))
     }

@@ -1,13 +1,13 @@
 //! Shuffles, votes and the other operations for which a warp's lanes wait for each other.
 
 use super::cluster::Cluster;
-use super::warp::{State, Strand};
+use super::warp::{LaneGroup, State};
 use crate::decode::op::{Action, Collective, CollectiveKind, Shuffle};
 use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 
-/// Some lanes, and the operation at which they are. Those of one gathering may be at several.
-type Party<'a> = (Lanes, &'a Collective);
+/// Some lanes, and the operation at which they are. Those of one collective may be at several.
+type Participants<'a> = (Lanes, &'a Collective);
 
 /// The lane to read from, and whether it lies within the caller's segment.
 fn shuffle_source(mode: Shuffle, lane: usize, operand: u64, control: u64) -> (usize, bool) {
@@ -69,51 +69,53 @@ fn result(
 }
 
 impl<O: Observer> Cluster<'_, O> {
-    pub fn gather(&mut self, at: At, strand: &mut Strand, collective: &Collective) {
+    pub fn reach_collective(&mut self, at: At, group: &mut LaneGroup, collective: &Collective) {
         let warp = &mut self.warps[at.warp];
-        let mut members = strand.lanes;
-        let mut left = strand.lanes;
+        let mut members = group.lanes;
+        let mut left = group.lanes;
         while left != 0 {
             let (mask, lanes) = warp.registers.leading(collective.members, left);
             members |= mask as Lanes;
             left &= !lanes;
         }
-        if members & warp.alive == strand.lanes {
-            self.run_collective(at.warp, &[(strand.lanes, collective)]);
+        if members & warp.alive == group.lanes {
+            self.run_collective(at.warp, &[(group.lanes, collective)]);
         } else {
-            warp.hold(strand, strand.lanes, State::Gathering(members));
-            self.settle_gatherings(at.warp);
+            warp.hold(group, group.lanes, State::AtCollective(members));
+            self.run_ready_collectives(at.warp);
         }
     }
 
     /// Runs each collective operation whose lanes have all come.
-    pub fn settle_gatherings(&mut self, index: usize) {
+    pub fn run_ready_collectives(&mut self, index: usize) {
         let ops = &self.context.code.ops;
-        for candidate in 0..self.warps[index].strands.len() {
+        for candidate in 0..self.warps[index].groups.len() {
             let warp = &mut self.warps[index];
-            let State::Gathering(members) = warp.strands[candidate].state else {
+            let State::AtCollective(members) = warp.groups[candidate].state else {
                 continue;
             };
-            let belongs = |strand: &Strand| matches!(strand.state, State::Gathering(own) if own & !members == 0);
+            let belongs = |group: &LaneGroup| matches!(group.state, State::AtCollective(own) if own & !members == 0);
             if members & warp.alive & !warp.lanes_where(belongs) != 0 {
                 continue;
             }
-            let mut parties = Vec::new();
-            for strand in warp.strands.iter_mut().filter(|strand| belongs(strand)) {
-                if let Action::Collective(collective) = &ops[strand.pc as usize].action {
-                    parties.push((strand.lanes, &**collective));
+            let mut participants = Vec::new();
+            for group in warp.groups.iter_mut().filter(|group| belongs(group)) {
+                if let Action::Collective(collective) = &ops[group.pc as usize].action {
+                    participants.push((group.lanes, &**collective));
                 }
-                strand.resume_after();
+                group.resume_after();
             }
-            self.run_collective(index, &parties);
+            self.run_collective(index, &participants);
         }
     }
 
-    fn run_collective(&mut self, warp: usize, parties: &[Party<'_>]) {
-        let present = parties.iter().fold(0, |all, party| all | party.0);
-        if parties
+    fn run_collective(&mut self, warp: usize, participants: &[Participants<'_>]) {
+        let present = participants
             .iter()
-            .all(|party| matches!(party.1.kind, CollectiveKind::Sync))
+            .fold(0, |all, participant| all | participant.0);
+        if participants
+            .iter()
+            .all(|participant| matches!(participant.1.kind, CollectiveKind::Sync))
         {
             self.emit(Event::SyncWarp {
                 warp,
@@ -123,12 +125,13 @@ impl<O: Observer> Cluster<'_, O> {
         }
         let registers = &mut self.warps[warp].registers;
         // A shuffle from a lane that takes no part gets whatever its register holds.
-        let mut values = *registers.gather(parties[0].1.from[0], Lanes::MAX, &mut [0; WARP_SIZE]);
-        for &(lanes, collective) in &parties[1..] {
+        let mut values =
+            *registers.gather(participants[0].1.from[0], Lanes::MAX, &mut [0; WARP_SIZE]);
+        for &(lanes, collective) in &participants[1..] {
             lanes::each(lanes)
                 .for_each(|lane| values[lane] = registers.get(collective.from[0], lane));
         }
-        for &(lanes, collective) in parties {
+        for &(lanes, collective) in participants {
             let mut results = [[0; WARP_SIZE]; 2];
             for lane in lanes::each(lanes) {
                 let members = registers.get(collective.members, lane) as Lanes & present;

@@ -5,8 +5,8 @@ use warpgrade_reference::tensor_map::{DataType, ENCODED_BYTES, MAX_RANK};
 use super::Step;
 use super::cluster::Cluster;
 use super::step::Flow;
-use super::transfer::Flight;
-use super::warp::Strand;
+use super::transfer::PendingLoad;
+use super::warp::LaneGroup;
 use crate::decode::op::{Address, BulkCopy, Direction, Far, Source};
 use crate::descriptor::Descriptor;
 use crate::event::{At, Event, FarEnd, Observer, Place, Transfer};
@@ -40,11 +40,11 @@ fn tensor_reduction(operation: Operation, data_type: DataType) -> Option<Reducti
 }
 
 impl<O: Observer> Cluster<'_, O> {
-    pub fn bulk_copy(&mut self, at: At, strand: &mut Strand, copy: &BulkCopy) -> Step<Flow> {
+    pub fn bulk_copy(&mut self, at: At, group: &mut LaneGroup, copy: &BulkCopy) -> Step<Flow> {
         if self.pauses_after_initialising(at) {
             return Ok(Flow::Retry);
         }
-        for lane in lanes::each(strand.lanes) {
+        for lane in lanes::each(group.lanes) {
             self.charge(24);
             let mut transfer = self.plan_transfer(at, lane, copy)?;
             transfer.reduction = match (&copy.direction, &transfer.far) {
@@ -66,7 +66,7 @@ impl<O: Observer> Cluster<'_, O> {
             match copy.direction {
                 Direction::Load {
                     barrier, multicast, ..
-                } => self.issue_load(at, strand, lane, &transfer, barrier, multicast)?,
+                } => self.issue_load(at, group, lane, &transfer, barrier, multicast)?,
                 _ => self.issue_store(at, lane, &transfer)?,
             }
         }
@@ -78,11 +78,11 @@ impl<O: Observer> Cluster<'_, O> {
             Far::Bytes { address, size } => {
                 let size = self.warps[at.warp].registers.get(*size, lane) as u32 as usize;
                 if !size.is_multiple_of(16) {
-                    let deed = format!("copies {size} bytes, which is not a multiple of 16");
+                    let what = format!("copies {size} bytes, which is not a multiple of 16");
                     self.report(HazardKind::Misaligned, at, None, |who, _| {
-                        format!("{who} {deed}")
+                        format!("{who} {what}")
                     });
-                    return Err(self.undefined(at, &deed));
+                    return Err(self.undefined(at, &what));
                 }
                 let far = match self.locate(
                     at,
@@ -128,8 +128,8 @@ impl<O: Observer> Cluster<'_, O> {
         let mut bytes = [0; ENCODED_BYTES];
         let address = self.address_in(at, map, lane);
         if let Place::Local(_) | Place::Shared { .. } = self.place(at, map.space, address) {
-            let deed = "gives the TMA a tensor map in local or shared memory here; a map that is passed by value must be a __grid_constant__ parameter";
-            return Err(self.fault(at, FaultKind::IllegalAddress, None, deed));
+            let what = "gives the TMA a tensor map in local or shared memory here; a map that is passed by value must be a __grid_constant__ parameter";
+            return Err(self.fault(at, FaultKind::IllegalAddress, None, what));
         }
         match self.locate(at, map.space, address, ENCODED_BYTES, 64)? {
             Place::Param(offset) => {
@@ -160,24 +160,24 @@ impl<O: Observer> Cluster<'_, O> {
         }
         if sources.len() != map.rank {
             let (given, rank) = (sources.len(), map.rank);
-            let deed = format!("starts a {given}-D copy with a tensor map of rank {rank}");
-            return Err(self.fault(at, FaultKind::IllegalInstruction, None, &deed));
+            let what = format!("starts a {given}-D copy with a tensor map of rank {rank}");
+            return Err(self.fault(at, FaultKind::IllegalInstruction, None, &what));
         }
         if i64::from(corner[0]) * map.data_type.bytes() as i64 % 16 != 0 {
-            let deed = format!(
+            let what = format!(
                 "starts a box at element {} of a row here, which is not a multiple of 16 bytes",
                 corner[0]
             );
             let hazard = Some(HazardKind::Misaligned);
-            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed));
+            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &what));
         }
         if !is_load && corner.iter().any(|&coordinate| coordinate < 0) {
-            let deed = format!(
+            let what = format!(
                 "stores a box at {:?} here; only a load may start before the tensor",
                 &corner[..map.rank]
             );
             let hazard = Some(HazardKind::OutOfBounds);
-            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &deed));
+            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &what));
         }
         Ok(corner)
     }
@@ -185,7 +185,7 @@ impl<O: Observer> Cluster<'_, O> {
     fn issue_load(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         lane: usize,
         transfer: &Transfer,
         barrier: Address,
@@ -206,7 +206,7 @@ impl<O: Observer> Cluster<'_, O> {
         }
         let mut barriers = [(0, 0); 16];
         for block in lanes::each(ranks) {
-            match self.use_barrier(at, strand, 1 << lane, (block, barrier_offset))? {
+            match self.use_barrier(at, group, 1 << lane, (block, barrier_offset))? {
                 Some(id) => barriers[block] = id,
                 None => return Ok(()),
             }
@@ -230,7 +230,7 @@ impl<O: Observer> Cluster<'_, O> {
                 self.wanted.push(id);
             }
             let receivers = ranks.count_ones();
-            barrier.in_flight.push_back(Flight {
+            barrier.in_flight.push_back(PendingLoad {
                 at,
                 transfer,
                 receivers,

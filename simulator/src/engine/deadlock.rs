@@ -6,7 +6,7 @@ use warpgrade_reference::text::{counted, grouped};
 
 use super::cluster::Cluster;
 use super::mbarrier::Barrier;
-use super::warp::{Poll, State, Strand};
+use super::warp::{LaneGroup, Poll, State};
 use crate::address::SharedAt;
 use crate::event::{At, Observer};
 use crate::lanes::WARP_SIZE;
@@ -15,7 +15,7 @@ use crate::report::{Deadlock, FaultKind, HazardKind, Outcome};
 
 /// Kinds of wait, the likeliest cause first. The later ones usually just wait for the earlier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Suspicion {
+enum Cause {
     NeverInitialised,
     MissingBytes,
     /// The count passes through zero while the copy lands, so the phase may end early instead.
@@ -28,14 +28,14 @@ enum Suspicion {
 }
 
 struct Suspect {
-    suspicion: Suspicion,
+    cause: Cause,
     at: At,
     other: Origin,
     /// Continues a sentence that starts with the warp's name.
-    deed: String,
+    what: String,
 }
 
-fn describe_phase(barrier: &Barrier) -> (Suspicion, Origin, String) {
+fn describe_phase(barrier: &Barrier) -> (Cause, Origin, String) {
     let mut reasons = Vec::new();
     if barrier.bytes_expected != barrier.bytes_sent {
         let (expected, sent) = (grouped(barrier.bytes_expected), grouped(barrier.bytes_sent));
@@ -51,38 +51,38 @@ fn describe_phase(barrier: &Barrier) -> (Suspicion, Origin, String) {
         SharedAt(barrier.offset),
         reasons.join("; "),
     );
-    let deed = format!("waits here for phase {phase} of the barrier at {shown}; {reasons}");
+    let what = format!("waits here for phase {phase} of the barrier at {shown}; {reasons}");
     let expect = barrier.expect_origin.or(barrier.init_origin);
     match barrier.bytes_sent.cmp(&barrier.bytes_expected) {
-        Ordering::Less => (Suspicion::MissingBytes, expect, deed),
-        Ordering::Greater if barrier.pending == 0 => (Suspicion::SurplusBytes, expect, deed),
-        _ => (Suspicion::MissingArrivals, barrier.init_origin, deed),
+        Ordering::Less => (Cause::MissingBytes, expect, what),
+        Ordering::Greater if barrier.pending == 0 => (Cause::SurplusBytes, expect, what),
+        _ => (Cause::MissingArrivals, barrier.init_origin, what),
     }
 }
 
 impl<O: Observer> Cluster<'_, O> {
-    fn suspect(&self, warp: usize, strand: &Strand) -> Option<Suspect> {
-        let mut origin = self.origin_at(strand);
+    fn suspect(&self, warp: usize, group: &LaneGroup) -> Option<Suspect> {
+        let mut origin = self.origin_at(group);
         let block = &self.blocks[self.warps[warp].block];
-        let plain = |suspicion, deed: String| (suspicion, None, deed);
-        let (suspicion, other, deed) = match (strand.state, strand.poll) {
-            (State::Joining, _) => return None,
+        let plain = |cause, what: String| (cause, None, what);
+        let (cause, other, what) = match (group.state, group.poll) {
+            (State::Reconverging, _) => return None,
             (State::Uninitialised(offset), _) => {
                 let shown = SharedAt(offset as usize);
                 plain(
-                    Suspicion::NeverInitialised,
+                    Cause::NeverInitialised,
                     format!("uses the barrier at {shown} here, which is never initialised"),
                 )
             }
-            (State::Gathering(members), _) => {
-                let absent = members & self.warps[warp].alive & !strand.lanes;
+            (State::AtCollective(members), _) => {
+                let absent = members & self.warps[warp].alive & !group.lanes;
                 plain(
-                    Suspicion::SplitWarp,
+                    Cause::SplitWarp,
                     format!("waits here for its lanes {absent:#010x}, which never come"),
                 )
             }
-            (State::Assembling(id), _) => plain(
-                Suspicion::SplitWarp,
+            (State::AwaitingOwnWarp(id), _) => plain(
+                Cause::SplitWarp,
                 format!("waits here at block barrier {id} with only some of its lanes"),
             ),
             (State::AtBarrier(id), _) => {
@@ -90,7 +90,7 @@ impl<O: Observer> Cluster<'_, O> {
                 let [needed, came] = [round.needed.unwrap_or(block.live_warps), round.arrived]
                     .map(|warps| warps * WARP_SIZE);
                 plain(
-                    Suspicion::Barrier,
+                    Cause::Barrier,
                     format!(
                         "waits here at block barrier {id}; it needs {needed} threads and {came} came"
                     ),
@@ -99,7 +99,7 @@ impl<O: Observer> Cluster<'_, O> {
             (State::AtClusterBarrier, _) => {
                 let (needed, came) = (self.barrier.living, self.barrier.arrived);
                 plain(
-                    Suspicion::Barrier,
+                    Cause::Barrier,
                     format!(
                         "waits here at the cluster's barrier; it needs {needed} threads and {came} came"
                     ),
@@ -118,35 +118,35 @@ impl<O: Observer> Cluster<'_, O> {
                         describe_phase(&self.blocks[usize::from(rank)].barriers[usize::from(index)])
                     }
                     None => plain(
-                        Suspicion::Spinning,
+                        Cause::Spinning,
                         "spins here on a value that no thread will change".to_owned(),
                     ),
                 }
             }
             (_, None) => plain(
-                Suspicion::Spinning,
+                Cause::Spinning,
                 "loops here for ever without changing anything".to_owned(),
             ),
         };
         Some(Suspect {
-            suspicion,
+            cause,
             at: At { warp, origin },
             other,
-            deed,
+            what,
         })
     }
 
-    /// What a strand does, if the card might not hang on it.
-    fn doubt(&self, warp: usize, strand: &Strand) -> Option<&'static str> {
+    /// What a lane group does, if the card might not hang on it.
+    fn doubt(&self, warp: usize, group: &LaneGroup) -> Option<&'static str> {
         let needs_own_lanes = |state| {
             matches!(
                 state,
-                State::Gathering(_) | State::Assembling(_) | State::AtClusterBarrier
+                State::AtCollective(_) | State::AwaitingOwnWarp(_) | State::AtClusterBarrier
             )
         };
         let warp = &self.warps[warp];
         let block = &self.blocks[warp.block];
-        if let State::AtBarrier(id) = strand.state {
+        if let State::AtBarrier(id) = group.state {
             let needed = block.named.0[usize::from(id)].needed?;
             let exited = block.live_warps + 1..=self.context.warps_per_block;
             return exited
@@ -154,31 +154,32 @@ impl<O: Observer> Cluster<'_, O> {
                 .then_some("waits at a barrier that counts warps which have exited");
         }
         // PTX calls this undefined, and the compiler may well have dropped one of the waits.
-        let crosses = |other: &Strand| needs_own_lanes(other.state) && other.state != strand.state;
-        (needs_own_lanes(strand.state) && warp.strands.iter().any(crosses))
+        let crosses =
+            |other: &LaneGroup| needs_own_lanes(other.state) && other.state != group.state;
+        (needs_own_lanes(group.state) && warp.groups.iter().any(crosses))
             .then_some("has lanes that wait for each other at different barriers")
     }
 
     #[cold]
     pub fn explain_deadlock(&mut self) -> Box<Outcome> {
-        let strands = self
+        let groups = self
             .warps
             .iter()
             .enumerate()
-            .flat_map(|(index, warp)| warp.strands.iter().map(move |s| (index, s)));
-        for (warp, strand) in strands.clone() {
-            if let Some(deed) = self.doubt(warp, strand) {
-                let origin = self.origin_at(strand);
-                return self.undefined(At { warp, origin }, deed);
+            .flat_map(|(index, warp)| warp.groups.iter().map(move |s| (index, s)));
+        for (warp, group) in groups.clone() {
+            if let Some(what) = self.doubt(warp, group) {
+                let origin = self.origin_at(group);
+                return self.undefined(At { warp, origin }, what);
             }
         }
-        let suspects = strands.filter_map(|(warp, strand)| self.suspect(warp, strand));
+        let suspects = groups.filter_map(|(warp, group)| self.suspect(warp, group));
         let Some(Suspect {
-            suspicion,
+            cause,
             at,
             other,
-            deed,
-        }) = suspects.min_by_key(|suspect| suspect.suspicion)
+            what,
+        }) = suspects.min_by_key(|suspect| suspect.cause)
         else {
             return self.undefined(
                 At {
@@ -188,16 +189,16 @@ impl<O: Observer> Cluster<'_, O> {
                 "stops with nothing to wait for",
             );
         };
-        let message = format!("{} {deed}", self.who(at.warp));
-        let kind = match suspicion {
-            Suspicion::NeverInitialised => HazardKind::UninitialisedBarrier,
+        let message = format!("{} {what}", self.who(at.warp));
+        let kind = match cause {
+            Cause::NeverInitialised => HazardKind::UninitialisedBarrier,
             _ => HazardKind::Deadlock,
         };
         self.report(kind, at, other, |_, _| message.clone());
-        if suspicion == Suspicion::NeverInitialised {
-            return self.fault(at, FaultKind::Trap, None, &deed);
+        if cause == Cause::NeverInitialised {
+            return self.fault(at, FaultKind::Trap, None, &what);
         }
-        if suspicion == Suspicion::SurplusBytes {
+        if cause == Cause::SurplusBytes {
             return self.undefined(
                 at,
                 "waits on a barrier that is sent more bytes than it expects",

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use warpgrade_reference::gpu::GpuModel;
 
-use super::cluster::{Cluster, Rest};
+use super::cluster::{Cluster, Stop};
 use super::output::Output;
 use super::registers::BYTES_PER_REGISTER;
 use crate::context::Context;
@@ -79,7 +79,7 @@ impl Context<'_> {
                 let mut output = Output::default();
                 Some((self.run_in_order(&mut output), output))
             }
-            threads => SideBySide::run(self, threads),
+            threads => Parallel::run(self, threads),
         }
     }
 
@@ -109,7 +109,7 @@ impl Context<'_> {
             let changes = cluster.changes;
             let mut result = cluster.run(self.launch.step_budget, || self.is_cancelled());
             let is_stuck =
-                result == Ok(Rest::Waiting { is_stuck: true }) && cluster.changes == changes;
+                result == Ok(Stop::Waiting { is_stuck: true }) && cluster.changes == changes;
             stuck_in_a_row = if is_stuck && number.is_none() {
                 stuck_in_a_row + 1
             } else {
@@ -123,8 +123,8 @@ impl Context<'_> {
             }
             std::mem::swap(&mut cluster.output, output);
             match result {
-                Ok(Rest::Finished) => finished = Some(cluster),
-                Ok(Rest::Waiting { .. }) => waiting.push_back(cluster),
+                Ok(Stop::Finished) => finished = Some(cluster),
+                Ok(Stop::Waiting { .. }) => waiting.push_back(cluster),
                 Err(outcome) => return *outcome,
             }
         }
@@ -147,7 +147,7 @@ struct Merged<O: Observer> {
     early: BTreeMap<u64, Batch<O>>,
 }
 
-struct SideBySide<'a, O: Observer> {
+struct Parallel<'a, O: Observer> {
     context: &'a Context<'a>,
     batch_size: u64,
     next_batch: AtomicU64,
@@ -158,7 +158,7 @@ struct SideBySide<'a, O: Observer> {
     merged: Mutex<Merged<O>>,
 }
 
-impl<'a, O: Observer> SideBySide<'a, O> {
+impl<'a, O: Observer> Parallel<'a, O> {
     fn run(context: &'a Context<'a>, threads: u64) -> Option<(Outcome, Output<O>)> {
         let run = Self {
             context,
@@ -221,8 +221,8 @@ impl<'a, O: Observer> SideBySide<'a, O> {
             for number in first..context.cluster_count().min(first + self.batch_size) {
                 cluster.start(number);
                 match cluster.run(allowance, should_stop) {
-                    Ok(Rest::Finished) => continue,
-                    Ok(Rest::Waiting { .. }) => self.needs_order.store(true, Relaxed),
+                    Ok(Stop::Finished) => continue,
+                    Ok(Stop::Waiting { .. }) => self.needs_order.store(true, Relaxed),
                     Err(outcome) => failure = Some(outcome),
                 }
                 self.first_failed_batch.fetch_min(index, Relaxed);

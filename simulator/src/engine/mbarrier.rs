@@ -7,8 +7,8 @@ use warpgrade_reference::text::counted;
 use super::Step;
 use super::cluster::Cluster;
 use super::step::Flow;
-use super::transfer::Flight;
-use super::warp::{Poll, State, Strand};
+use super::transfer::PendingLoad;
+use super::warp::{LaneGroup, Poll, State};
 use crate::address::SharedAt;
 use crate::decode::op::{Address, Mbarrier, Patience, SINK, Wait};
 use crate::event::{At, BarrierId, Event, Observer, Place};
@@ -33,7 +33,7 @@ pub(super) struct Barrier {
     /// Completed phases, counted on across initialisations, and their number at the latest one.
     pub completed: u64,
     completed_at_init: u64,
-    pub in_flight: VecDeque<Flight>,
+    pub in_flight: VecDeque<PendingLoad>,
     /// Whether a thread has found the present phase unfinished.
     pub is_wanted: bool,
     sleepers: Vec<usize>,
@@ -76,7 +76,7 @@ impl<O: Observer> Cluster<'_, O> {
     pub fn use_barrier(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         lanes: Lanes,
         (block, offset): (usize, usize),
     ) -> Step<Option<BarrierId>> {
@@ -92,7 +92,7 @@ impl<O: Observer> Cluster<'_, O> {
                 return Err(self.undefined(at, "uses an mbarrier that has been overwritten"));
             }
             self.awaits_initialisation = true;
-            self.warps[at.warp].hold(strand, lanes, State::Uninitialised(offset as u32));
+            self.warps[at.warp].hold(group, lanes, State::Uninitialised(offset as u32));
             return Ok(None);
         };
         let barrier = (block as u16, index as u16);
@@ -109,7 +109,7 @@ impl<O: Observer> Cluster<'_, O> {
     pub fn mbarrier(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         address: Address,
         operation: &Mbarrier,
     ) -> Step<Flow> {
@@ -117,7 +117,7 @@ impl<O: Observer> Cluster<'_, O> {
             return Ok(Flow::Retry);
         }
         let mut flow = Flow::Next;
-        let mut left = strand.lanes;
+        let mut left = group.lanes;
         while left != 0 {
             self.charge(4 + self.warps.len() as u64 / 2);
             let registers = &self.warps[at.warp].registers;
@@ -135,12 +135,12 @@ impl<O: Observer> Cluster<'_, O> {
             };
             left &= !lanes;
             let place = self.locate_barrier(at, address, lanes::first(lanes))?;
-            if self.operate(at, strand, lanes, place, operation, operands)? {
+            if self.operate(at, group, lanes, place, operation, operands)? {
                 // A woken thread sees this phase before the waker can end the next one too.
                 flow = Flow::Yield;
             }
         }
-        strand.gave_up = false;
+        group.gave_up = false;
         Ok(flow)
     }
 
@@ -148,7 +148,7 @@ impl<O: Observer> Cluster<'_, O> {
     fn operate(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         lanes: Lanes,
         place: (usize, usize),
         operation: &Mbarrier,
@@ -161,14 +161,14 @@ impl<O: Observer> Cluster<'_, O> {
             Mbarrier::Invalidate => self.blocks[place.0]
                 .find_barrier(place.1)
                 .map(|index| (place.0 as u16, index as u16)),
-            _ => self.use_barrier(at, strand, lanes, place)?,
+            _ => self.use_barrier(at, group, lanes, place)?,
         };
         let Some(id) = id else { return Ok(false) };
         let mut woke = false;
         match *operation {
             Mbarrier::Init { .. } => {}
             Mbarrier::Invalidate => self.barrier_mut(id).is_live = false,
-            Mbarrier::Wait(wait) => self.wait(at, strand, lanes, id, wait, count),
+            Mbarrier::Wait(wait) => self.wait(at, group, lanes, id, wait, count),
             Mbarrier::CompleteBytes(_) => {
                 self.emit(Event::MbarrierCompleteBytes {
                     at,
@@ -236,12 +236,9 @@ impl<O: Observer> Cluster<'_, O> {
         // Whoever waits on an earlier barrier here, or for this one to exist, must look again.
         if std::mem::take(&mut self.awaits_initialisation) || !barrier.sleepers.is_empty() {
             self.charge(self.warps.len() as u64);
-            for strand in self.warps.iter_mut().flat_map(|warp| &mut warp.strands) {
-                if matches!(
-                    strand.state,
-                    State::Uninitialised(_) | State::InPhase { .. }
-                ) {
-                    strand.state = State::Ready;
+            for group in self.warps.iter_mut().flat_map(|warp| &mut warp.groups) {
+                if matches!(group.state, State::Uninitialised(_) | State::InPhase { .. }) {
+                    group.state = State::Ready;
                 }
             }
         }
@@ -258,15 +255,15 @@ impl<O: Observer> Cluster<'_, O> {
         let (shown, phase) = (SharedAt(barrier.offset), u64::from(barrier.expected));
         let takes = counted(phase, "arrival");
         if arrivals > phase {
-            let deed = format!(
+            let what = format!(
                 "makes {arrivals} arrivals at once at the barrier at {shown} here, whose phase takes {takes}"
             );
-            return Err(self.fault(at, FaultKind::Trap, None, &deed));
+            return Err(self.fault(at, FaultKind::Trap, None, &what));
         }
-        let deed = format!(
+        let what = format!(
             "arrives at the barrier at {shown} more often than the {takes} that a phase takes"
         );
-        Err(self.undefined(at, &deed))
+        Err(self.undefined(at, &what))
     }
 
     fn arrive(&mut self, at: At, id: BarrierId, count: u32, bytes: u32, drops: bool) -> bool {
@@ -296,10 +293,10 @@ impl<O: Observer> Cluster<'_, O> {
         barrier.is_wanted = false;
         let woke = !barrier.sleepers.is_empty();
         for warp in barrier.sleepers.drain(..) {
-            for strand in &mut self.warps[warp].strands {
-                let is_here = strand.poll.is_some_and(|poll| poll.barrier == Some(id));
-                if is_here && matches!(strand.state, State::InPhase { .. }) {
-                    strand.state = State::Ready;
+            for group in &mut self.warps[warp].groups {
+                let is_here = group.poll.is_some_and(|poll| poll.barrier == Some(id));
+                if is_here && matches!(group.state, State::InPhase { .. }) {
+                    group.state = State::Ready;
                 }
             }
         }
@@ -310,7 +307,7 @@ impl<O: Observer> Cluster<'_, O> {
     fn wait(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         lanes: Lanes,
         id: BarrierId,
         wait: Wait,
@@ -332,19 +329,19 @@ impl<O: Observer> Cluster<'_, O> {
         if !std::mem::replace(&mut barrier.is_wanted, true) && !barrier.in_flight.is_empty() {
             self.wanted.push(id);
         }
-        strand.poll = Some(Poll {
+        group.poll = Some(Poll {
             origin: at.origin,
             barrier: Some(id),
         });
         let may_give_up = wait.patience != Patience::Endless;
-        if wait.patience == Patience::None || (may_give_up && strand.gave_up) {
+        if wait.patience == Patience::None || (may_give_up && group.gave_up) {
             warp.registers.set(wait.to, lanes, 0);
-            strand.has_polled = true;
+            group.has_polled = true;
             return;
         }
         if !barrier.sleepers.contains(&at.warp) {
             barrier.sleepers.push(at.warp);
         }
-        warp.hold(strand, lanes, State::InPhase { may_give_up });
+        warp.hold(group, lanes, State::InPhase { may_give_up });
     }
 }

@@ -1,8 +1,9 @@
 //! Runs a grid, and tells an [`Observer`](crate::event::Observer) what happens.
 //!
-//! A *cluster* is the unit of work for a host thread. Its warps take turns; the lanes of a warp that
-//! are at one operation form a *strand*, and run together. Stores read shared memory when they are
-//! issued, and loads land only when no warp can go on without them: the extremes that PTX allows.
+//! A host thread runs one cluster at a time. The cluster's warps take turns; the lanes of a warp
+//! that are at the same operation form a *lane group*, and run together. Stores read shared memory
+//! when they are issued, and loads land only when no warp can go on without them: the extremes that
+//! PTX allows.
 
 mod access;
 mod atomic;

@@ -3,13 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Step;
-use super::cluster::{Cluster, Rest};
-use super::warp::{State, Strand};
+use super::cluster::{Cluster, Stop};
+use super::warp::{LaneGroup, State};
 use crate::event::Observer;
 use crate::lanes::Lanes;
 
 /// How long polling may go on in vain before joins are broken and unwanted loads land.
-const STALLS_BETWEEN_RELIEFS: u64 = 256;
+const MOST_FUTILE_POLLS: u64 = 256;
 
 /// The time that a stall adds to the cluster's clock.
 const STALL_NANOSECONDS: u64 = 1000;
@@ -24,16 +24,16 @@ pub(super) struct Stall {
     landmark: Option<u64>,
 }
 
-fn is_sleeper(strand: &Strand) -> bool {
+fn is_sleeper(group: &LaneGroup) -> bool {
     matches!(
-        strand.state,
-        State::Dozing | State::InPhase { may_give_up: true }
+        group.state,
+        State::Spinning | State::InPhase { may_give_up: true }
     )
 }
 
 impl<O: Observer> Cluster<'_, O> {
-    /// Tries the mildest remedy first. Returns how to rest, if the cluster should.
-    pub fn relieve_stall(&mut self) -> Step<Option<Rest>> {
+    /// Tries the mildest remedy first. Returns why the cluster stops, if it does.
+    pub fn resolve_stall(&mut self) -> Step<Option<Stop>> {
         if self.land_wanted()? || self.free_needed_lanes() {
             return Ok(None);
         }
@@ -47,16 +47,16 @@ impl<O: Observer> Cluster<'_, O> {
         let has_sleepers = self
             .warps
             .iter()
-            .any(|warp| warp.strands.iter().any(is_sleeper));
+            .any(|warp| warp.groups.iter().any(is_sleeper));
         let is_stuck = !has_sleepers || self.state_repeats();
-        if is_stuck || self.stall.count.is_multiple_of(STALLS_BETWEEN_RELIEFS) {
+        if is_stuck || self.stall.count.is_multiple_of(MOST_FUTILE_POLLS) {
             if self.abandon_all_joins() || self.land_all()? {
                 self.changes += 1;
                 return Ok(None);
             }
             if has_sleepers && self.polled_global_at == Some(self.changes) {
                 self.wake_sleepers();
-                return Ok(Some(Rest::Waiting { is_stuck }));
+                return Ok(Some(Stop::Waiting { is_stuck }));
             }
             if is_stuck {
                 return Err(self.explain_deadlock());
@@ -66,16 +66,17 @@ impl<O: Observer> Cluster<'_, O> {
         Ok(None)
     }
 
-    /// Warps have kept busy for a long time, perhaps only because they wait in a way that changes things.
-    pub fn relieve_busy(&mut self) -> Step<Option<Rest>> {
+    /// Warps have kept busy for a long time, perhaps only because they wait in a way that changes
+    /// things.
+    pub fn interrupt_busy_warps(&mut self) -> Step<Option<Stop>> {
         self.land_wanted()?;
         self.free_needed_lanes();
         self.wake_sleepers();
         if !self
             .warps
             .iter()
-            .flat_map(|warp| &warp.strands)
-            .any(|strand| strand.poll.is_some())
+            .flat_map(|warp| &warp.groups)
+            .any(|group| group.poll.is_some())
         {
             return Ok(None);
         }
@@ -83,7 +84,7 @@ impl<O: Observer> Cluster<'_, O> {
         Ok(self
             .polled_global_at
             .take()
-            .map(|_| Rest::Waiting { is_stuck: false }))
+            .map(|_| Stop::Waiting { is_stuck: false }))
     }
 
     fn land_wanted(&mut self) -> Step<bool> {
@@ -113,11 +114,11 @@ impl<O: Observer> Cluster<'_, O> {
         let mut any = false;
         for warp in &mut self.warps {
             let needed = warp
-                .strands
+                .groups
                 .iter()
-                .fold(0, |needed, strand| match strand.state {
-                    State::Gathering(members) => needed | members,
-                    State::Assembling(_) | State::AtClusterBarrier => Lanes::MAX,
+                .fold(0, |needed, group| match group.state {
+                    State::AtCollective(members) => needed | members,
+                    State::AwaitingOwnWarp(_) | State::AtClusterBarrier => Lanes::MAX,
                     _ => needed,
                 });
             any |= needed != 0 && warp.abandon_joins(needed);
@@ -135,10 +136,10 @@ impl<O: Observer> Cluster<'_, O> {
 
     fn wake_sleepers(&mut self) {
         self.pass_time(STALL_NANOSECONDS);
-        for strand in self.warps.iter_mut().flat_map(|warp| &mut warp.strands) {
-            if is_sleeper(strand) {
-                strand.gave_up = strand.state != State::Dozing;
-                strand.state = State::Ready;
+        for group in self.warps.iter_mut().flat_map(|warp| &mut warp.groups) {
+            if is_sleeper(group) {
+                group.gave_up = group.state != State::Spinning;
+                group.state = State::Ready;
             }
         }
     }
@@ -154,8 +155,8 @@ impl<O: Observer> Cluster<'_, O> {
         let mut hasher = DefaultHasher::new();
         for warp in &self.warps {
             self.output.steps += warp.registers.hash_into(&mut hasher);
-            for strand in &warp.strands {
-                (strand.pc, strand.lanes, strand.state).hash(&mut hasher);
+            for group in &warp.groups {
+                (group.pc, group.lanes, group.state).hash(&mut hasher);
             }
         }
         let state = Some(hasher.finish());

@@ -1,9 +1,9 @@
-//! Runs a strand's operations.
+//! Runs a lane group's operations.
 
 use super::Step;
 use super::cluster::Cluster;
 use super::registers::Registers;
-use super::warp::{State, Strand};
+use super::warp::{LaneGroup, State};
 use crate::context::coordinates;
 use crate::decode::op::{Action, Formula, Pc, Register, Source, Special};
 use crate::event::{At, Event, Observer};
@@ -11,9 +11,9 @@ use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::report::FaultKind;
 
 /// A loop that has changed nothing for this long lets the cluster check whether it ever will.
-const IDLE_LAPS_BEFORE_DOZING: u32 = 1024;
+const IDLE_LAPS_BEFORE_SPINNING: u32 = 1024;
 
-/// What a strand does after an operation.
+/// What a lane group does after an operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flow {
     Next,
@@ -51,25 +51,25 @@ fn compute(
 }
 
 impl<O: Observer> Cluster<'_, O> {
-    /// Runs until the fuel is spent or no lanes are left in the strand.
-    pub fn run_strand(&mut self, index: usize, strand: &mut Strand, fuel: &mut u32) -> Step {
+    /// Runs until the turn is spent or no lanes are left in the lane group.
+    pub fn run_group(&mut self, index: usize, group: &mut LaneGroup, turn_left: &mut u32) -> Step {
         let ops = &self.context.code.ops;
-        while *fuel > 0 && strand.lanes != 0 {
-            *fuel -= 1;
+        while *turn_left > 0 && group.lanes != 0 {
+            *turn_left -= 1;
             self.output.steps += 1;
-            let op = &ops[strand.pc as usize];
+            let op = &ops[group.pc as usize];
             let warp = &mut self.warps[index];
-            if op.is_join && !warp.meet(strand) {
+            if op.is_join && !warp.reconverge(group) {
                 break;
             }
             let lanes = match op.guard {
-                None => strand.lanes,
+                None => group.lanes,
                 Some(guard) => {
                     let holds = warp
                         .registers
-                        .truth(Source::Register(guard.predicate), strand.lanes);
+                        .truth(Source::Register(guard.predicate), group.lanes);
                     if guard.negated {
-                        strand.lanes & !holds
+                        group.lanes & !holds
                     } else {
                         holds
                     }
@@ -90,14 +90,14 @@ impl<O: Observer> Cluster<'_, O> {
                     self.output.steps += compute(registers, lanes, *to, from, &**formula);
                     Flow::Next
                 }
-                &Action::Branch { target, join } => self.branch(index, strand, lanes, target, join),
-                action => self.perform(at, strand, lanes, action)?,
+                &Action::Branch { target, join } => self.branch(index, group, lanes, target, join),
+                action => self.perform(at, group, lanes, action)?,
             };
             match flow {
-                Flow::Next => strand.pc += 1,
-                Flow::Jump(target) => strand.pc = target,
-                Flow::Yield => (strand.pc, *fuel) = (strand.pc + 1, 0),
-                Flow::Retry => *fuel = 0,
+                Flow::Next => group.pc += 1,
+                Flow::Jump(target) => group.pc = target,
+                Flow::Yield => (group.pc, *turn_left) = (group.pc + 1, 0),
+                Flow::Retry => *turn_left = 0,
             }
         }
         Ok(())
@@ -107,30 +107,30 @@ impl<O: Observer> Cluster<'_, O> {
     fn branch(
         &mut self,
         warp: usize,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         taken: Lanes,
         target: Pc,
         join: Option<Pc>,
     ) -> Flow {
         let warp = &mut self.warps[warp];
-        if taken != strand.lanes {
+        if taken != group.lanes {
             if let Some(join) = join {
-                warp.plan_join(join, strand.lanes);
+                warp.plan_join(join, group.lanes);
             }
             // The lowest lane goes first, since it is usually the one that sets things up.
-            if taken >> lanes::first(strand.lanes) & 1 == 0 {
-                warp.part(strand, taken, target, State::Ready);
+            if taken >> lanes::first(group.lanes) & 1 == 0 {
+                warp.split_off(group, taken, target, State::Ready);
                 return Flow::Next;
             }
-            warp.part(strand, strand.lanes & !taken, strand.pc + 1, State::Ready);
+            warp.split_off(group, group.lanes & !taken, group.pc + 1, State::Ready);
         }
-        if target <= strand.pc {
-            let is_idle = std::mem::replace(&mut strand.changes_seen, self.changes) == self.changes;
-            let has_polled = std::mem::take(&mut strand.has_polled);
-            strand.idle_laps = if is_idle { strand.idle_laps + 1 } else { 0 };
-            if is_idle && (has_polled || strand.idle_laps >= IDLE_LAPS_BEFORE_DOZING) {
-                strand.idle_laps = 0;
-                warp.part(strand, strand.lanes, target, State::Dozing);
+        if target <= group.pc {
+            let is_idle = std::mem::replace(&mut group.changes_seen, self.changes) == self.changes;
+            let has_polled = std::mem::take(&mut group.has_polled);
+            group.idle_laps = if is_idle { group.idle_laps + 1 } else { 0 };
+            if is_idle && (has_polled || group.idle_laps >= IDLE_LAPS_BEFORE_SPINNING) {
+                group.idle_laps = 0;
+                warp.split_off(group, group.lanes, target, State::Spinning);
             }
         }
         Flow::Jump(target)
@@ -141,7 +141,7 @@ impl<O: Observer> Cluster<'_, O> {
     fn perform(
         &mut self,
         at: At,
-        strand: &mut Strand,
+        group: &mut LaneGroup,
         lanes: Lanes,
         action: &Action,
     ) -> Step<Flow> {
@@ -149,20 +149,20 @@ impl<O: Observer> Cluster<'_, O> {
         match action {
             Action::Compute { .. } | Action::Branch { .. } => {}
             &Action::Special { to, which } => self.read_special(at.warp, lanes, to, which),
-            Action::Load(load) => self.load(at, strand, lanes, load)?,
+            Action::Load(load) => self.load(at, group, lanes, load)?,
             Action::Store(store) => self.store(at, lanes, store)?,
-            Action::Atomic(atomic) => self.atomic(at, strand, atomic)?,
+            Action::Atomic(atomic) => self.atomic(at, group, atomic)?,
             Action::SmallCopy {
                 addresses,
                 size,
                 read,
             } => self.small_copy(at, lanes, addresses, *size, *read)?,
-            Action::Call { callee, arguments } => return self.call(at, strand, *callee, arguments),
+            Action::Call { callee, arguments } => return self.call(at, group, *callee, arguments),
             Action::TakeResults { callee, results } => {
                 self.take_results(at, lanes, *callee, results)
             }
-            &Action::Return { link } => return Ok(self.return_from_call(at, strand, link)),
-            Action::Exit => self.exit(at, strand)?,
+            &Action::Return { link } => return Ok(self.return_from_call(at, group, link)),
+            Action::Exit => self.exit(at, group)?,
             Action::Trap => return Err(self.fault(at, FaultKind::Trap, None, "runs a trap here")),
             &Action::AssertFailed { message } => {
                 return Err(self.fail_assertion(at, lanes, message));
@@ -177,17 +177,17 @@ impl<O: Observer> Cluster<'_, O> {
                     .registers
                     .get(duration, lanes::first(lanes));
                 self.pass_time((nanoseconds as u32).into());
-                strand.has_polled = true;
+                group.has_polled = true;
                 return Ok(Flow::Yield);
             }
-            Action::Collective(collective) => self.gather(at, strand, collective),
-            Action::NamedBarrier(barrier) => self.reach_barrier(at, strand, barrier)?,
+            Action::Collective(collective) => self.reach_collective(at, group, collective),
+            Action::NamedBarrier(barrier) => self.reach_barrier(at, group, barrier)?,
             Action::ClusterArrive => self.arrive_in_cluster(at, lanes)?,
-            Action::ClusterWait => self.wait_in_cluster(at, strand),
+            Action::ClusterWait => self.wait_in_cluster(at, group),
             Action::Mbarrier(address, operation) => {
-                return self.mbarrier(at, strand, *address, operation);
+                return self.mbarrier(at, group, *address, operation);
             }
-            Action::Copy(copy) => return self.bulk_copy(at, strand, copy),
+            Action::Copy(copy) => return self.bulk_copy(at, group, copy),
             // A store is over as soon as it is issued, so these three matter only to observers.
             Action::CommitGroup => self.emit(Event::CommitGroup { at, lanes }),
             &Action::WaitGroup { pending } => self.emit(Event::WaitGroup { at, lanes, pending }),
@@ -246,8 +246,8 @@ impl<O: Observer> Cluster<'_, O> {
         warp.registers.set(to, lanes, value);
     }
 
-    fn exit(&mut self, at: At, strand: &mut Strand) -> Step {
-        let lanes = std::mem::take(&mut strand.lanes);
+    fn exit(&mut self, at: At, group: &mut LaneGroup) -> Step {
+        let lanes = std::mem::take(&mut group.lanes);
         self.changes += 1;
         self.emit(Event::Exit { at, lanes });
         let warp = &mut self.warps[at.warp];
@@ -263,8 +263,8 @@ impl<O: Observer> Cluster<'_, O> {
             }
         } else {
             warp.recheck_joins();
-            self.settle_gatherings(at.warp);
-            self.settle_assembly(at)?;
+            self.run_ready_collectives(at.warp);
+            self.arrive_if_whole_warp(at)?;
         }
         self.leave_cluster(at.warp, lanes);
         Ok(())

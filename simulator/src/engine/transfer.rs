@@ -16,7 +16,7 @@ use crate::numeric::{Float, Reduction, Rounding, from_bytes, to_bytes};
 const NAN_FILL: [u8; 2] = 0x7ff7_u16.to_le_bytes();
 
 /// A load that has been issued and has not landed.
-pub(super) struct Flight {
+pub(super) struct PendingLoad {
     pub at: At,
     pub transfer: Transfer,
     /// How many blocks the same instruction loads into.
@@ -107,7 +107,7 @@ impl<O: Observer> Cluster<'_, O> {
     }
 
     /// Returns the bytes to count on the barrier.
-    fn copy_in(&mut self, load: &Flight) -> Step<u64> {
+    fn copy_in(&mut self, load: &PendingLoad) -> Step<u64> {
         let (at, transfer) = (load.at, &load.transfer);
         let mut staging = self.take_staging(transfer.range.len());
         let mut counted = staging.len() as u64;

@@ -1,4 +1,4 @@
-//! A warp: its strands, and how they part and meet again.
+//! A warp: its lane groups, and how they diverge and reconverge.
 
 use super::registers::Registers;
 use crate::decode::op::Pc;
@@ -10,17 +10,17 @@ use crate::ptx::Origin;
 pub(super) enum State {
     Ready,
     /// In a loop that changes nothing, until something else does.
-    Dozing,
+    Spinning,
     /// Waiting for the lanes that took the other side of a branch.
-    Joining,
+    Reconverging,
     /// Waiting for these lanes to reach a shuffle, a vote or a `__syncwarp`.
-    Gathering(Lanes),
+    AtCollective(Lanes),
     /// At a named barrier, waiting for the rest of its warp.
-    Assembling(u8),
+    AwaitingOwnWarp(u8),
     /// At a named barrier, waiting for other warps.
     AtBarrier(u8),
     AtClusterBarrier,
-    /// Waiting for the phase of the mbarrier in [`Strand::poll`] to end.
+    /// Waiting for the phase of the mbarrier in [`LaneGroup::poll`] to end.
     InPhase {
         may_give_up: bool,
     },
@@ -37,11 +37,11 @@ pub(super) struct Poll {
 
 /// Lanes that are at the same operation.
 #[derive(Clone, Copy)]
-pub(super) struct Strand {
+pub(super) struct LaneGroup {
     pub pc: Pc,
     pub lanes: Lanes,
     pub state: State,
-    /// The cluster's count of changes when this strand last went round a loop.
+    /// The cluster's count of changes when this lane group last went round a loop.
     pub changes_seen: u64,
     /// How often it has gone round since then.
     pub idle_laps: u32,
@@ -52,9 +52,10 @@ pub(super) struct Strand {
     pub gave_up: bool,
 }
 
-impl Strand {
+impl LaneGroup {
     pub fn is_ready(&self, changes: u64) -> bool {
-        self.state == State::Ready || (self.state == State::Dozing && self.changes_seen != changes)
+        self.state == State::Ready
+            || (self.state == State::Spinning && self.changes_seen != changes)
     }
 
     pub fn resume_after(&mut self) {
@@ -63,7 +64,7 @@ impl Strand {
     }
 }
 
-/// Lanes that have parted, and will wait for each other at `pc`.
+/// Lanes that have diverged, and will wait for each other at `pc`.
 #[derive(Clone, Copy)]
 struct Join {
     pc: Pc,
@@ -77,8 +78,8 @@ pub(super) struct Warp {
     pub number: usize,
     pub alive: Lanes,
     pub registers: Registers,
-    /// All but the running strand, in the order in which they will run.
-    pub strands: Vec<Strand>,
+    /// All but the running lane group, in the order in which they will run.
+    pub groups: Vec<LaneGroup>,
     joins: Vec<Join>,
     /// Each lane's local memory in turn; empty until it is used.
     pub local: Vec<u8>,
@@ -95,7 +96,7 @@ impl Warp {
             number,
             alive: 0,
             registers: Registers::new(registers),
-            strands: Vec::new(),
+            groups: Vec::new(),
             joins: Vec::new(),
             local: Vec::new(),
             in_cluster_round: 0,
@@ -106,8 +107,8 @@ impl Warp {
     pub fn start(&mut self, lanes: Lanes) {
         self.alive = lanes;
         self.registers.reset();
-        self.strands.clear();
-        self.strands.push(Strand {
+        self.groups.clear();
+        self.groups.push(LaneGroup {
             pc: 0,
             lanes,
             state: State::Ready,
@@ -123,17 +124,17 @@ impl Warp {
         self.is_initialising = false;
     }
 
-    /// Takes the next strand to run, together with any other that is ready at the same place.
-    pub fn take_ready(&mut self, changes: u64) -> Option<Strand> {
+    /// Takes the next lane group to run, together with any other that is ready at the same place.
+    pub fn take_ready(&mut self, changes: u64) -> Option<LaneGroup> {
         let index = self
-            .strands
+            .groups
             .iter()
-            .position(|strand| strand.is_ready(changes))?;
-        let mut taken = self.strands.remove(index);
-        if taken.state == State::Dozing {
+            .position(|group| group.is_ready(changes))?;
+        let mut taken = self.groups.remove(index);
+        if taken.state == State::Spinning {
             (taken.state, taken.changes_seen) = (State::Ready, changes);
         }
-        self.strands.retain(|other| {
+        self.groups.retain(|other| {
             let merges = other.pc == taken.pc && other.state == State::Ready;
             taken.lanes |= if merges { other.lanes } else { 0 };
             !merges
@@ -141,23 +142,23 @@ impl Warp {
         Some(taken)
     }
 
-    /// Moves some lanes of the running strand into a strand of their own.
-    pub fn part(&mut self, strand: &mut Strand, lanes: Lanes, pc: Pc, state: State) {
-        strand.lanes &= !lanes;
-        self.strands.push(Strand {
+    /// Moves some lanes of the running lane group into a lane group of their own.
+    pub fn split_off(&mut self, group: &mut LaneGroup, lanes: Lanes, pc: Pc, state: State) {
+        group.lanes &= !lanes;
+        self.groups.push(LaneGroup {
             pc,
             lanes,
             state,
-            ..*strand
+            ..*group
         });
     }
 
     /// Stops some lanes at their operation. The others will wait for them just after it.
-    pub fn hold(&mut self, strand: &mut Strand, lanes: Lanes, state: State) {
-        if lanes != strand.lanes {
-            self.plan_join(strand.pc + 1, strand.lanes);
+    pub fn hold(&mut self, group: &mut LaneGroup, lanes: Lanes, state: State) {
+        if lanes != group.lanes {
+            self.plan_join(group.pc + 1, group.lanes);
         }
-        self.part(strand, lanes, strand.pc, state);
+        self.split_off(group, lanes, group.pc, state);
     }
 
     pub fn plan_join(&mut self, pc: Pc, lanes: Lanes) {
@@ -171,50 +172,51 @@ impl Warp {
         }
     }
 
-    pub fn lanes_where(&self, test: impl Fn(&Strand) -> bool) -> Lanes {
-        let matching = self.strands.iter().filter(|strand| test(strand));
-        matching.fold(0, |lanes, strand| lanes | strand.lanes)
+    pub fn lanes_where(&self, test: impl Fn(&LaneGroup) -> bool) -> Lanes {
+        let matching = self.groups.iter().filter(|group| test(group));
+        matching.fold(0, |lanes, group| lanes | group.lanes)
     }
 
-    /// The running strand has reached a possible join. Returns whether it goes on.
+    /// The running lane group has reached a possible join. Returns whether it goes on.
     #[inline]
-    pub fn meet(&mut self, strand: &mut Strand) -> bool {
-        let is_here = |join: &Join| join.pc == strand.pc && join.lanes & strand.lanes != 0;
+    pub fn reconverge(&mut self, group: &mut LaneGroup) -> bool {
+        let is_here = |join: &Join| join.pc == group.pc && join.lanes & group.lanes != 0;
         let Some(index) = self.joins.iter().position(is_here) else {
             return true;
         };
         let Join { pc, lanes } = self.joins[index];
         let is_waiting =
-            |s: &Strand| s.state == State::Joining && s.pc == pc && s.lanes & lanes != 0;
-        let present = strand.lanes | self.lanes_where(is_waiting);
+            |s: &LaneGroup| s.state == State::Reconverging && s.pc == pc && s.lanes & lanes != 0;
+        let present = group.lanes | self.lanes_where(is_waiting);
         if lanes & self.alive & !present != 0 {
-            self.part(strand, strand.lanes, pc, State::Joining);
+            self.split_off(group, group.lanes, pc, State::Reconverging);
             return false;
         }
-        self.strands.retain(|other| !is_waiting(other));
+        self.groups.retain(|other| !is_waiting(other));
         self.joins.swap_remove(index);
-        strand.lanes = present;
+        group.lanes = present;
         true
     }
 
-    /// Has the strands at joins look again, now that lanes which they waited for may have exited.
+    /// Has the lane groups at joins look again, now that lanes which they waited for may have exited.
     pub fn recheck_joins(&mut self) {
-        for strand in self
-            .strands
+        for group in self
+            .groups
             .iter_mut()
-            .filter(|s| s.state == State::Joining)
+            .filter(|s| s.state == State::Reconverging)
         {
-            strand.state = State::Ready;
+            group.state = State::Ready;
         }
     }
 
-    /// Lets the strands that have any of these lanes leave their joins alone. Returns whether any did.
+    /// Lets the lane groups that have any of these lanes leave their joins alone. Returns whether
+    /// any did.
     pub fn abandon_joins(&mut self, lanes: Lanes) -> bool {
         let mut any = false;
-        for strand in &mut self.strands {
-            if strand.state == State::Joining && strand.lanes & lanes != 0 {
+        for group in &mut self.groups {
+            if group.state == State::Reconverging && group.lanes & lanes != 0 {
                 self.joins
-                    .retain(|join| join.pc != strand.pc || join.lanes & strand.lanes == 0);
+                    .retain(|join| join.pc != group.pc || join.lanes & group.lanes == 0);
                 any = true;
             }
         }

@@ -8,7 +8,7 @@ mod operands;
 mod reporter;
 
 pub(crate) use observer::{Observer, Payload};
-pub(crate) use operands::{At, BarrierId, FarEnd, Piece, Place, Transfer};
+pub(crate) use operands::{At, BarrierId, Coalesced, FarEnd, Place, Transfer};
 pub(crate) use reporter::Reporter;
 
 use crate::decode::op::Action;
@@ -27,7 +27,7 @@ pub(crate) enum Event<'a> {
 
     /// An ordinary read or write, in any state space. An atomic is a read and then a write.
     /// `is_signal` is set for the volatile, atomic and other accesses that can serve as flags.
-    Access { at: At, piece: Piece, is_write: bool, is_signal: bool },
+    Access { at: At, access: Coalesced, is_write: bool, is_signal: bool },
     /// A load, a store or a copy takes these bytes from one block's shared memory to another's.
     RemoteBytes { bytes: &'a [u8] },
     /// An atomic changes an element of this size in another block's shared memory.

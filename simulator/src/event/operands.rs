@@ -35,7 +35,7 @@ pub(crate) enum Place {
 
 /// Lanes whose accesses can be done as one: all at one address, or each after the one before.
 #[derive(Clone, Copy)]
-pub(crate) struct Piece {
+pub(crate) struct Coalesced {
     pub place: Place,
     pub lanes: Lanes,
     /// The size of each lane's access.
@@ -44,12 +44,12 @@ pub(crate) struct Piece {
     pub stride: usize,
 }
 
-impl Piece {
+impl Coalesced {
     pub fn length(&self) -> usize {
         self.size + self.stride * (self.lanes.count_ones() as usize - 1)
     }
 
-    /// Each lane with its offset in the piece.
+    /// Each lane with its offset from the start.
     pub fn offsets(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         let stride = self.stride;
         lanes::each(self.lanes)

@@ -65,7 +65,7 @@ const LARGEST_REGION: u64 = 1 << 38;
 const DEFAULT_LIMIT: usize = 2 << 30;
 
 /// What all regions share.
-struct Ledger {
+struct SharedState {
     /// Counts launches. A page saves its old state on its first use in each.
     launch: u32,
     in_launch: bool,
@@ -79,14 +79,14 @@ struct Ledger {
 pub struct GlobalMemory {
     /// Sorted by address.
     regions: Vec<Region>,
-    ledger: Ledger,
+    state: SharedState,
 }
 
 impl GlobalMemory {
     pub(crate) fn new() -> Self {
         Self {
             regions: Vec::new(),
-            ledger: Ledger {
+            state: SharedState {
                 launch: 0,
                 in_launch: false,
                 order_matters: AtomicBool::new(false),
@@ -98,7 +98,7 @@ impl GlobalMemory {
 
     /// Bounds the host memory that pages may take; 2 GiB at first.
     pub fn set_limit(&mut self, bytes: usize) {
-        self.ledger.limit = bytes;
+        self.state.limit = bytes;
     }
 
     /// Adds a region. An access may run from one region into another that adjoins it.
@@ -119,7 +119,7 @@ impl GlobalMemory {
     /// Removes the region that holds this address.
     pub fn unmap(&mut self, address: u64) -> Result<(), MemoryError> {
         let region = self.regions.remove(self.index_of(address)?);
-        *self.ledger.held_bytes.get_mut() -= region.held_bytes();
+        *self.state.held_bytes.get_mut() -= region.held_bytes();
         Ok(())
     }
 
@@ -136,7 +136,7 @@ impl GlobalMemory {
     /// Sets a range to one byte value, in time and memory that hardly depend on its length.
     pub fn fill(&mut self, address: u64, length: u64, value: u8) -> Result<(), MemoryError> {
         self.for_each_part(address, length, |region, offset, part| {
-            region.fill(&self.ledger, offset, part.end - part.start, value)
+            region.fill(&self.state, offset, part.end - part.start, value)
         })
         .map(drop)
     }
@@ -169,7 +169,7 @@ impl GlobalMemory {
     ) -> Result<Touched, MemoryError> {
         self.for_each_part(address, bytes.len() as u64, |region, offset, part| {
             let part = &mut bytes[part.start as usize..part.end as usize];
-            region.read(&self.ledger, offset, part, reader)
+            region.read(&self.state, offset, part, reader)
         })
     }
 
@@ -181,27 +181,27 @@ impl GlobalMemory {
     ) -> Result<Touched, MemoryError> {
         self.for_each_part(address, bytes.len() as u64, |region, offset, part| {
             let part = &bytes[part.start as usize..part.end as usize];
-            region.write(&self.ledger, offset, part, writer)
+            region.write(&self.state, offset, part, writer)
         })
     }
 
     pub(crate) fn begin_launch(&mut self) {
-        self.ledger.launch += 1;
-        self.ledger.in_launch = true;
-        *self.ledger.order_matters.get_mut() = false;
+        self.state.launch += 1;
+        self.state.in_launch = true;
+        *self.state.order_matters.get_mut() = false;
     }
 
     /// Whether one byte has been written twice in this launch, or one page both read and written.
     /// Until then, running blocks side by side gives what running them in order would.
     pub(crate) fn order_matters(&self) -> bool {
-        self.ledger.order_matters.load(Relaxed)
+        self.state.order_matters.load(Relaxed)
     }
 
     /// Ends a launch, and undoes it unless it is to be kept.
     pub(crate) fn end_launch(&mut self, keep: bool) {
-        self.ledger.in_launch = false;
+        self.state.in_launch = false;
         for region in &mut self.regions {
-            region.end_launch(&self.ledger, keep);
+            region.end_launch(&self.state, keep);
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::page::{Held, PAGE_BYTES, Page, mark_differences};
 use super::runs::{History, Reader, Value, Writer};
-use super::{Contents, Ledger, MemoryError};
+use super::{Contents, MemoryError, SharedState};
 
 const PAGES_PER_TABLE: usize = 256;
 
@@ -127,13 +127,13 @@ impl Region {
 
     pub fn read(
         &self,
-        ledger: &Ledger,
+        state: &SharedState,
         offset: u64,
         bytes: &mut [u8],
         reader: Reader,
     ) -> Result<(), MemoryError> {
         for (index, range, part) in pages(offset, bytes.len() as u64) {
-            self.change(ledger, index, |page| {
+            self.change(state, index, |page| {
                 for (run, history) in page.runs.within(range.clone()) {
                     let at = offset_of(index, run.start);
                     let target = &mut bytes[part.start + run.start - range.start..][..run.len()];
@@ -157,7 +157,7 @@ impl Region {
 
     pub fn write(
         &self,
-        ledger: &Ledger,
+        state: &SharedState,
         offset: u64,
         bytes: &[u8],
         writer: Writer,
@@ -173,14 +173,14 @@ impl Region {
                         value = Value::Expected;
                     }
                 }
-                self.change(ledger, index, |page| {
-                    record_write(ledger, page, range.clone(), value, writer);
+                self.change(state, index, |page| {
+                    record_write(state, page, range.clone(), value, writer);
                     let is_held = value == Value::Held;
-                    is_held.then(|| self.hold(ledger, index, page, range.start, bytes, expected))?
+                    is_held.then(|| self.hold(state, index, page, range.start, bytes, expected))?
                 })
             })?;
             if let Some(displaced) = displaced {
-                self.change(ledger, displaced, |page| self.forget(displaced, page))?;
+                self.change(state, displaced, |page| self.forget(displaced, page))?;
             }
         }
         Ok(())
@@ -188,7 +188,7 @@ impl Region {
 
     pub fn fill(
         &self,
-        ledger: &Ledger,
+        state: &SharedState,
         offset: u64,
         length: u64,
         value: u8,
@@ -196,11 +196,11 @@ impl Region {
         for (index, range, _) in pages(offset, length) {
             if range.len() < self.page_length(index) {
                 let at = offset_of(index, range.start);
-                self.write(ledger, at, &vec![value; range.len()], Writer::Host)?;
+                self.write(state, at, &vec![value; range.len()], Writer::Host)?;
                 continue;
             }
-            self.change(ledger, index, |page| {
-                record_write(ledger, page, range, Value::Base, Writer::Host);
+            self.change(state, index, |page| {
+                record_write(state, page, range, Value::Base, Writer::Host);
                 page.fill = Some(value);
                 page.held = Held::Nothing;
                 lock(&self.kept).remove(&index);
@@ -209,7 +209,7 @@ impl Region {
         Ok(())
     }
 
-    pub fn end_launch(&mut self, ledger: &Ledger, keep: bool) {
+    pub fn end_launch(&mut self, state: &SharedState, keep: bool) {
         let undo = std::mem::take(&mut *lock(&self.undo));
         if keep {
             return;
@@ -218,9 +218,9 @@ impl Region {
             *lock(&self.kept) = kept;
         }
         for (index, saved) in undo.pages {
-            ledger.held_bytes.fetch_add(saved.held_bytes(), Relaxed);
+            state.held_bytes.fetch_add(saved.held_bytes(), Relaxed);
             let undone = std::mem::replace(&mut *self.page(index), saved);
-            ledger.held_bytes.fetch_sub(undone.held_bytes(), Relaxed);
+            state.held_bytes.fetch_sub(undone.held_bytes(), Relaxed);
         }
     }
 
@@ -235,29 +235,29 @@ impl Region {
     /// Works on a page under its lock, saving it first and accounting for its size afterwards.
     fn change<T>(
         &self,
-        ledger: &Ledger,
+        state: &SharedState,
         index: usize,
         work: impl FnOnce(&mut Page) -> T,
     ) -> Result<T, MemoryError> {
         let mut page = self.page(index);
         let before = page.held_bytes();
-        if ledger.in_launch && page.launch != ledger.launch {
+        if state.in_launch && page.launch != state.launch {
             lock(&self.undo).pages.push((index, page.clone()));
             if page.was_written {
                 let stale = |history: History| history.with(History::WRITTEN_IN_THIS_LAUNCH, false);
                 page.runs.update(0..PAGE_BYTES, stale);
             }
-            (page.launch, page.was_read, page.was_written) = (ledger.launch, false, false);
+            (page.launch, page.was_read, page.was_written) = (state.launch, false, false);
         }
         let result = work(&mut page);
         if page.was_read && page.was_written {
-            ledger.order_matters.store(true, Relaxed);
+            state.order_matters.store(true, Relaxed);
         }
         let after = page.held_bytes();
         if after < before {
-            ledger.held_bytes.fetch_sub(before - after, Relaxed);
+            state.held_bytes.fetch_sub(before - after, Relaxed);
         } else if after > before
-            && ledger.held_bytes.fetch_add(after - before, Relaxed) > ledger.limit
+            && state.held_bytes.fetch_add(after - before, Relaxed) > state.limit
         {
             return Err(MemoryError::Exhausted);
         }
@@ -267,7 +267,7 @@ impl Region {
     /// Keeps what it can of unexpected bytes. Returns a page that must give up its own for them.
     fn hold(
         &self,
-        ledger: &Ledger,
+        state: &SharedState,
         index: usize,
         page: &mut Page,
         start: usize,
@@ -276,7 +276,7 @@ impl Region {
     ) -> Option<usize> {
         let mut displaced = None;
         if let Held::Nothing = page.held {
-            displaced = self.admit(ledger, index);
+            displaced = self.admit(state, index);
             page.held = match displaced.take_if(|displaced| *displaced == index) {
                 Some(_) => Held::Differences(Arc::new([0; _])),
                 None => Held::Bytes(Arc::new([0; _])),
@@ -292,12 +292,12 @@ impl Region {
         displaced
     }
 
-    fn admit(&self, ledger: &Ledger, index: usize) -> Option<usize> {
+    fn admit(&self, state: &SharedState, index: usize) -> Option<usize> {
         if let Contents::Plain | Contents::Guard = self.contents {
             return None;
         }
         let mut kept = lock(&self.kept);
-        if ledger.in_launch {
+        if state.in_launch {
             lock(&self.undo).kept.get_or_insert_with(|| kept.clone());
         }
         kept.insert(index);
@@ -315,15 +315,21 @@ impl Region {
     }
 }
 
-fn record_write(ledger: &Ledger, page: &mut Page, range: Range<usize>, new: Value, writer: Writer) {
-    page.was_written |= ledger.in_launch;
+fn record_write(
+    state: &SharedState,
+    page: &mut Page,
+    range: Range<usize>,
+    new: Value,
+    writer: Writer,
+) {
+    page.was_written |= state.in_launch;
     // Storing the expected bytes twice in the same way is the one pair of writes that commutes.
     let commutes = new == Value::Expected && matches!(writer, Writer::TmaStore | Writer::Store);
     page.runs.update(range, |old| {
-        let mut history = old.with(History::WRITTEN_IN_THIS_LAUNCH, ledger.in_launch);
+        let mut history = old.with(History::WRITTEN_IN_THIS_LAUNCH, state.in_launch);
         (history.value, history.writer) = (new, Some(writer));
         if old.has(History::WRITTEN_IN_THIS_LAUNCH) && !(commutes && old == history) {
-            ledger.order_matters.store(true, Relaxed);
+            state.order_matters.store(true, Relaxed);
         }
         history
     });

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::HazardSearch;
 use super::clock::Clock;
-use super::shadow::{GroupState, IssuedStore, Mark};
+use super::shadow::{GroupState, IssuedStore, LastAccess};
 use crate::address::SharedAt;
-use crate::event::{At, Piece, Place, Reporter};
+use crate::event::{At, Coalesced, Place, Reporter};
 use crate::lanes::Lanes;
 use crate::ptx::Origin;
 use crate::report::HazardKind;
@@ -48,23 +48,23 @@ impl HazardSearch {
     pub(super) fn access(
         &mut self,
         at: At,
-        piece: Piece,
+        access: Coalesced,
         is_write: bool,
         reporter: &mut Reporter<'_>,
     ) {
-        let Place::Shared { block, offset } = piece.place else {
+        let Place::Shared { block, offset } = access.place else {
             return;
         };
         let used = SharedUse {
             at,
-            lanes: piece.lanes,
+            lanes: access.lanes,
             block,
-            range: offset..offset + piece.length(),
+            range: offset..offset + access.length(),
             usage: if is_write { Use::Write } else { Use::Read },
         };
         // Lanes are judged only for the bytes that they touch themselves.
         let touching = |lanes: Lanes, span: &Range<usize>| {
-            let starts = piece
+            let starts = access
                 .offsets()
                 .map(|(lane, within)| (lane, offset + within));
             starts
@@ -76,14 +76,15 @@ impl HazardSearch {
         if is_write {
             self.check_stores(&used, touching, reporter);
         }
-        let (knowledge, shadow) = (
-            &self.warps[at.warp].knowledge,
-            &mut self.blocks[block].shadow,
-        );
-        for (lane, within) in piece.offsets() {
-            let (stamp, origin) = (knowledge.now(1 << lane), at.origin);
+        let (clocks, shadow) = (&self.warps[at.warp].clocks, &mut self.blocks[block].shadow);
+        for (lane, within) in access.offsets() {
+            let (epoch, origin) = (clocks.now(1 << lane), at.origin);
             let start = offset + within;
-            shadow.mark(start..start + piece.size, is_write, Mark { stamp, origin });
+            shadow.mark(
+                start..start + access.size,
+                is_write,
+                LastAccess { epoch, origin },
+            );
         }
     }
 
@@ -119,10 +120,7 @@ impl HazardSearch {
         touching: impl Fn(Lanes, &Range<usize>) -> Option<usize>,
         reporter: &mut Reporter<'_>,
     ) {
-        let (knowledge, block) = (
-            &self.warps[used.at.warp].knowledge,
-            &self.blocks[used.block],
-        );
+        let (clocks, block) = (&self.warps[used.at.warp].clocks, &self.blocks[used.block]);
         let early = block
             .shadow
             .loads
@@ -130,7 +128,7 @@ impl HazardSearch {
             .iter()
             .find_map(|(span, load)| {
                 let barrier = &block.mbarriers[load.barrier];
-                let unaware = barrier.unaware_of_landing(knowledge, used.lanes, load.landed.get());
+                let unaware = barrier.unaware_of_landing(clocks, used.lanes, load.landed.get());
                 let start = (unaware != 0).then(|| touching(unaware, span))??;
                 Some((start, load.origin, barrier.offset))
             });
@@ -148,7 +146,7 @@ impl HazardSearch {
         touching: impl Fn(Lanes, &Range<usize>) -> Option<usize>,
         reporter: &mut Reporter<'_>,
     ) {
-        let knowledge = &self.warps[used.at.warp].knowledge;
+        let clocks = &self.warps[used.at.warp].clocks;
         let judge = |(span, store): &(Range<usize>, IssuedStore)| {
             let (unaware, reason) = match store.group.state.get() {
                 GroupState::Open => (used.lanes, "its thread has not committed it"),
@@ -156,7 +154,7 @@ impl HazardSearch {
                     (used.lanes, "no wait_group of its thread has covered it yet")
                 }
                 GroupState::Awaited(wait) => (
-                    knowledge.unaware(used.lanes, wait),
+                    clocks.unaware(used.lanes, wait),
                     "nothing orders this after the wait_group of its thread",
                 ),
                 GroupState::Forgotten => return None,
@@ -180,8 +178,8 @@ impl HazardSearch {
 
     /// Ordinary writes conflict with any copy, and ordinary reads with a copy in.
     fn check_fence(&self, used: &SharedUse, reporter: &mut Reporter<'_>) {
-        let knowledge = &self.warps[used.at.warp].knowledge;
-        let mut cleared = [Mark::default(); 2];
+        let clocks = &self.warps[used.at.warp].clocks;
+        let mut cleared = [LastAccess::default(); 2];
         let mut looked_at = 0;
         let mut unfenced: Option<(Origin, bool, bool)> = None;
         'search: for marks in self.blocks[used.block].shadow.marks(&used.range) {
@@ -191,13 +189,13 @@ impl HazardSearch {
                     marks[usize::from(is_write)],
                     &mut cleared[usize::from(is_write)],
                 );
-                if mark.stamp.lanes == 0
+                if mark.epoch.lanes == 0
                     || mark == *cleared
                     || !(is_write || used.usage == Use::CopyIn)
                 {
                     continue;
                 }
-                if let (is_ordered, false) = knowledge.order_after(used.lanes, mark.stamp) {
+                if let (is_ordered, false) = clocks.order_after(used.lanes, mark.epoch) {
                     unfenced = Some((mark.origin, is_write, is_ordered));
                     break 'search;
                 }
@@ -223,22 +221,22 @@ impl HazardSearch {
     pub(super) fn signal(
         &mut self,
         at: At,
-        piece: Piece,
+        access: Coalesced,
         is_write: bool,
         reporter: &mut Reporter<'_>,
     ) {
-        let start = match piece.place {
+        let start = match access.place {
             Place::Global(address) => address as usize,
             Place::Shared { block, offset } => block << 24 | offset,
             Place::Local(_) | Place::Param(_) => return,
         };
-        for (lane, within) in piece.offsets() {
+        for (lane, within) in access.offsets() {
             let index = (start + within) / 4 % SIGNAL_CLOCKS;
             if self.signals.len() <= index {
                 self.signals.resize_with(index + 1, Clock::default);
             }
-            let lanes = if piece.stride == 0 {
-                piece.lanes
+            let lanes = if access.stride == 0 {
+                access.lanes
             } else {
                 1 << lane
             };
@@ -246,10 +244,10 @@ impl HazardSearch {
             if is_write {
                 warp.release(lanes, clock);
             } else {
-                warp.knowledge.acquire(lanes, clock);
+                warp.clocks.acquire(lanes, clock);
             }
             reporter.charge(1 + self.warps.len() as u64 / 2);
-            if piece.stride == 0 {
+            if access.stride == 0 {
                 break;
             }
         }

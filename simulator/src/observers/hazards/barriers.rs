@@ -38,7 +38,7 @@ impl HazardSearch {
         let (warp, clock) = (&mut self.warps[warp], &mut self.spare_clock);
         clock.clear();
         warp.release(lanes, clock);
-        warp.knowledge.adopt(warp.widen(lanes), clock);
+        warp.clocks.adopt(warp.widen(lanes), clock);
     }
 
     pub(super) fn arrive_at_named(&mut self, warp: usize, id: u8) {
@@ -58,7 +58,7 @@ impl HazardSearch {
     pub(super) fn leave_named(&mut self, warp: usize, lanes: Lanes) {
         let warp = &mut self.warps[warp];
         let released = &self.blocks[warp.block].named.released;
-        warp.knowledge.adopt(warp.widen(lanes), released);
+        warp.clocks.adopt(warp.widen(lanes), released);
     }
 
     pub(super) fn arrive_in_cluster(&mut self, warp: usize, lanes: Lanes) {
@@ -75,6 +75,6 @@ impl HazardSearch {
 
     pub(super) fn leave_cluster_barrier(&mut self, warp: usize, lanes: Lanes) {
         let released = &self.cluster_barrier.released;
-        self.warps[warp].knowledge.acquire(lanes, released);
+        self.warps[warp].clocks.acquire(lanes, released);
     }
 }

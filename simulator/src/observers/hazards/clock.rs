@@ -4,7 +4,7 @@ use crate::lanes::Lanes;
 
 /// Something that some lanes of a warp did at one of its times.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Stamp {
+pub(super) struct Epoch {
     pub warp: u32,
     pub lanes: Lanes,
     /// From 1.
@@ -72,19 +72,19 @@ impl Clock {
         self.0.clone_from(&other.0);
     }
 
-    fn learn(&mut self, stamp: Stamp) {
-        let warp = stamp.warp as usize;
+    fn learn(&mut self, epoch: Epoch) {
+        let warp = epoch.warp as usize;
         if self.0.len() <= warp {
             self.0.resize(warp + 1, Entry::default());
         }
         self.0[warp].known.join(Past {
-            all_until: if stamp.lanes == Lanes::MAX {
-                stamp.time
+            all_until: if epoch.lanes == Lanes::MAX {
+                epoch.time
             } else {
                 0
             },
-            some_until: stamp.time,
-            some: stamp.lanes,
+            some_until: epoch.time,
+            some: epoch.lanes,
         });
     }
 
@@ -94,14 +94,14 @@ impl Clock {
 }
 
 /// What each lane of one warp knows. Lanes that know the same share a clock.
-pub(super) struct Knowledge {
+pub(super) struct WarpClocks {
     warp: u32,
     time: u32,
     /// The sets are disjoint and cover the warp. An empty one is a spare allocation.
     views: Vec<(Lanes, Clock)>,
 }
 
-impl Knowledge {
+impl WarpClocks {
     pub fn new(warp: u32) -> Self {
         Self {
             warp,
@@ -115,9 +115,9 @@ impl Knowledge {
         self.adopt(Lanes::MAX, &Clock::default());
     }
 
-    pub fn now(&self, lanes: Lanes) -> Stamp {
+    pub fn now(&self, lanes: Lanes) -> Epoch {
         let Self { warp, time, .. } = *self;
-        Stamp { warp, lanes, time }
+        Epoch { warp, lanes, time }
     }
 
     /// Adds what these lanes know and have done to a clock that others will acquire.
@@ -146,7 +146,7 @@ impl Knowledge {
         let now = self.now(lanes);
         self.for_each_view(lanes, |lanes, clock| {
             let known_before = clock.entry(now.warp).known;
-            clock.learn(Stamp { lanes, ..now });
+            clock.learn(Epoch { lanes, ..now });
             clock
                 .0
                 .iter_mut()
@@ -158,7 +158,7 @@ impl Knowledge {
     }
 
     /// Those of `lanes` that are ordered after none of the lanes of `event`.
-    pub fn unaware(&self, lanes: Lanes, event: Stamp) -> Lanes {
+    pub fn unaware(&self, lanes: Lanes, event: Epoch) -> Lanes {
         let mut unaware = lanes;
         if event.warp == self.warp {
             unaware &= !event.lanes;
@@ -174,7 +174,7 @@ impl Knowledge {
     }
 
     /// Whether one lane is ordered after every lane of `event`, and whether through a proxy fence.
-    pub fn order_after(&self, lane: Lanes, event: Stamp) -> (bool, bool) {
+    pub fn order_after(&self, lane: Lanes, event: Epoch) -> (bool, bool) {
         let view = self.views.iter().find(|view| view.0 & lane != 0);
         let entry = view
             .map(|view| view.1.entry(event.warp))

@@ -105,7 +105,7 @@ impl HazardSearch {
         let warp = &mut self.warps[at.warp];
         for lane in lanes::each(lanes & warp.has_groups) {
             let committed = &mut warp.groups[lane].committed;
-            let awaited = GroupState::Awaited(warp.knowledge.now(1 << lane));
+            let awaited = GroupState::Awaited(warp.clocks.now(1 << lane));
             let count = committed.len().saturating_sub(pending);
             committed
                 .drain(..count)

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Index;
 use std::rc::Rc;
 
-use super::clock::{Clock, Knowledge, Stamp};
+use super::clock::{Clock, Epoch, WarpClocks};
 use super::shadow::IssuedLoad;
 use super::{HazardSearch, Warp};
 use crate::address::SharedAt;
@@ -59,12 +59,12 @@ pub(super) struct Mbarrier {
     unseen_load: Option<(Origin, u64)>,
     init_origin: Origin,
     /// The initialisations that no use has come between. Any one of them will do.
-    initialisers: Vec<Stamp>,
+    initialisers: Vec<Epoch>,
     is_used: bool,
     arrivals: Clock,
     released: Clock,
     /// The successful waits at each recent value of `completed`.
-    waits: [Vec<Stamp>; REMEMBERED_PHASES as usize],
+    waits: [Vec<Epoch>; REMEMBERED_PHASES as usize],
 }
 
 impl Mbarrier {
@@ -76,7 +76,7 @@ impl Mbarrier {
         self.waits.iter_mut().for_each(Vec::clear);
     }
 
-    fn latest_waits(&mut self) -> &mut Vec<Stamp> {
+    fn latest_waits(&mut self) -> &mut Vec<Epoch> {
         &mut self.waits[(self.completed % REMEMBERED_PHASES) as usize]
     }
 
@@ -96,7 +96,7 @@ impl Mbarrier {
     /// Those of `lanes` that are not ordered after a wait which covers a load.
     pub fn unaware_of_landing(
         &self,
-        knowledge: &Knowledge,
+        clocks: &WarpClocks,
         lanes: Lanes,
         landed: Option<u64>,
     ) -> Lanes {
@@ -106,24 +106,24 @@ impl Mbarrier {
         }
         let waits = (landed + 1..=self.completed)
             .flat_map(|n| &self.waits[(n % REMEMBERED_PHASES) as usize]);
-        unaware_of_all(knowledge, lanes, waits)
+        unaware_of_all(clocks, lanes, waits)
     }
 }
 
 fn unaware_of_all<'a>(
-    knowledge: &Knowledge,
+    clocks: &WarpClocks,
     lanes: Lanes,
-    events: impl IntoIterator<Item = &'a Stamp>,
+    events: impl IntoIterator<Item = &'a Epoch>,
 ) -> Lanes {
     let mut events = events.into_iter();
     let left = events.try_fold(lanes, |lanes, &event| {
-        Some(knowledge.unaware(lanes, event)).filter(|&left| left != 0)
+        Some(clocks.unaware(lanes, event)).filter(|&left| left != 0)
     });
     left.unwrap_or(0)
 }
 
 /// Adds an event, unless its lanes have already done the same: the earliest is the one that counts.
-fn add_first(events: &mut Vec<Stamp>, event: Stamp) {
+fn add_first(events: &mut Vec<Epoch>, event: Epoch) {
     let own = events.iter().filter(|earlier| earlier.warp == event.warp);
     if own.fold(event.lanes, |lanes, earlier| lanes & !earlier.lanes) != 0 {
         events.push(event);
@@ -162,7 +162,7 @@ impl HazardSearch {
         if std::mem::take(&mut barrier.is_used) {
             barrier.initialisers.clear();
         }
-        add_first(&mut barrier.initialisers, warp.knowledge.now(lanes));
+        add_first(&mut barrier.initialisers, warp.clocks.now(lanes));
         barrier.init_origin = at.origin;
     }
 
@@ -175,10 +175,10 @@ impl HazardSearch {
     ) {
         let (warp, barrier) = self.warp_and_mbarrier(at, id);
         barrier.is_used = true;
-        if unaware_of_all(&warp.knowledge, lanes, &barrier.initialisers) == 0 {
+        if unaware_of_all(&warp.clocks, lanes, &barrier.initialisers) == 0 {
             return;
         }
-        let block_of = |init: &Stamp| init.warp as usize / reporter.context.warps_per_block;
+        let block_of = |init: &Epoch| init.warp as usize / reporter.context.warps_per_block;
         let is_remote = (barrier.initialisers.iter()).all(|init| block_of(init) != warp.block);
         let remedy = if is_remote {
             "the cluster"
@@ -198,8 +198,8 @@ impl HazardSearch {
 
     pub(super) fn acquire_from_mbarrier(&mut self, at: At, lanes: Lanes, id: BarrierId) {
         let (warp, barrier) = self.warp_and_mbarrier(at, id);
-        warp.knowledge.acquire(lanes, &barrier.released);
-        add_first(barrier.latest_waits(), warp.knowledge.now(lanes));
+        warp.clocks.acquire(lanes, &barrier.released);
+        add_first(barrier.latest_waits(), warp.clocks.now(lanes));
         (barrier.unseen_load).take_if(|(_, landed)| *landed < barrier.completed);
     }
 

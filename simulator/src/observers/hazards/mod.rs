@@ -13,7 +13,7 @@ mod mbarriers;
 mod shadow;
 
 use self::barriers::{ClusterBarrier, NamedBarriers};
-use self::clock::{Clock, Knowledge};
+use self::clock::{Clock, WarpClocks};
 use self::copies::Groups;
 use self::mbarriers::Mbarriers;
 use self::shadow::Shadow;
@@ -25,7 +25,7 @@ struct Warp {
     /// Its block's rank.
     block: usize,
     alive: Lanes,
-    knowledge: Knowledge,
+    clocks: WarpClocks,
     groups: [Groups; WARP_SIZE],
     /// The lanes whose groups may hold something.
     has_groups: Lanes,
@@ -42,7 +42,7 @@ impl Warp {
     }
 
     fn release(&mut self, lanes: Lanes, into: &mut Clock) {
-        self.knowledge.release(self.widen(lanes), into);
+        self.clocks.release(self.widen(lanes), into);
     }
 }
 
@@ -75,7 +75,7 @@ impl Observer for HazardSearch {
         let warp = |index| Warp {
             block: index / context.warps_per_block,
             alive: 0,
-            knowledge: Knowledge::new(index as u32),
+            clocks: WarpClocks::new(index as u32),
             groups: Default::default(),
             has_groups: 0,
         };
@@ -99,10 +99,10 @@ impl Observer for HazardSearch {
         match *event {
             Event::ClusterStart => self.start(reporter.context),
             Event::Exit { at, lanes } => self.exit(at, lanes, reporter),
-            Event::Access { at, piece, is_write, is_signal } => {
-                self.access(at, piece, is_write, reporter);
+            Event::Access { at, access, is_write, is_signal } => {
+                self.access(at, access, is_write, reporter);
                 if is_signal {
-                    self.signal(at, piece, is_write, reporter);
+                    self.signal(at, access, is_write, reporter);
                 }
             }
 
@@ -114,7 +114,7 @@ impl Observer for HazardSearch {
             Event::StoreIssued { at, lane, transfer } => self.issue_store(at, lane, transfer, reporter),
             Event::CommitGroup { at, lanes } => self.commit_groups(at, lanes),
             Event::WaitGroup { at, lanes, pending } => self.await_groups(at, lanes, pending),
-            Event::ProxyFence { at, lanes } => self.warps[at.warp].knowledge.fence(lanes),
+            Event::ProxyFence { at, lanes } => self.warps[at.warp].clocks.fence(lanes),
 
             Event::MbarrierInit { at, lanes, barrier, offset } => {
                 self.initialise_mbarrier(at, lanes, barrier, offset);
@@ -150,7 +150,7 @@ impl HazardSearch {
     fn start(&mut self, context: &Context<'_>) {
         for (index, warp) in self.warps.iter_mut().enumerate() {
             warp.alive = context.lanes_of(index - warp.block * context.warps_per_block);
-            warp.knowledge.reset();
+            warp.clocks.reset();
         }
         for block in &mut self.blocks {
             block.live_warps = context.warps_per_block;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::clock::Stamp;
+use super::clock::Epoch;
 use crate::ptx::Origin;
 
 /// Copies start and end on multiples of this, so no finer record is needed.
@@ -31,7 +31,7 @@ pub(super) struct Group {
 pub(super) enum GroupState {
     Open,
     Committed,
-    Awaited(Stamp),
+    Awaited(Epoch),
     /// So old that it is taken to be complete.
     Forgotten,
 }
@@ -85,8 +85,8 @@ impl<T: Clone> Spans<T> {
 
 /// An ordinary access. One with no lanes is no access.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Mark {
-    pub stamp: Stamp,
+pub(super) struct LastAccess {
+    pub epoch: Epoch,
     pub origin: Origin,
 }
 
@@ -95,7 +95,7 @@ pub(super) struct Shadow {
     pub loads: Spans<Rc<IssuedLoad>>,
     pub stores: Spans<IssuedStore>,
     /// The latest read and write of each granule. It grows as ordinary accesses need it.
-    marks: Vec<[Mark; 2]>,
+    marks: Vec<[LastAccess; 2]>,
     /// Lets a copy skip the chunks that no ordinary access has touched, which is usually all.
     is_marked: Vec<bool>,
 }
@@ -111,21 +111,21 @@ impl Shadow {
         self.unmark(&(0..self.marks.len() * GRANULE));
     }
 
-    pub fn mark(&mut self, bytes: Range<usize>, is_write: bool, mark: Mark) {
+    pub fn mark(&mut self, bytes: Range<usize>, is_write: bool, mark: LastAccess) {
         for granule in granules(&bytes) {
             let chunk = granule / GRANULES_PER_CHUNK;
             if self.is_marked.len() <= chunk {
                 self.is_marked.resize(chunk + 1, false);
                 self.marks
-                    .resize((chunk + 1) * GRANULES_PER_CHUNK, [Mark::default(); 2]);
+                    .resize((chunk + 1) * GRANULES_PER_CHUNK, [LastAccess::default(); 2]);
             }
             self.is_marked[chunk] = true;
             let old = &mut self.marks[granule][usize::from(is_write)];
             let is_same_moment =
-                (old.stamp.warp, old.stamp.time) == (mark.stamp.warp, mark.stamp.time);
-            let earlier_lanes = if is_same_moment { old.stamp.lanes } else { 0 };
+                (old.epoch.warp, old.epoch.time) == (mark.epoch.warp, mark.epoch.time);
+            let earlier_lanes = if is_same_moment { old.epoch.lanes } else { 0 };
             *old = mark;
-            old.stamp.lanes |= earlier_lanes;
+            old.epoch.lanes |= earlier_lanes;
         }
     }
 
@@ -143,7 +143,7 @@ impl Shadow {
     }
 
     /// The read and the write of each granule that may have one.
-    pub fn marks(&self, bytes: &Range<usize>) -> impl Iterator<Item = &[Mark; 2]> {
+    pub fn marks(&self, bytes: &Range<usize>) -> impl Iterator<Item = &[LastAccess; 2]> {
         let marked = self
             .chunks(bytes)
             .filter(|(chunk, _)| self.is_marked[*chunk]);
@@ -154,7 +154,7 @@ impl Shadow {
         for (chunk, part) in self.chunks(bytes) {
             if self.is_marked[chunk] {
                 self.is_marked[chunk] = part.len() < GRANULES_PER_CHUNK;
-                self.marks[part].fill([Mark::default(); 2]);
+                self.marks[part].fill([LastAccess::default(); 2]);
             }
         }
     }
