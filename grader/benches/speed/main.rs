@@ -6,6 +6,11 @@
 
 mod class;
 mod cost;
+#[path = "../../tests/support/doctor.rs"]
+mod doctor;
+#[expect(dead_code, reason = "the tests read more of a report")]
+#[path = "../../tests/support/report.rs"]
+mod report;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,11 +18,10 @@ use std::process::Command;
 
 use clap::Parser;
 use tempfile::TempDir;
-use warpgrade::cache::Cache;
-use warpgrade::report::{Backend, Report, Status};
-use warpgrade::toolchain::Toolchain;
 
 use self::cost::{Cost, measure};
+use self::doctor::Doctor;
+use self::report::{Backend, Report, Status};
 
 #[derive(Parser)]
 struct Arguments {
@@ -140,16 +144,12 @@ fn row(name: &str, cost: Cost, remark: String) {
 
 fn main() {
     let arguments = Arguments::parse();
-    let (scratch, toolchain) = (
-        TempDir::new().unwrap(),
-        Toolchain::find(&Cache::locate(), None).unwrap(),
-    );
-    let doctor = Command::new(&arguments.warpgrade).arg("doctor").output();
-    let doctor = String::from_utf8(doctor.unwrap().stdout).unwrap();
+    let scratch = TempDir::new().unwrap();
+    let doctor = Doctor::ask(&arguments.warpgrade);
     let machine = Machine {
         warpgrade: arguments.warpgrade,
-        nvcc: toolchain.nvcc,
-        has_gpu: !doctor.contains("no Hopper GPU"),
+        nvcc: doctor.nvcc(),
+        has_gpu: doctor.sees_gpu(),
     };
     let (samples, folder) = (usize::from(arguments.by_hand), scratch.path().join("class"));
     let size = arguments
@@ -160,7 +160,7 @@ fn main() {
         .map(|team| class::write_team(&folder, team))
         .collect();
     let cores = std::thread::available_parallelism().unwrap();
-    println!("{doctor}{cores} cores\n");
+    println!("{}{cores} cores\n", doctor.text);
 
     let (mut costs, mut alone, mut stages) = ([const { Vec::new() }; 4], Vec::new(), String::new());
     for (team, folder) in teams[..samples].iter().enumerate() {

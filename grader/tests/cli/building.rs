@@ -3,8 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use warpgrade::report::Status;
-
+use crate::support::report::Status;
 use crate::support::situation::Situation;
 use crate::support::{LOAD, folder, grade, grade_with, launcher, line, nvcc, record};
 
@@ -153,7 +152,7 @@ fn a_broken_compiler_is_never_the_teams_failure() {
         command.env("WARPGRADE_NVCC", &broken);
     });
     graded.assert("compiles", Status::Error, "even the grader's own files");
-    assert_eq!((graded.status, graded.report.undecided.value()), (3, 10.0));
+    assert_eq!((graded.status, graded.report.undecided), (3, 10.0));
 }
 
 #[test]

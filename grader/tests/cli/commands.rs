@@ -3,9 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::{env, fs};
 
-use warpgrade::report::{Report, Status};
-
-use crate::support::{LOAD, folder, grade, grade_with, lab, launcher, root, run, warpgrade};
+use crate::support::report::Status;
+use crate::support::{LOAD, folder, grade, grade_with, lab, launcher, run, warpgrade};
 
 #[test]
 fn a_wrong_call_exits_2_and_says_what_to_try() {
@@ -59,10 +58,7 @@ fn without_a_compiler_the_error_names_the_flag_that_fetches_one() {
         "{}",
         graded.stderr
     );
-    assert_eq!(
-        (graded.report.score.value(), graded.report.undecided.value()),
-        (0.0, 100.0)
-    );
+    assert_eq!((graded.report.score, graded.report.undecided), (0.0, 100.0));
     let doctor = run(warpgrade(["doctor"]).env("WARPGRADE_NVCC", &nvcc));
     assert!(
         doctor.status == 3
@@ -128,34 +124,6 @@ fn one_file_is_graded_as_its_part_and_a_seed_repeats_the_report() {
         (&json["schema"], &json["max_score"], &json["seed"]),
         (&1.into(), &10.into(), &5.into())
     );
-}
-
-fn assert_kept(old: &serde_json::Value, new: &serde_json::Value) {
-    match old {
-        serde_json::Value::Object(fields) => fields
-            .iter()
-            .for_each(|(key, value)| assert_kept(value, &new[key])),
-        serde_json::Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .for_each(|(index, item)| assert_kept(item, &new[index])),
-        _ => assert_eq!(old, new),
-    }
-}
-
-#[test]
-fn stored_reports_of_schema_1_open_whole() {
-    for name in ["report-1.json", "report-1-h100.json"] {
-        let stored = fs::read_to_string(root().join("grader/tests/data").join(name)).unwrap();
-        let again = serde_json::from_str::<Report>(&stored)
-            .unwrap()
-            .to_json()
-            .unwrap();
-        assert_kept(
-            &serde_json::from_str(&stored).unwrap(),
-            &serde_json::from_str(&again).unwrap(),
-        );
-    }
 }
 
 #[test]

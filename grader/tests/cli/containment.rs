@@ -8,8 +8,8 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use warpgrade::report::Status;
 
+use crate::support::report::Status;
 use crate::support::{Graded, LOAD, edited_rubric, folder, grade_with, launcher, line, warpgrade};
 
 const SECRET: &str = "the_answer_key";

@@ -1,7 +1,6 @@
 //! Harnesses that include cuBLAS, with and without a toolkit that has it.
 
-use warpgrade::report::Status;
-
+use crate::support::report::Status;
 use crate::support::{launcher, nvcc, record};
 
 /// A part whose `main` runs `body`.

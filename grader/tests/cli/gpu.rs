@@ -5,17 +5,17 @@ use std::process::Command;
 use std::{fs, thread};
 
 use tempfile::TempDir;
-use warpgrade::report::Status;
 
 use crate::situations::simulator_differences;
 use crate::support::assignment::Assignment;
+use crate::support::report::Status;
 use crate::support::situation::{Situation, for_all, is_speed};
 use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run, warpgrade};
 use crate::tutorial;
 
 /// On another Hopper card the thresholds stay undecided, and everything else must hold.
 fn is_h100(graded: &Graded) -> bool {
-    graded.report.run.device.as_deref() == Some(warpgrade::record::h100::NAME)
+    graded.report.run.device.as_deref() == Some("NVIDIA H100 80GB HBM3")
 }
 
 fn card_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
@@ -61,7 +61,7 @@ fn each_solution_scores_100_and_each_starter_0() {
             let graded = assignment.grade_own(folder, &arguments);
             let report = &graded.report;
             assert_eq!(
-                (graded.status, report.score.value(), report.provisional),
+                (graded.status, report.score, report.provisional),
                 (status, score, false),
                 "{}",
                 graded.stdout
@@ -243,11 +243,7 @@ fn a_miss_on_a_card_that_seems_busy_is_an_error_and_not_a_failure() {
     );
     graded.assert("bandwidth", Status::Error, "busy or throttled");
     assert_eq!(
-        (
-            graded.status,
-            graded.report.score.value(),
-            graded.report.undecided.value()
-        ),
+        (graded.status, graded.report.score, graded.report.undecided),
         (3, 10.0, 10.0)
     );
 }
@@ -285,7 +281,7 @@ fn a_race_that_only_the_card_forgives_proves_no_multicast() {
             .assert("uses-multicast", Status::Skipped, "race")
             .undecided
     );
-    assert_eq!(graded.report.score.value(), 0.0);
+    assert_eq!(graded.report.score, 0.0);
 }
 
 #[test]
@@ -300,5 +296,5 @@ fn a_histogram_too_large_to_simulate_is_proved_on_its_small_case() {
         )],
     );
     graded.assert("uses-distributed-shared-memory", Status::Pass, "");
-    assert!(graded.report.score.value() >= 60.0, "{}", graded.stdout);
+    assert!(graded.report.score >= 60.0, "{}", graded.stdout);
 }

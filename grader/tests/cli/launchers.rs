@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use warpgrade::report::Status;
-
+use crate::support::report::Status;
 use crate::support::{LOAD, folder, grade, launcher, line, record, root};
 
 #[test]
@@ -68,7 +67,7 @@ fn a_crash_is_the_teams_unless_it_follows_placeholders() {
             .assert("launch", Status::Error, "placeholders")
             .undecided
     );
-    assert_eq!((misled.status, misled.report.undecided.value()), (3, 10.0));
+    assert_eq!((misled.status, misled.report.undecided), (3, 10.0));
 }
 
 #[test]

@@ -15,13 +15,14 @@ mod formats;
 mod gpu;
 mod launchers;
 mod references;
+mod released;
 mod rubric_check;
 mod rubrics;
 mod rules;
 mod shortcuts;
 mod situations;
 mod starting;
+#[path = "../support/mod.rs"]
 mod support;
 mod templates;
 mod tutorial;
-mod variants;

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use warpgrade::report::Status;
-
+use crate::support::report::Status;
 use crate::support::{Graded, folder, grade, root};
 
 /// A part of the rubric, with a `correct` check for each case.
@@ -71,7 +70,7 @@ fn only_a_wrong_element_fails(backend: &str) {
         .report
         .parts
         .iter()
-        .map(|part| part.score().value())
+        .map(|part| part.score())
         .collect();
     assert_eq!(scores, [2.0, 2.0, 3.0], "{}", graded.stdout);
     graded.assert(

@@ -1,11 +1,13 @@
 //! Editing the rubric.
 
-use warpgrade::report::Status;
-use warpgrade::rubric::{DEFAULT, Rubric};
+use std::os::unix::fs::symlink;
 
 use crate::support::assignment::Assignment;
+use crate::support::report::Status;
 use crate::support::situation::Situation;
-use crate::support::{LOAD, edited_rubric, folder, grade, launcher, run, warpgrade};
+use crate::support::{
+    BUILT_IN_RUBRIC, LOAD, edited_rubric, folder, grade, launcher, run, warpgrade,
+};
 
 #[test]
 fn a_mistake_gets_its_line_and_a_suggestion() {
@@ -70,7 +72,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
     ];
     for (right, wrong, says) in mistakes {
         let (_folder, rubric) = edited_rubric(&[(right, wrong)]);
-        let line = DEFAULT
+        let line = BUILT_IN_RUBRIC
             .lines()
             .position(|line| line.contains(right))
             .unwrap()
@@ -225,12 +227,19 @@ fn a_mistake_in_a_case_a_kernel_or_a_rate_is_explained() {
         ("multicast", &multicast),
         ("lab10", &lab10),
     ] {
-        let path = Assignment::named(name).path("rubric.toml");
-        let text = std::fs::read_to_string(&path).unwrap();
+        let assignment = Assignment::named(name);
+        let text = std::fs::read_to_string(assignment.rubric()).unwrap();
         for (right, wrong, says) in mistakes {
             assert!(text.contains(right), "{right}");
-            let refusal = Rubric::parse(&text.replacen(right, wrong, 1), &path).unwrap_err();
-            assert!(refusal.to_string().contains(says), "{wrong}: {refusal}");
+            let copy = folder(&[("rubric.toml", text.replacen(right, wrong, 1))]);
+            // A rubric may name a header in there.
+            symlink(assignment.path("starter"), copy.path().join("starter")).unwrap();
+            let refusal = run(warpgrade(["rubric", "check", "rubric.toml"]).current_dir(&copy));
+            assert!(
+                refusal.status == 2 && refusal.stderr.contains(says),
+                "{wrong}: {}",
+                refusal.stderr
+            );
         }
     }
 }

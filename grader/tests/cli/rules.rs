@@ -1,7 +1,6 @@
 //! The rules on launches, instructions and calls that a rubric may set, and the advice.
 
-use warpgrade::report::Status;
-
+use crate::support::report::{Part, Status};
 use crate::support::{Graded, folder, grade, line};
 
 const KERNELS: &str = r#"__global__ void tidy(int *to) { to[blockIdx.x] = 1; }
@@ -53,7 +52,7 @@ fn graded(top: &str, keys: &str, checks: &str, launches: &[&str]) -> Graded {
 
 /// For each part, the ids of the checks that failed and the kinds of its findings.
 fn complaints(graded: &Graded) -> Vec<String> {
-    let of_part = |part: &warpgrade::report::Part| {
+    let of_part = |part: &Part| {
         let failed = part
             .checks
             .iter()

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
-use warpgrade::report::{Check, Finding, Status};
 use warpgrade_simulator::HazardKind;
 
 use crate::support::assignment::Assignment;
+use crate::support::report::{Check, Finding, Status};
 use crate::support::situation::{Situation, for_all, is_speed};
 use crate::support::{Graded, edited_rubric, folder, grade, lab};
 
@@ -133,11 +133,7 @@ fn each_starter_scores_nothing_with_one_failure_a_part() {
         let graded = assignment.grade_own("starter", &["--backend", "none"]);
         let report = &graded.report;
         assert_eq!(
-            (
-                graded.status,
-                report.score.value(),
-                report.undecided.value()
-            ),
+            (graded.status, report.score, report.undecided),
             (1, 0.0, 0.0)
         );
         for part in &report.parts {
@@ -162,7 +158,7 @@ fn with_no_backend_the_plan_still_decides_and_nothing_is_earned() {
         let graded = Situation::named(name).grade("none", &[]);
         graded.assert(gate, Status::Fail, "");
         assert_eq!(
-            (graded.report.score.value(), graded.report.undecided.value()),
+            (graded.report.score, graded.report.undecided),
             (0.0, 0.0),
             "{name}"
         );
@@ -174,11 +170,7 @@ fn with_no_backend_the_plan_still_decides_and_nothing_is_earned() {
             .undecided
     );
     assert_eq!(
-        (
-            graded.status,
-            graded.report.score.value(),
-            graded.report.undecided
-        ),
+        (graded.status, graded.report.score, graded.report.undecided),
         (0, 0.0, graded.report.max_score)
     );
 }
@@ -195,5 +187,5 @@ fn a_hazard_costs_points_only_if_the_rubric_says_so() {
         &["--part", "store", "--backend", "sim", "--rubric", &rubric],
     );
     graded.assert("no-hazards", Status::Fail, "exit-with-copies-in-flight");
-    assert_eq!(graded.report.score.value(), 11.0);
+    assert_eq!(graded.report.score, 11.0);
 }

@@ -9,8 +9,8 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
-use warpgrade::report::Report;
 
+use crate::support::report::{Report, Status};
 use crate::support::{LOAD, folder, lab, launcher, run, warpgrade};
 
 #[test]
@@ -99,10 +99,7 @@ fn watch_grades_again_only_what_a_save_touches() {
     save("inner.cuh", "#define BLOCKS 1");
     assert_eq!(next("Grading again"), "Grading again: load");
     let after = first_checks();
-    assert_eq!(
-        (after[0].status, &after[1..]),
-        (warpgrade::report::Status::Pass, &before[1..])
-    );
+    assert_eq!((after[0].status, &after[1..]), (Status::Pass, &before[1..]));
 
     save("1-tma-single-store.cu", "#error second");
     assert_eq!(next("Grading again"), "Grading again: store");

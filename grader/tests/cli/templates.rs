@@ -8,10 +8,9 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use warpgrade::rubric;
 
 use crate::support::platforms::{self, CLASSROOM, list};
-use crate::support::{Finished, LOAD, binary, folder, lab, root, run, warpgrade};
+use crate::support::{BUILT_IN_RUBRIC, Finished, LOAD, binary, folder, lab, root, run, warpgrade};
 
 /// The folder in which `ci/package` has packed the binary under test.
 static RELEASE: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -49,12 +48,12 @@ struct Course {
 
 impl Course {
     fn new(platform: &str, push: Push) -> Self {
-        let second_part = rubric::DEFAULT
+        let second_part = BUILT_IN_RUBRIC
             .match_indices("\n[[part]]")
             .nth(1)
             .unwrap()
             .0;
-        let worth = |points| rubric::DEFAULT[..second_part].replace("points = 10", points);
+        let worth = |points| BUILT_IN_RUBRIC[..second_part].replace("points = 10", points);
         let work = lab(if push == Push::Failing {
             "starter"
         } else {

@@ -5,10 +5,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use warpgrade::report::{Backend, Part, Report};
-
 use super::class::{Desk, Run, copy};
 use super::resume::{rough_class, wait_until};
+use crate::support::report::{Backend, Part, Report};
 use crate::support::situation::Situation;
 use crate::support::{grade, lab};
 

@@ -7,9 +7,9 @@ use std::{env, fs, thread};
 
 use serde::Deserialize;
 use tempfile::TempDir;
-use warpgrade::report::{Check, Points, Status};
 
 use super::assignment::{Assignment, BUILT_IN, folders};
+use super::report::{Check, Status};
 use super::{Graded, lab};
 
 /// The checks that only the rubric's own card can decide.
@@ -54,7 +54,7 @@ struct Edit {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expectation {
-    pub score: Points,
+    pub score: f64,
     fail: Vec<String>,
     error: Vec<String>,
     skipped: Vec<String>,

@@ -46,6 +46,15 @@ impl Assignment {
         }
     }
 
+    /// The ids of its rubric's parts, in order.
+    pub fn parts(&self) -> Vec<String> {
+        let rubric: toml::Table = fs::read_to_string(self.rubric()).unwrap().parse().unwrap();
+        let parts = rubric["part"].as_array().unwrap().iter();
+        parts
+            .map(|part| part["id"].as_str().unwrap().into())
+            .collect()
+    }
+
     /// Grades `submission` by this assignment's rubric.
     pub fn grade(
         &self,

@@ -1,22 +1,28 @@
 //! Running the binary, and laying out submissions for it.
 
+#![allow(dead_code, reason = "each test program uses a part of this")]
+
 pub mod assignment;
+mod doctor;
 pub mod platforms;
+pub mod report;
 pub mod situation;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use tempfile::TempDir;
-use warpgrade::cache::Cache;
-use warpgrade::report::{Check, Part, Report, Status};
-use warpgrade::toolchain::Toolchain;
 
 use self::assignment::Assignment;
+use self::doctor::Doctor;
+use self::report::{Check, Part, Report, Status};
 
 pub const LOAD: &str = "0-tma-single-load.cu";
+
+pub const BUILT_IN_RUBRIC: &str = include_str!("../../../rubric.toml");
 
 /// The checkout. A copied test binary is told where it is.
 pub fn root() -> PathBuf {
@@ -36,7 +42,11 @@ pub fn binary() -> PathBuf {
 }
 
 pub fn nvcc() -> PathBuf {
-    Toolchain::find(&Cache::locate(), None).unwrap().nvcc
+    static FOUND: LazyLock<PathBuf> = LazyLock::new(|| {
+        let named = env::var_os("WARPGRADE_NVCC").filter(|path| !path.is_empty());
+        named.map_or_else(|| Doctor::ask(&binary()).nvcc(), PathBuf::from)
+    });
+    FOUND.clone()
 }
 
 pub fn warpgrade<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Command {
@@ -81,7 +91,7 @@ pub fn folder<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
 pub fn edited_rubric(edits: &[(&str, &str)]) -> (TempDir, String) {
     let text = edits
         .iter()
-        .fold(warpgrade::rubric::DEFAULT.to_owned(), |text, (from, to)| {
+        .fold(BUILT_IN_RUBRIC.to_owned(), |text, (from, to)| {
             assert!(text.contains(from), "{from}");
             text.replacen(from, to, 1)
         });

@@ -1,0 +1,9 @@
+//! The library's released paths, used as a course's own program would use them. They are deprecated
+//! and must go on working, so these tests, and no others, import them.
+
+#![allow(deprecated, reason = "the deprecated paths are what is tested")]
+
+mod formats;
+pub mod parity;
+mod stored_reports;
+mod variants;

@@ -1,0 +1,132 @@
+//! `report.json`, as an outside script reads it. These types are not the grader's own, so that a
+//! field that is renamed there fails a test here. Unknown fields are ignored, because schema 1 may
+//! gain some.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+pub struct Report {
+    pub score: f64,
+    pub max_score: f64,
+    pub undecided: f64,
+    pub provisional: bool,
+    #[serde(flatten)]
+    pub run: Provenance,
+    pub notes: Vec<String>,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Provenance {
+    pub backend: Backend,
+    // Left to itself, serde would read a missing field as a null one.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub device: Option<String>,
+    pub sandbox: Sandbox,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    Gpu,
+    Sim,
+    None,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Sandbox {
+    pub landlock: bool,
+    pub seccomp: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Part {
+    pub id: String,
+    pub title: String,
+    pub checks: Vec<Check>,
+    pub findings: Vec<Finding>,
+    pub facts: Facts,
+    pub output: String,
+    pub compiler_output: String,
+}
+
+impl Part {
+    /// Points have at most three decimals, so rounding to those makes the sum exact.
+    pub fn score(&self) -> f64 {
+        let sum: f64 = self.checks.iter().map(|check| check.points).sum();
+        (sum * 1000.0).round() / 1000.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Check {
+    pub id: String,
+    pub status: Status,
+    pub points: f64,
+    pub max_points: f64,
+    pub undecided: bool,
+    pub message: String,
+    pub hint: Option<String>,
+    #[serde(flatten)]
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass,
+    Fail,
+    Skipped,
+    Error,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Finding {
+    pub kind: String,
+    pub message: String,
+    pub for_staff: bool,
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    pub other: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+    pub source: String,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Facts {
+    pub rates: Vec<Rate>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub bandwidth: Option<Bandwidth>,
+    pub launches: Vec<Launch>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Rate {
+    pub unit: String,
+    pub median: f64,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Bandwidth {
+    pub tb_per_s: f64,
+    pub control_tb_per_s: f64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Launch {
+    pub static_shared_bytes: u64,
+    pub dynamic_shared_bytes: u64,
+}
