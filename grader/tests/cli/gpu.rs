@@ -6,21 +6,12 @@ use std::{fs, thread};
 
 use tempfile::TempDir;
 
-use crate::situations::simulator_differences;
 use crate::support::assignment::Assignment;
+use crate::support::card::{card_differences, print_rates};
 use crate::support::report::Status;
-use crate::support::situation::{Situation, for_all, is_speed};
+use crate::support::situation::Situation;
 use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run, warpgrade};
 use crate::tutorial;
-
-/// On another Hopper card the thresholds stay undecided, and everything else must hold.
-fn is_h100(graded: &Graded) -> bool {
-    graded.report.run.device.as_deref() == Some("NVIDIA H100 80GB HBM3")
-}
-
-fn card_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
-    situation.differences(graded, |check| is_speed(check) && !is_h100(graded))
-}
 
 /// A file that is built the ordinary way, with its own harness.
 struct Ordinary(TempDir);
@@ -88,31 +79,6 @@ fn the_tutorials_rubric_holds_on_the_card() {
         checked.stdout,
         checked.stderr
     );
-}
-
-fn print_rates(graded: &Graded, name: &str) {
-    for facts in graded.report.parts.iter().map(|part| &part.facts) {
-        for rate in &facts.rates {
-            println!("{:.3} {} {name}", rate.median, rate.unit);
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs a Hopper GPU"]
-fn every_situation_gets_its_verdict_from_the_card_and_from_the_simulator() {
-    for_all(|situation| {
-        let card = situation.grade("gpu", &[]);
-        print_rates(&card, &situation.path());
-        let simulated = simulator_differences(situation, &situation.grade("sim", &[]));
-        let labelled = simulated
-            .into_iter()
-            .map(|difference| format!("on the simulator, {difference}"));
-        card_differences(situation, &card)
-            .into_iter()
-            .chain(labelled)
-            .collect()
-    });
 }
 
 #[test]

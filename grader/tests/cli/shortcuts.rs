@@ -2,11 +2,8 @@
 
 use std::fs;
 
-use tempfile::TempDir;
-
 use crate::released::parity::{ALL, Subject, times};
 use crate::support::report::Status;
-use crate::support::situation::for_all;
 use crate::support::{Graded, folder, lab, run, warpgrade};
 
 /// Grades one small part for each pair of what comes before a launcher and what is in it, with
@@ -180,29 +177,4 @@ fn an_unknown_shortcut_is_a_wrong_call() {
         .arg(lab("solution"))
         .env("WARPGRADE_SHORTCUTS", "prun"));
     assert!(finished.status == 2 && finished.stderr.contains("\"prun\""));
-}
-
-#[test]
-#[ignore = "builds every fixture five times"]
-fn every_situation_is_the_same_with_each_shortcut_on_and_off() {
-    for_all(|situation| {
-        let submission = TempDir::new().unwrap();
-        situation.lay_out(submission.path());
-        let rubric = situation.assignment.rubric();
-        // One more part than the situation is about, so that there is something to merge with.
-        let mut parts: Vec<_> = situation.expect.keys().cloned().collect();
-        let all = situation.assignment.parts();
-        let other = all.into_iter().find(|part| !parts.contains(part));
-        parts.extend(other);
-        let subject = Subject {
-            submission: submission.path(),
-            rubric: &rubric,
-            parts,
-        };
-        let settings = ["prune,merge", "prologue,merge", "prologue,prune", ALL];
-        let (differences, graded) = subject.compare(&settings, true);
-        let [units, plain] = ["cicc", "plain nvcc"].map(|stage| times(&graded, stage));
-        println!("{}: {units} in units, {plain} plain", situation.path());
-        differences
-    });
 }

@@ -1,81 +1,19 @@
-//! The fixtures, on a machine with no GPU.
+//! The fixtures, on a machine with no GPU. Each situation's own verdict is in `tests/situations/`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::collections::BTreeSet;
 
 use warpgrade_simulator::HazardKind;
 
 use crate::support::assignment::Assignment;
-use crate::support::report::{Check, Finding, Status};
-use crate::support::situation::{Situation, for_all, is_speed};
-use crate::support::{Graded, edited_rubric, folder, grade, lab};
-
-fn hazards(graded: &Graded) -> impl Iterator<Item = &Finding> {
-    let findings = graded.report.parts.iter().flat_map(|part| &part.findings);
-    findings.filter(|finding| {
-        HazardKind::ALL
-            .iter()
-            .any(|kind| kind.name() == finding.kind)
-    })
-}
-
-/// How the simulator's grading of a situation differs from what is expected of it.
-pub fn simulator_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
-    let mut differences = situation.differences(graded, |check| {
-        is_speed(check) || situation.beyond_simulator
-    });
-    let kinds: BTreeSet<_> = hazards(graded)
-        .map(|finding| finding.kind.clone())
-        .collect();
-    if kinds != situation.hazards {
-        differences.push(format!(
-            "the hazards should be {:?}, but are {:?}",
-            situation.hazards,
-            hazards(graded).collect::<Vec<_>>()
-        ));
-    }
-    differences
-}
-
-#[test]
-fn every_situation_gets_the_cards_verdict_from_the_simulator() {
-    let messages = Mutex::new(BTreeMap::new());
-    for_all(|situation| {
-        let graded = situation.grade("sim", &[]);
-        let shown = hazards(&graded).map(|finding| {
-            let lines = finding
-                .place
-                .iter()
-                .chain(&finding.other)
-                .map(|place| format!("\n  {place} | {}", place.source));
-            format!(
-                "{}: {}{}\n",
-                finding.kind,
-                finding.message,
-                lines.collect::<String>()
-            )
-        });
-        messages.lock().unwrap().insert(
-            situation.path().replace('/', "-"),
-            shown.collect::<String>(),
-        );
-        simulator_differences(situation, &graded)
-    });
-    for (name, shown) in messages
-        .into_inner()
-        .unwrap()
-        .into_iter()
-        .filter(|(_, shown)| !shown.is_empty())
-    {
-        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, { insta::assert_snapshot!(name, shown) });
-    }
-}
+use crate::support::report::{Check, Status};
+use crate::support::situation::{Situation, is_speed};
+use crate::support::{edited_rubric, folder, grade, lab};
 
 #[test]
 fn every_kind_of_hazard_has_a_situation() {
-    let covered: BTreeSet<_> = Situation::all()
-        .into_iter()
-        .flat_map(|situation| situation.hazards)
+    let covered: BTreeSet<_> = Situation::paths()
+        .iter()
+        .flat_map(|path| Situation::named(path).hazards)
         .collect();
     assert_eq!(
         covered,

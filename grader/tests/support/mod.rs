@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
 pub mod assignment;
+pub mod card;
 mod doctor;
 pub mod platforms;
 pub mod report;

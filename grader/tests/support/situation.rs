@@ -1,9 +1,8 @@
 //! The situations under `fixtures/`, whose format `fixtures/README.md` describes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::{env, fs, thread};
 
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -100,19 +99,14 @@ impl Situation {
         }
     }
 
-    /// Every situation, or those whose `assignment/name` holds a word of `WARPGRADE_SITUATIONS`.
-    pub fn all() -> Vec<Self> {
-        let wanted = env::var("WARPGRADE_SITUATIONS").unwrap_or_default();
+    /// The `assignment/name` of every situation. No file is read, so a broken one fails only the
+    /// tests that use it.
+    pub fn paths() -> Vec<String> {
         let paths = Assignment::all().into_iter().flat_map(|assignment| {
             let names = folders(&assignment.path("situations")).into_iter();
             names.map(move |name| format!("{}/{name}", assignment.name))
         });
-        let all: Vec<_> = paths
-            .filter(|path| wanted.split(' ').any(|word| path.contains(word)))
-            .map(|path| Self::named(&path))
-            .collect();
-        assert!(!all.is_empty());
-        all
+        paths.collect()
     }
 
     /// `assignment/name`.
@@ -203,28 +197,4 @@ impl Situation {
         }
         differences
     }
-}
-
-/// Runs `test` on every situation, on all cores, and fails with all that it objects to.
-pub fn for_all(test: impl Fn(&Situation) -> Vec<String> + Sync) {
-    let situations = Situation::all();
-    let (queue, problems) = (Mutex::new(situations.iter()), Mutex::new(Vec::new()));
-    let next = || queue.lock().unwrap().next();
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| {
-                while let Some(situation) = next() {
-                    let found = test(situation);
-                    problems.lock().unwrap().extend(
-                        found
-                            .iter()
-                            .map(|problem| format!("{}: {problem}", situation.path())),
-                    );
-                }
-            });
-        }
-    });
-    let problems = problems.into_inner().unwrap();
-    assert!(problems.is_empty(), "\n{}", problems.join("\n"));
-    println!("{} situations agree", situations.len());
 }

@@ -1,0 +1,57 @@
+//! A situation on the simulator.
+
+use std::collections::BTreeSet;
+
+use warpgrade_simulator::HazardKind;
+
+use crate::support::Graded;
+use crate::support::report::Finding;
+use crate::support::situation::{Situation, is_speed};
+
+/// The simulator must give the card's verdict, and word its hazards as the snapshot does.
+pub fn test(situation: &Situation) -> Vec<String> {
+    let graded = situation.grade("sim", &[]);
+    let differences = differences(situation, &graded);
+    let shown: String = hazards(&graded).map(show).collect();
+    if differences.is_empty() && !shown.is_empty() {
+        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(situation.path().replace('/', "-"), shown);
+        });
+    }
+    differences
+}
+
+fn show(hazard: &Finding) -> String {
+    let places = hazard.place.iter().chain(&hazard.other);
+    let lines: String = places
+        .map(|place| format!("\n  {place} | {}", place.source))
+        .collect();
+    format!("{}: {}{lines}\n", hazard.kind, hazard.message)
+}
+
+fn hazards(graded: &Graded) -> impl Iterator<Item = &Finding> {
+    let findings = graded.report.parts.iter().flat_map(|part| &part.findings);
+    findings.filter(|finding| {
+        HazardKind::ALL
+            .iter()
+            .any(|kind| kind.name() == finding.kind)
+    })
+}
+
+/// How the simulator's grading of a situation differs from what is expected of it.
+pub fn differences(situation: &Situation, graded: &Graded) -> Vec<String> {
+    let mut differences = situation.differences(graded, |check| {
+        is_speed(check) || situation.beyond_simulator
+    });
+    let kinds: BTreeSet<_> = hazards(graded)
+        .map(|finding| finding.kind.clone())
+        .collect();
+    if kinds != situation.hazards {
+        differences.push(format!(
+            "the hazards should be {:?}, but are {:?}",
+            situation.hazards,
+            hazards(graded).collect::<Vec<_>>()
+        ));
+    }
+    differences
+}
