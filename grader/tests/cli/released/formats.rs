@@ -1,4 +1,4 @@
-//! The renderers for CI platforms, given reports that no real grading would readily produce.
+//! The renderers, given reports that no real grading would readily produce.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use warpgrade::report::classroom50::{self, Identity};
 use warpgrade::report::{
     Bandwidth, Check, Finding, Part, Place, Points, Provenance, Report, Status, github, gradescope,
-    markdown, terminal,
+    html, junit, markdown, terminal,
 };
 use warpgrade::rubric::{self, Rubric};
 
@@ -221,4 +221,32 @@ fn a_judged_speed_ranks_unless_its_check_is_hidden() {
     );
     assert_eq!(results["leaderboard"], json!([]));
     assert!(!results["output"].as_str().unwrap().contains("17.5"));
+}
+#[test]
+fn a_finding_of_a_courses_own_kind_reaches_every_output() {
+    let (kind, message) = ("house-style", "Name the kernel after its part");
+    let mut report = timed(Status::Fail, false);
+    report.parts[0].findings.push(Finding::new(kind, message));
+    let json = report.to_json().unwrap();
+    let read_back: Report = serde_json::from_str(&json).unwrap();
+    assert_eq!(read_back.parts[0].findings[0].kind, kind);
+    assert_eq!(read_back, report);
+
+    let outputs = [
+        json,
+        terminal::render(&report),
+        markdown::render(&report, github::SUMMARY_BYTES),
+        html::render(&report).unwrap(),
+        String::from_utf8(junit::render(&report).unwrap()).unwrap(),
+        github::annotations(&report, Path::new("")),
+        for_gradescope(&report, rubric::DEFAULT).to_string(),
+    ];
+    for output in outputs {
+        assert!(
+            output.contains(kind) && output.contains(message),
+            "{output}"
+        );
+    }
+    // Classroom 50's result has no place for a finding.
+    assert_eq!(for_classroom50(&report)["score"], 100);
 }

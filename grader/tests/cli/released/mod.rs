@@ -3,7 +3,11 @@
 
 #![allow(deprecated, reason = "the deprecated paths are what is tested")]
 
+mod class;
 mod formats;
+mod grading;
 pub mod parity;
+mod rubrics;
+mod stages;
 mod stored_reports;
 mod variants;
