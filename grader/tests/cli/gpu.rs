@@ -5,22 +5,13 @@ use std::process::Command;
 use std::{fs, thread};
 
 use tempfile::TempDir;
-use warpgrade::report::Status;
 
-use crate::situations::simulator_differences;
 use crate::support::assignment::Assignment;
-use crate::support::situation::{Situation, for_all, is_speed};
+use crate::support::card::{card_differences, print_rates};
+use crate::support::report::Status;
+use crate::support::situation::Situation;
 use crate::support::{Graded, edited_rubric, folder, grade, lab, nvcc, root, run, warpgrade};
 use crate::tutorial;
-
-/// On another Hopper card the thresholds stay undecided, and everything else must hold.
-fn is_h100(graded: &Graded) -> bool {
-    graded.report.run.device.as_deref() == Some(warpgrade::record::h100::NAME)
-}
-
-fn card_differences(situation: &Situation, graded: &Graded) -> Vec<String> {
-    situation.differences(graded, |check| is_speed(check) && !is_h100(graded))
-}
 
 /// A file that is built the ordinary way, with its own harness.
 struct Ordinary(TempDir);
@@ -61,7 +52,7 @@ fn each_solution_scores_100_and_each_starter_0() {
             let graded = assignment.grade_own(folder, &arguments);
             let report = &graded.report;
             assert_eq!(
-                (graded.status, report.score.value(), report.provisional),
+                (graded.status, report.score, report.provisional),
                 (status, score, false),
                 "{}",
                 graded.stdout
@@ -88,31 +79,6 @@ fn the_tutorials_rubric_holds_on_the_card() {
         checked.stdout,
         checked.stderr
     );
-}
-
-fn print_rates(graded: &Graded, name: &str) {
-    for facts in graded.report.parts.iter().map(|part| &part.facts) {
-        for rate in &facts.rates {
-            println!("{:.3} {} {name}", rate.median, rate.unit);
-        }
-    }
-}
-
-#[test]
-#[ignore = "needs a Hopper GPU"]
-fn every_situation_gets_its_verdict_from_the_card_and_from_the_simulator() {
-    for_all(|situation| {
-        let card = situation.grade("gpu", &[]);
-        print_rates(&card, &situation.path());
-        let simulated = simulator_differences(situation, &situation.grade("sim", &[]));
-        let labelled = simulated
-            .into_iter()
-            .map(|difference| format!("on the simulator, {difference}"));
-        card_differences(situation, &card)
-            .into_iter()
-            .chain(labelled)
-            .collect()
-    });
 }
 
 #[test]
@@ -243,11 +209,7 @@ fn a_miss_on_a_card_that_seems_busy_is_an_error_and_not_a_failure() {
     );
     graded.assert("bandwidth", Status::Error, "busy or throttled");
     assert_eq!(
-        (
-            graded.status,
-            graded.report.score.value(),
-            graded.report.undecided.value()
-        ),
+        (graded.status, graded.report.score, graded.report.undecided),
         (3, 10.0, 10.0)
     );
 }
@@ -285,7 +247,7 @@ fn a_race_that_only_the_card_forgives_proves_no_multicast() {
             .assert("uses-multicast", Status::Skipped, "race")
             .undecided
     );
-    assert_eq!(graded.report.score.value(), 0.0);
+    assert_eq!(graded.report.score, 0.0);
 }
 
 #[test]
@@ -300,5 +262,5 @@ fn a_histogram_too_large_to_simulate_is_proved_on_its_small_case() {
         )],
     );
     graded.assert("uses-distributed-shared-memory", Status::Pass, "");
-    assert!(graded.report.score.value() >= 60.0, "{}", graded.stdout);
+    assert!(graded.report.score >= 60.0, "{}", graded.stdout);
 }
