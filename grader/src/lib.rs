@@ -1,26 +1,45 @@
 //! A grader for CUDA assignments on Hopper GPUs.
 //!
-//! [`grade::Grader`] takes a submission through the stages: [`intake`], [`build`], [`record`],
-//! [`run`], [`check`] and [`report`]. `docs/architecture.md` gives the reasons.
+//! ```no_run
+//! use warpgrade::{Grader, Options, Rubric, Submission};
+//!
+//! let rubric = Rubric::from_file("rubric.toml")?;
+//! let grader = Grader::new(&rubric, &Options::new("/usr/local/bin/warpgrade"))?;
+//! let report = grader.grade(&Submission::from_path("team-7")?);
+//! for check in report.checks() {
+//!     println!("{}/{}: {:?}", check.part, check.id, check.outcome);
+//! }
+//! println!("{} of {}", report.score(), report.max_score());
+//! # Ok::<(), warpgrade::Error>(())
+//! ```
+//!
+//! `docs/architecture.md` describes the modules behind this.
 
-pub mod batch;
-pub mod build;
-pub mod cache;
-pub mod check;
-pub mod doctor;
-pub mod evidence;
-pub mod files;
-pub mod grade;
-pub mod intake;
-pub mod interrupt;
-mod parallel;
-pub mod plan;
-pub mod process;
-pub mod record;
-pub mod report;
-pub mod rubric;
-pub mod run;
-pub mod sandbox;
-pub mod text;
-pub mod timings;
-pub mod toolchain;
+// Each group imports only from the groups below it. `tests/layers.rs` holds this.
+mod api;
+mod released;
+
+mod cli;
+
+mod class;
+
+mod grading;
+
+mod checks;
+mod compile;
+mod recorder;
+mod replay;
+mod unpack;
+
+mod render;
+
+mod model;
+
+mod os;
+
+mod strings;
+
+pub use self::api::{
+    Check, Error, Grader, Options, Outcome, Report, Rubric, Submission, run_command_line,
+};
+pub use self::released::*;

@@ -1,7 +1,5 @@
 //! The `warpgrade` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    warpgrade::run_command_line()
 }

@@ -116,7 +116,7 @@ pub enum Limit {
         site: Site,
     },
     /// The launch was still running.
-    #[error("the simulator's budget of {} steps is spent", grouped(*budget))]
+    #[error("the kernel had not ended after {} steps, which is the simulator's limit", grouped(*budget))]
     StepBudget {
         /// The budget.
         budget: u64,

@@ -16,7 +16,7 @@ from pathlib import Path
 # ---- SETTINGS ----------------------------------------------------------------------------------
 # REQUIRED: the URL of the folder that holds the release archive and its SHA256SUMS.
 WARPGRADE_RELEASES = ""
-WARPGRADE_VERSION = "0.1.0"
+WARPGRADE_VERSION = "0.1.1"
 # True if the assignment's runtime.runs-on names the course's own H100 runner.
 WARPGRADE_H100 = False
 # A rubric.toml beside this file is the rubric. With none, it is the one built into that version.

@@ -6,7 +6,7 @@ set -euo pipefail
 # REQUIRED: the URL of the folder that holds the release archive and its SHA256SUMS.
 # To upload those two files beside this one instead, write "file:///autograder/source".
 WARPGRADE_RELEASES=""
-WARPGRADE_VERSION="0.1.0"
+WARPGRADE_VERSION="0.1.1"
 # A rubric.toml beside this file is the rubric. With none, it is the one built into that version.
 # ------------------------------------------------------------------------------------------------
 

@@ -6,7 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use warpgrade::report::{Report, github, markdown};
+use crate::model::report::Report;
+use crate::render::{github, markdown};
 
 use super::console;
 

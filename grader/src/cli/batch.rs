@@ -7,15 +7,17 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::class::{self, Machine, Slurm, Watcher};
+use crate::grading::BackendChoice;
 use clap::ValueEnum;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
-use warpgrade::batch::{self, BatchError, Ending, Machine, Slurm, Watcher};
-use warpgrade::grade::BackendChoice;
-use warpgrade::rubric::Rubric;
-use warpgrade::{files, text};
+
+use crate::os::files;
+use crate::strings;
 
 use super::options::{Grading, own_path};
 use super::{Exit, Failure, console};
+use crate::grading;
 
 /// The hidden subcommand that a Slurm task runs.
 pub const TASK_COMMAND: &str = "batch-task";
@@ -23,7 +25,7 @@ pub const TASK_COMMAND: &str = "batch-task";
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    class: batch::Options,
+    class: class::Options,
     /// What to print; may be repeated
     #[arg(
         long = "format",
@@ -72,16 +74,6 @@ enum Format {
     Csv,
     /// The text of index.html
     Html,
-}
-
-impl From<BatchError> for Failure {
-    fn from(error: BatchError) -> Self {
-        match error {
-            BatchError::Setup(error) => error.into(),
-            _ if error.is_usage() => Self::wrong_call(error),
-            _ => Self::our_fault(error),
-        }
-    }
 }
 
 /// A bar on a terminal; in a log, a line for each tenth of the work.
@@ -174,14 +166,14 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let grading = &arguments.grading;
-    let rubric = Rubric::load(grading.rubric.as_deref())?;
+    let rubric = grading::rubric::load(grading.rubric.as_deref())?;
     let slurm = arguments.slurm.then(|| arguments.slurm()).transpose()?;
     let machine = Machine {
         options: grading.options()?,
         seed_is_given: grading.seed.is_some(),
         slurm,
     };
-    let summary = batch::run(
+    let summary = class::run(
         &arguments.class,
         &rubric,
         rubric.select(&grading.parts)?,
@@ -197,7 +189,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             Format::Terminal => summary
                 .lines
                 .iter()
-                .map(|line| text::printable(line).replace('\n', " ") + "\n")
+                .map(|line| strings::printable(line).replace('\n', " ") + "\n")
                 .collect(),
             Format::Json => {
                 let by_team: BTreeMap<_, _> = summary
@@ -212,16 +204,12 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             Format::Html => output("index.html")?,
         });
     }
-    Ok(match summary.ending {
-        Ending::Graded => Exit::Success,
-        Ending::FilesInDoubt => Exit::CheckFailed,
-        Ending::Unfinished => Exit::OurFault,
-    })
+    Ok(summary.ending.into())
 }
 
 pub fn run_task(arguments: &TaskArguments) -> Result<Exit, Failure> {
-    let rubric = Rubric::load(arguments.grading.rubric.as_deref())?;
-    batch::run_task(
+    let rubric = grading::rubric::load(arguments.grading.rubric.as_deref())?;
+    class::run_task(
         &arguments.file,
         &rubric,
         &arguments.grading.options()?,

@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
-use warpgrade::grade::{self, Grader};
-use warpgrade::intake::{Match, Submission};
-use warpgrade::report::{Report, Status, prose};
-use warpgrade::rubric::{Part, Rubric};
-use warpgrade::text;
+use crate::grading::{self, Grader};
+use crate::model::report::Report;
+use crate::model::rubric::{Part, Rubric};
+use crate::model::submission::{Match, Submission};
+use crate::render::prose;
+use crate::strings;
 
 use super::formats::{self, Outputs};
 use super::options::Grading;
 use super::{Exit, Failure, console, watch};
+use crate::unpack;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,8 +29,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let rubric = Rubric::load(arguments.grading.rubric.as_deref())?;
-    let mut submission = Submission::read(&arguments.path)?;
+    let rubric = grading::rubric::load(arguments.grading.rubric.as_deref())?;
+    let mut submission = unpack::read(&arguments.path)?;
     let parts = parts_to_grade(&rubric, &arguments.grading.parts, &submission)?;
     let options = arguments.grading.options()?;
     let outputs = Outputs::prepare(&arguments.outputs, &rubric, &arguments.path)?;
@@ -42,7 +44,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         Err(error) => {
             // An older report must not be taken for this run's.
             Failure::if_interrupted()?;
-            outputs.publish(&grade::ungraded(
+            outputs.publish(&grading::ungraded(
                 &rubric,
                 &parts,
                 &submission,
@@ -57,7 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     outputs.print(&report, &report)?;
     outputs.publish(&report)?;
     if !arguments.watch {
-        return Ok(exit(&report));
+        return Ok(Exit::from(&report));
     }
     loop {
         console::status(&format!(
@@ -74,24 +76,12 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     }
 }
 
-fn grade<'r>(
-    grader: &Grader<'r>,
-    submission: &Submission,
-    parts: &[&'r Part],
-) -> Result<Report, Failure> {
+fn grade(grader: &Grader, submission: &Submission, parts: &[&Part]) -> Result<Report, Failure> {
     let spinner = console::spinner();
     let report = grader.grade(submission.clone(), parts, &|doing| {
         spinner.set_message(doing.to_owned())
     });
     Failure::if_interrupted().map(|()| report)
-}
-
-fn exit(report: &Report) -> Exit {
-    match (report.has(Status::Error), report.has(Status::Fail)) {
-        (true, _) => Exit::OurFault,
-        (false, true) => Exit::CheckFailed,
-        (false, false) => Exit::Success,
-    }
 }
 
 /// The parts that were asked for; for one file and no `--part`, the parts that it is the file of.
@@ -107,7 +97,7 @@ fn parts_to_grade<'r>(
         );
         if parts.is_empty() {
             let suggestion =
-                text::suggestion(file, rubric.parts.iter().map(|part| part.file.as_str()));
+                strings::suggestion(file, rubric.parts.iter().map(|part| part.file.as_str()));
             return Err(Failure::wrong_call(format!(
                 "{file} is not the file of any part. {suggestion}"
             )));

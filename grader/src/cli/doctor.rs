@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use crate::grading::doctor::{self, Health};
 use anstyle::AnsiColor;
-use warpgrade::doctor::{self, Health};
-use warpgrade::rubric::Rubric;
-use warpgrade::text::printable;
+
+use crate::strings::printable;
 
 use super::{Exit, Failure, console, options};
+use crate::grading;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +21,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let rubric = Rubric::load(arguments.rubric.as_deref())?;
+    let rubric = grading::rubric::load(arguments.rubric.as_deref())?;
     let spinner = console::spinner().with_message("examining this machine");
     let announce = || spinner.set_message("fetching nvcc (270 MB)");
     let diagnoses = doctor::examine(
@@ -42,14 +43,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             printable(&diagnosis.detail)
         ));
     }
-    Ok(
-        if diagnoses
-            .iter()
-            .any(|diagnosis| diagnosis.health == Health::Broken)
-        {
-            Exit::OurFault
-        } else {
-            Exit::Success
-        },
-    )
+    let exits = diagnoses
+        .iter()
+        .map(|diagnosis| Exit::from(diagnosis.health));
+    Ok(exits.max().unwrap_or_default())
 }

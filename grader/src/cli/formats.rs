@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use warpgrade::files::{self, FileError};
-use warpgrade::report::classroom50::{self, Identity};
-use warpgrade::report::{Report, gradescope, html, junit, markdown, terminal};
-use warpgrade::rubric::Rubric;
+use crate::model::report::Report;
+use crate::model::rubric::Rubric;
+use crate::os::files::{self, FileError};
+use crate::render::classroom50::{self, Identity};
+use crate::render::{gradescope, html, junit, markdown, terminal};
 
 use super::{Failure, actions, console};
 

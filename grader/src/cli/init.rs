@@ -5,12 +5,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::os::files::{self, FileError};
 use rust_embed::Embed;
-use warpgrade::files::{self, FileError};
-use warpgrade::rubric::Rubric;
-use warpgrade::text::printable;
+
+use crate::strings::printable;
 
 use super::{Exit, Failure, console};
+use crate::grading;
 
 #[derive(Embed)]
 #[folder = "../fixtures"]
@@ -106,7 +107,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 
 /// The embedded folder that has every file of the built-in rubric.
 fn starter() -> Result<PathBuf, Failure> {
-    let rubric = Rubric::load(None)?;
+    let rubric = grading::rubric::load(None)?;
     let has =
         |folder: &Path, file: &str| Starters::get(&folder.join(file).to_string_lossy()).is_some();
     Starters::iter()

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use crate::os::files::{self, FileError};
 use clap::CommandFactory;
 use clap_complete::Shell;
-use warpgrade::files::{self, FileError};
 
 use super::{Arguments, Exit, Failure, console};
 

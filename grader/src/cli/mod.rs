@@ -1,10 +1,11 @@
-//! The command line: its arguments, and the one place where outcomes become exit statuses.
+//! The command line: its arguments, and one file for each command.
 
 mod actions;
 mod batch;
 mod check;
 mod console;
 mod doctor;
+mod exit;
 mod formats;
 mod init;
 mod manual;
@@ -16,12 +17,11 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use warpgrade::grade::SetupError;
-use warpgrade::intake::IntakeError;
-use warpgrade::rubric::RubricError;
-use warpgrade::run::gpu::worker;
-use warpgrade::toolchain::ToolchainError;
-use warpgrade::{files, interrupt, sandbox, timings};
+
+use self::exit::{Exit, Failure};
+use crate::replay::gpu::worker;
+
+use crate::os::{interrupt, sandbox, timings};
 
 /// Grades CUDA assignments on an H100, or on a simulator of one.
 #[derive(Parser)]
@@ -54,78 +54,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
     Man { folder: std::path::PathBuf },
-}
-
-/// The public exit statuses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Success = 0,
-    CheckFailed = 1,
-    WrongCall = 2,
-    OurFault = 3,
-    Interrupted = 130,
-}
-
-/// Why a command stopped short.
-#[derive(Debug)]
-struct Failure {
-    exit: Exit,
-    message: String,
-}
-
-impl Failure {
-    fn wrong_call(error: impl ToString) -> Self {
-        Self {
-            exit: Exit::WrongCall,
-            message: error.to_string(),
-        }
-    }
-
-    fn our_fault(error: impl ToString) -> Self {
-        Self {
-            exit: Exit::OurFault,
-            message: error.to_string(),
-        }
-    }
-
-    /// An error if the user has asked the grader to stop, after which no result can be trusted.
-    fn if_interrupted() -> Result<(), Self> {
-        if interrupt::requested() {
-            Err(Self {
-                exit: Exit::Interrupted,
-                message: "interrupted".into(),
-            })
-        } else {
-            Ok(())
-        }
-    }
-}
-
-impl From<RubricError> for Failure {
-    fn from(error: RubricError) -> Self {
-        Self::wrong_call(error)
-    }
-}
-
-impl From<IntakeError> for Failure {
-    fn from(error: IntakeError) -> Self {
-        Self::wrong_call(error)
-    }
-}
-
-impl From<files::FileError> for Failure {
-    fn from(error: files::FileError) -> Self {
-        Self::our_fault(error)
-    }
-}
-
-impl From<SetupError> for Failure {
-    fn from(error: SetupError) -> Self {
-        match error {
-            SetupError::Toolchain(ToolchainError::WrongSetting(_)) => Self::wrong_call(error),
-            _ => Self::our_fault(error),
-        }
-    }
 }
 
 pub fn main() -> ExitCode {

@@ -1,13 +1,11 @@
 //! The options that every grading command takes.
 
-use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use warpgrade::build::Shortcuts;
-use warpgrade::grade::{BackendChoice, Options};
-use warpgrade::sandbox::Mode;
-use warpgrade::timings;
+use crate::grading::{BackendChoice, Options};
+use crate::os::sandbox::Mode;
+use crate::os::timings;
 
 use super::Failure;
 
@@ -41,29 +39,25 @@ pub struct Grading {
 
 impl Grading {
     pub fn options(&self) -> Result<Options, Failure> {
-        // Short enough to type, and exact in any JSON reader.
-        let seed = self
-            .seed
-            .unwrap_or_else(|| RandomState::new().hash_one(()) >> 32);
+        let defaults = Options::new(own_path()?);
         let shortcuts = match std::env::var_os("WARPGRADE_SHORTCUTS") {
             Some(list) => list
                 .to_string_lossy()
                 .parse()
                 .map_err(Failure::wrong_call)?,
-            None => Shortcuts::default(),
+            None => defaults.shortcuts,
         };
         if self.timings {
             timings::start();
         }
-        let cores = || std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
         Ok(Options {
-            jobs: self.jobs.unwrap_or_else(cores),
+            jobs: self.jobs.unwrap_or(defaults.jobs),
             shortcuts,
             backend: self.backend,
             sandbox: self.sandbox,
-            seed,
+            seed: self.seed.unwrap_or(defaults.seed),
             fetch_nvcc: self.fetch_nvcc,
-            helper: own_path()?,
+            helper: defaults.helper,
         })
     }
 }

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use warpgrade::grade::Grader;
-use warpgrade::intake::{Match, Submission};
-use warpgrade::report::{Points, Report, Status};
-use warpgrade::rubric::{self, Part, Rubric};
-use warpgrade::text::printable;
+use crate::grading::Grader;
+use crate::model::points::Points;
+use crate::model::report::{Report, Status};
+use crate::model::rubric::{self, Part, Rubric};
+use crate::model::submission::{Match, Submission};
+use crate::strings::printable;
 use warpgrade_reference::text::{counted, joined};
 
 use super::options::Grading;
 use super::{Exit, Failure, console};
+use crate::grading;
+use crate::unpack;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,7 +41,7 @@ pub fn run(command: &Command) -> Result<Exit, Failure> {
     match command {
         Command::Check { file, grading } => {
             let file = file.as_deref().or(grading.rubric.as_deref());
-            check(&Rubric::load(file)?, grading)
+            check(&grading::rubric::load(file)?, grading)
         }
         Command::Show => {
             console::print(rubric::DEFAULT);
@@ -97,10 +100,7 @@ fn verdict(reports: &[(Example, Report)]) -> Result<Exit, Failure> {
     if objections.is_empty() {
         return Ok(Exit::Success);
     }
-    Err(Failure {
-        exit: Exit::CheckFailed,
-        message: objections.join(" Also, "),
-    })
+    Err(Failure::check_failed(objections.join(" Also, ")))
 }
 
 impl Example {
@@ -120,7 +120,7 @@ impl Example {
                 self.key()
             ))
         };
-        let submission = Submission::read(folder).map_err(|error| wrong(error.to_string()))?;
+        let submission = unpack::read(folder).map_err(|error| wrong(error.to_string()))?;
         let is_missing = |part: &&Part| matches!(submission.find(&part.file), Match::Missing(_));
         if parts.iter().all(is_missing) {
             let files = joined(parts.iter().map(|part| &part.file), " or ");

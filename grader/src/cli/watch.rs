@@ -8,11 +8,12 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use warpgrade::intake::{Match, Submission};
-use warpgrade::report::Report;
-use warpgrade::rubric::{Part, Rubric};
+use crate::model::report::Report;
+use crate::model::rubric::{Part, Rubric};
+use crate::model::submission::{Match, Submission};
 
 use super::{Failure, console};
+use crate::unpack;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -25,7 +26,7 @@ pub fn next_save<'r>(
     let (mut last, mut settled) = (Ok(graded.clone()), true);
     loop {
         let started = Instant::now();
-        let seen = Submission::read(path).map_err(|error| error.to_string());
+        let seen = unpack::read(path).map_err(|error| error.to_string());
         let reading = started.elapsed();
         // An editor saves in several steps, so a change counts once it has been seen twice.
         if seen != last {

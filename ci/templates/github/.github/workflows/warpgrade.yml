@@ -7,7 +7,7 @@ env:
   # ---- SETTINGS --------------------------------------------------------------------------------
   # REQUIRED: the URL of the folder that holds the release archive and its SHA256SUMS.
   WARPGRADE_RELEASES: ""
-  WARPGRADE_VERSION: "0.1.0"
+  WARPGRADE_VERSION: "0.1.1"
   # The URL of the course's rubric, or of a .tar.gz of rubric.toml and its headers.
   # Empty means the rubric that is built into that version.
   WARPGRADE_RUBRIC_URL: ""

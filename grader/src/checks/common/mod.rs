@@ -1,0 +1,11 @@
+//! What several kinds of check share.
+
+mod launches;
+mod outputs;
+mod proofs;
+
+pub use self::launches::{Bounds, least, measured, most};
+pub use self::outputs::{given_right, note_races, output, over_cases, right_run};
+pub use self::proofs::{
+    ENOUGH, STARVED, largest_cluster, percent, proof, wgmma_probe, wgmma_proof,
+};

@@ -1,0 +1,93 @@
+//! Whether a case's output was right, which most checks ask first.
+
+use crate::model::check::{Cases, Notes, Subject, Verdict};
+use crate::model::evidence::{CaseEvidence, Cause, Problem, Run};
+use crate::model::report::{Finding, FindingKind};
+
+/// The worst verdict over `cases`. Among several, a miss names its case.
+pub fn over_cases(
+    subject: &Subject<'_>,
+    cases: Cases,
+    decide: impl Fn(usize, &CaseEvidence) -> Verdict,
+) -> Verdict {
+    let all = subject.evidence.cases.iter().enumerate();
+    let chosen = all.filter(|&(index, _)| cases.cover(index));
+    Verdict::worst(chosen.map(|(index, case)| match decide(index, case) {
+        Verdict::Missed(problem) if cases == Cases::All => Verdict::Missed(Problem {
+            message: subject.part.cases[index].label(&problem.message),
+            ..problem
+        }),
+        verdict => verdict,
+    }))
+}
+
+/// The run of a case whose output was right, else why there is none.
+pub fn right_run<'a>(subject: &Subject<'a>, case: usize) -> Result<&'a Run, Problem> {
+    let evidence = subject.evidence.cases.get(case);
+    let evidence = evidence.ok_or_else(|| Problem::grader("The case was not run."))?;
+    let run = evidence.run.as_ref().map_err(Clone::clone);
+    let run = run.and_then(|run| match (&run.flaw, run.replays) {
+        (None, _) => Ok(run),
+        (Some(flaw), 1) => Err(Problem::team(flaw)),
+        (Some(flaw), replays) => Err(Problem::team(format!(
+            "Wrong in {} of {replays} replays. {flaw}",
+            run.wrong
+        ))),
+    });
+    run.map_err(|problem| match problem.cause {
+        Cause::Team if evidence.plan.follows_placeholders => Problem::grader(format!(
+            "{} But what the launcher does depends on device memory that it read back, where it got placeholders. Ask staff to grade it by hand.",
+            problem.message
+        )),
+        _ => problem,
+    })
+}
+
+/// `decide` on a case whose output was right. The check on the output reports any other.
+pub fn given_right(
+    subject: &Subject<'_>,
+    case: usize,
+    decide: impl FnOnce(&Run) -> Verdict,
+) -> Verdict {
+    match right_run(subject, case) {
+        Ok(run) => decide(run),
+        Err(problem) if problem.cause == Cause::Team => Verdict::NotApplicable,
+        Err(problem) => Verdict::Missed(Problem {
+            cause: Cause::Limit,
+            ..problem
+        }),
+    }
+}
+
+/// Whether the output was right in `cases`.
+pub fn output(subject: &Subject<'_>, cases: Cases) -> Verdict {
+    over_cases(subject, cases, |index, _| match right_run(subject, index) {
+        Ok(Run { device: None, .. }) => {
+            Verdict::Holds("The output is right on the simulator.".into())
+        }
+        Ok(run) => Verdict::Holds(format!(
+            "The output is right in {0} of {0} replays.",
+            run.replays
+        )),
+        Err(problem) => Verdict::Missed(problem),
+    })
+}
+
+/// Flags each of `cases` whose output was right only sometimes.
+pub fn note_races(subject: &Subject<'_>, cases: Cases, notes: &mut Notes) {
+    for (index, evidence) in subject.evidence.cases.iter().enumerate() {
+        if let Ok(run) = &evidence.run
+            && cases.cover(index)
+            && (1..run.replays).contains(&run.wrong)
+        {
+            let message = subject.part.cases[index].label(&format!(
+                "The output was right in {} of {} replays, which points to a race.",
+                run.replays - run.wrong,
+                run.replays
+            ));
+            notes
+                .findings
+                .push(Finding::new(FindingKind::Intermittent, message).for_staff());
+        }
+    }
+}

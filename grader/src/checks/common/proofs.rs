@@ -1,0 +1,80 @@
+//! Proving that a right output was reached in the way that the assignment teaches.
+
+use super::{given_right, over_cases};
+use crate::model::check::{CaseSoFar, Cases, Subject, Verdict, Want};
+use crate::model::evidence::{Cause, PlanSummary, Probe, Problem, Run};
+
+/// The share of the data that must go the required way. The rest allows for a hand-copied tail.
+pub const ENOUGH: f64 = 0.99;
+
+/// With its maps shrunk, no more than this share of an output can still be right.
+pub const STARVED: f64 = 0.5;
+
+/// A share as a percentage, rounded down so that a miss never reads as its threshold.
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 1000.0 + 1e-9).floor() / 10.0)
+}
+
+/// The blocks in the largest cluster that is launched; 1 where there is none.
+pub fn largest_cluster(plan: &PlanSummary) -> u32 {
+    let sizes = plan
+        .launches
+        .iter()
+        .map(|group| group.facts.cluster_blocks());
+    sizes.max().unwrap_or(1) as u32
+}
+
+/// What the plan has `ruled_out` needs no run. Otherwise `decide` reads the probes, and one that
+/// gave no output leaves the check undecided.
+pub fn proof(
+    subject: &Subject<'_>,
+    case: usize,
+    ruled_out: Option<String>,
+    decide: impl FnOnce(&Run) -> Result<Verdict, Problem>,
+) -> Verdict {
+    let unproved = |problem: Problem| {
+        Verdict::Missed(Problem {
+            cause: if problem.cause == Cause::Team {
+                Cause::Limit
+            } else {
+                problem.cause
+            },
+            message: format!(
+                "The output was right, but the replay that shows how it was reached gave no answer, so ask staff to read the code. {}",
+                problem.message
+            ),
+            ..problem
+        })
+    };
+    match ruled_out {
+        Some(reason) => match given_right(subject, case, |_| Verdict::fails(&reason)) {
+            Verdict::NotApplicable => Verdict::NotApplicable,
+            _ => Verdict::fails(reason),
+        },
+        None => given_right(subject, case, |run| decide(run).unwrap_or_else(unproved)),
+    }
+}
+
+/// Asks for a replay with every `wgmma` changed, if there is one to change and a card to run it.
+pub fn wgmma_probe(so_far: &CaseSoFar<'_>, probe: Probe) -> Vec<Want> {
+    let can_run = so_far.plan.has_modifier("mma_async") && so_far.run.device.is_some();
+    Vec::from_iter(can_run.then_some(Want::Probe(probe)))
+}
+
+/// `decide` on each right output that a card gave with a `wgmma`.
+pub fn wgmma_proof(
+    subject: &Subject<'_>,
+    decide: impl Fn(&Run) -> Result<Verdict, Problem>,
+) -> Verdict {
+    over_cases(subject, Cases::All, |index, case| {
+        let ruled_out = (!case.plan.has_modifier("mma_async"))
+            .then(|| "No kernel that is launched has a wgmma.mma_async.".into());
+        proof(subject, index, ruled_out, |run| match run.device {
+            Some(_) => decide(run),
+            // The simulator stops at the first wgmma, so a kernel that it ran to the end met none.
+            None => Ok(Verdict::fails(
+                "The kernel has a wgmma.mma_async, but no thread reaches it.",
+            )),
+        })
+    })
+}

@@ -1,0 +1,171 @@
+//! `instructions`: what the PTX of the launched kernels must and must not hold.
+
+use std::fmt;
+use std::sync::Arc;
+
+use warpgrade_reference::text::joined;
+
+use super::common::over_cases;
+use crate::model::check::{Cases, Kind, Notes, Subject, Verdict};
+use crate::model::evidence::{PlanSummary, Problem};
+use crate::model::rubric::{Keys, Mistake, Registration, Text, position};
+
+inventory::submit!(Registration {
+    name: "instructions",
+    keys: &["required", "forbidden"],
+    read,
+});
+
+#[derive(Debug)]
+pub struct Instructions {
+    pub required: Vec<InstructionPattern>,
+    pub forbidden: Vec<InstructionPattern>,
+}
+
+fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
+    let patterns = |key| {
+        keys.names(key)?
+            .iter()
+            .map(InstructionPattern::resolve)
+            .collect::<Result<Vec<_>, _>>()
+    };
+    let (required, forbidden) = (patterns("required")?, patterns("forbidden")?);
+    if required.is_empty() && forbidden.is_empty() {
+        return Err(keys.needs("an instruction in `required` or `forbidden`"));
+    }
+    Ok(Arc::new(Instructions {
+        required,
+        forbidden,
+    }))
+}
+
+impl Kind for Instructions {
+    fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
+        let Self {
+            required,
+            forbidden,
+        } = self;
+        let in_plan = |plan: &PlanSummary| {
+            let find = |pattern: &InstructionPattern| {
+                plan.instructions
+                    .iter()
+                    .find(|(mnemonic, _)| pattern.matches(mnemonic))
+            };
+            if let Some((pattern, (mnemonic, place))) = forbidden
+                .iter()
+                .find_map(|pattern| Some((pattern, find(pattern)?)))
+            {
+                let message =
+                    format!("A launched kernel has `{mnemonic}`, and this part forbids {pattern}.");
+                return Verdict::Missed(Problem::team(message).at(place.clone()));
+            }
+            if let Some(pattern) = required.iter().find(|pattern| find(pattern).is_none()) {
+                return Verdict::fails(format!(
+                    "No kernel that is launched has {pattern}, which this part requires."
+                ));
+            }
+            let lacking = forbidden.iter().map(|pattern| format!("no {pattern}"));
+            let listed = joined(
+                required.iter().map(ToString::to_string).chain(lacking),
+                ", ",
+            );
+            Verdict::Holds(format!("The kernels have {listed}."))
+        };
+        over_cases(subject, Cases::All, |_, case| in_plan(&case.plan))
+    }
+}
+
+/// Every opcode up to sm_90a. A misspelt one in a forbidden list would otherwise forbid nothing.
+const OPCODES: &str = "abs activemask add addc alloca and applypriority atom bar barrier bfe bfi bfind bmsk bra brev \
+    brkpt brx call clz cnot copysign cos cp createpolicy cvt cvta discard div dp2a dp4a elect ex2 exit fence fma fns \
+    getctarank griddepcontrol isspacep istypep ld ldmatrix ldu lg2 lop3 mad mad24 madc mapa match max mbarrier membar \
+    min mma mov movmatrix mul mul24 multimem nanosleep neg not or pmevent popc prefetch prefetchu prmt rcp red redux \
+    rem ret rsqrt sad selp set setmaxnreg setp shf shfl shl shr sin slct sqrt st stackrestore stacksave stmatrix sub \
+    subc suld suq sured sust szext tanh tensormap testp tex tld4 trap txq vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 \
+    vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vote vset vset2 vset4 vshl vshr vsub vsub2 vsub4 \
+    wgmma wmma xor";
+
+/// An opcode with some of its modifiers, such as `atom.global`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InstructionPattern(String);
+
+impl InstructionPattern {
+    fn resolve(written: &Text) -> Result<Self, Mistake> {
+        let text = written.get_ref();
+        let is_word = |word: &str| {
+            !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | ':'))
+        };
+        if !text.split('.').all(is_word) {
+            return Err(Mistake::at(
+                written,
+                format!(
+                    "`{text}` is no PTX instruction. Write an opcode and any of its modifiers, such as \"atom.global\"."
+                ),
+            ));
+        }
+        let opcode = text.split('.').next().unwrap_or_default().to_owned();
+        position(
+            "PTX opcode",
+            &Text::new(written.span(), opcode),
+            OPCODES.split(' '),
+        )?;
+        Ok(Self(text.clone()))
+    }
+
+    /// Whether `mnemonic` has this opcode and, in any order, these modifiers. `shared` also stands
+    /// for `shared::cta` and `shared::cluster`.
+    pub fn matches(&self, mnemonic: &str) -> bool {
+        let (mut wanted, mut present) = (self.0.split('.'), mnemonic.split('.'));
+        wanted.next() == present.next()
+            && wanted.all(|word| {
+                present
+                    .clone()
+                    .any(|has| has == word || has.split("::").next() == Some(word))
+            })
+    }
+}
+
+impl fmt::Display for InstructionPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checks::example::Example;
+
+    #[test]
+    fn a_required_instruction_must_be_there_and_a_forbidden_one_not() {
+        let mut example = Example::copy(
+            "id = 'instructions'\nrequired = ['atom.shared']\nforbidden = ['atom.global']",
+        );
+        example.assert_fails("`atom.shared`, which this part requires");
+        example.instruction("atom.shared.add.u32");
+        example.assert_holds();
+        example.instruction("atom.global.add.u32");
+        example.assert_fails("forbids `atom.global`");
+    }
+
+    #[test]
+    fn an_instruction_matches_by_whole_words() {
+        for (pattern, mnemonic, expected) in [
+            ("atom.add.global", "atom.global.add.u32", true),
+            ("st.shared", "st.shared::cluster.u32", true),
+            ("st.shared::cluster", "st.shared.u32", false),
+            ("mma", "wgmma.mma_async.sync", false),
+            ("ld", "ldmatrix.sync", false),
+            ("atom.global", "atom.shared.add.u32", false),
+        ] {
+            assert_eq!(
+                InstructionPattern(pattern.into()).matches(mnemonic),
+                expected,
+                "{pattern}"
+            );
+        }
+    }
+}

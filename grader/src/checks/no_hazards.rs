@@ -1,0 +1,104 @@
+//! `no-hazards`: the simulator finds none of these kinds of hazard.
+
+use std::sync::Arc;
+
+use warpgrade_simulator::HazardKind;
+
+use super::common::given_right;
+use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
+use crate::model::evidence::{Cause, Problem};
+use crate::model::report::{Finding, FindingKind};
+use crate::model::rubric::{Keys, Mistake, Registration, Text, position};
+
+inventory::submit!(Registration {
+    name: "no-hazards",
+    keys: &["hazards"],
+    read,
+});
+
+/// What a rubric that lists no hazards means. A kind that the simulator learns later must not join
+/// these, or it would take points under a rubric that was written without it.
+const BY_DEFAULT: [HazardKind; 8] = [
+    HazardKind::Deadlock,
+    HazardKind::ReadBeforeArrival,
+    HazardKind::OverwriteBeforeStoreRead,
+    HazardKind::MissingProxyFence,
+    HazardKind::ExitWithCopiesInFlight,
+    HazardKind::UninitialisedBarrier,
+    HazardKind::Misaligned,
+    HazardKind::OutOfBounds,
+];
+
+#[derive(Debug)]
+pub struct NoHazards(pub Vec<HazardKind>);
+
+fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
+    let known = |name: &Text| {
+        Ok(HazardKind::ALL[position("hazard", name, HazardKind::ALL.map(HazardKind::name))?])
+    };
+    let kinds = match keys.optional::<Vec<Text>>("hazards")? {
+        Some(names) => names
+            .get_ref()
+            .iter()
+            .map(known)
+            .collect::<Result<_, Mistake>>()?,
+        None => BY_DEFAULT.into(),
+    };
+    Ok(Arc::new(NoHazards(kinds)))
+}
+
+impl Kind for NoHazards {
+    fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
+        let is_listed = |finding: &&Finding| matches!(&finding.kind, FindingKind::Hazard(kind) if self.0.contains(kind));
+        if let Some(hazard) = subject.evidence.findings.iter().find(is_listed) {
+            let problem = Problem::team(format!("{}: {}", hazard.kind, hazard.message));
+            return Verdict::Missed(problem.at(hazard.place.clone()));
+        }
+        Verdict::worst((0..subject.part.cases.len()).map(|case| {
+            given_right(subject, case, |run| match &run.traffic {
+                Some(Ok(_)) => Verdict::Holds("The simulator found none of these hazards.".into()),
+                Some(Err(problem)) => Verdict::Missed(Problem {
+                    cause: Cause::Limit,
+                    ..problem.clone()
+                }),
+                None => Verdict::Missed(Problem::limit("The simulator was not run. Grade again.")),
+            })
+        }))
+    }
+
+    fn wants(&self, _: &CaseSoFar<'_>) -> Vec<Want> {
+        vec![Want::Simulation]
+    }
+
+    fn evidence_key(&self) -> Option<String> {
+        let names: Vec<_> = self.0.iter().map(|kind| kind.name()).collect();
+        Some(format!("NoHazards {{ kinds: {names:?} }}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checks::example::Example;
+
+    #[test]
+    fn it_passes_only_after_a_whole_simulation_with_no_listed_hazard() {
+        let mut example = Example::copy("id = 'no-hazards'\nhazards = ['misaligned']");
+        let found = |kind| Finding::new(FindingKind::Hazard(kind), "Here.");
+        assert_eq!(example.wants(), [Want::Simulation]);
+        example.assert_undecided("was not run");
+        example.run().traffic = Some(Err(Problem::team("It hangs here.")));
+        example.assert_undecided("It hangs here.");
+        example.run().traffic = Some(Ok(Vec::new()));
+        example
+            .evidence
+            .findings
+            .push(found(HazardKind::MissingProxyFence));
+        example.assert_holds();
+        example
+            .evidence
+            .findings
+            .push(found(HazardKind::Misaligned));
+        example.assert_fails("misaligned: Here.");
+    }
+}

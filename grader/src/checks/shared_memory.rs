@@ -1,0 +1,89 @@
+//! `shared-memory`: each block has enough shared memory, static and dynamic together.
+
+use std::sync::Arc;
+
+use warpgrade_reference::text::grouped;
+
+use super::common::{least, measured};
+use crate::model::check::{Kind, Notes, Subject, Verdict};
+use crate::model::report::{Finding, FindingKind};
+use crate::model::rubric::{Keys, Mistake, Registration, optional_within, within};
+
+inventory::submit!(Registration {
+    name: "shared-memory",
+    keys: &["min_bytes", "note_below_bytes"],
+    read,
+});
+
+#[derive(Debug)]
+pub struct SharedMemory {
+    pub min_bytes: u64,
+    /// A block with less passes, with a finding.
+    pub note_below_bytes: Option<u64>,
+}
+
+fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
+    let possible = 1..=keys.gpu.shared_per_block_opt_in;
+    Ok(Arc::new(SharedMemory {
+        min_bytes: within(&keys.required("min_bytes")?, possible.clone())?,
+        note_below_bytes: optional_within(keys.optional("note_below_bytes")?.as_ref(), possible)?,
+    }))
+}
+
+impl Kind for SharedMemory {
+    fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
+        let smallest = least(subject, |launch| {
+            launch.static_shared_bytes + launch.dynamic_shared_bytes
+        });
+        let Some((bytes, group)) = smallest else {
+            return Verdict::NotApplicable;
+        };
+        if let Some(full) = self
+            .note_below_bytes
+            .filter(|&full| (self.min_bytes..full).contains(&bytes))
+        {
+            let message = format!(
+                "A block has {} bytes of shared memory, short of the full {}. This costs no points.",
+                grouped(bytes),
+                grouped(full)
+            );
+            notes.findings.push(
+                Finding::new(FindingKind::UnderFullSharedMemory, message).at(group.place.clone()),
+            );
+        }
+        let has = format!(
+            "is launched with {} bytes of shared memory a block ({} static, {} dynamic)",
+            grouped(bytes),
+            grouped(group.facts.static_shared_bytes),
+            grouped(group.facts.dynamic_shared_bytes)
+        );
+        let needs = format!("it needs at least {}", grouped(self.min_bytes));
+        measured(bytes >= self.min_bytes, group, &has, &needs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checks::example::{Example, refusal};
+
+    #[test]
+    fn static_and_dynamic_bytes_count_together() {
+        let mut example =
+            Example::copy("id = 'shared-memory'\nmin_bytes = 227000\nnote_below_bytes = 232448");
+        example.launch().facts.dynamic_shared_bytes = 226_999;
+        example.assert_fails("226,999 bytes");
+        assert_eq!(example.report().findings, []);
+        example.launch().facts.static_shared_bytes = 1;
+        example.assert_holds();
+        assert_eq!(
+            example.report().findings[0].kind,
+            FindingKind::UnderFullSharedMemory
+        );
+    }
+
+    #[test]
+    fn a_rubric_cannot_ask_for_more_than_the_gpu_has() {
+        assert!(refusal("id = 'shared-memory'\nmin_bytes = 232449").contains("from 1 to 232448"));
+    }
+}

@@ -1,0 +1,81 @@
+//! `single-block`: one block does the work.
+
+use std::sync::Arc;
+
+use toml::Spanned;
+use warpgrade_reference::text::counted;
+
+use super::common::{measured, most};
+use crate::model::check::{Kind, Notes, Subject, Verdict};
+use crate::model::plan::volume;
+use crate::model::report::{Finding, FindingKind};
+use crate::model::rubric::{Keys, Mistake, Registration};
+
+inventory::submit!(Registration {
+    name: "single-block",
+    keys: &["note_threads_above"],
+    read,
+});
+
+#[derive(Debug)]
+pub struct SingleBlock {
+    /// A block with more threads passes, with a finding.
+    pub note_threads_above: Option<u64>,
+}
+
+fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
+    let note_threads_above = keys
+        .optional("note_threads_above")?
+        .map(Spanned::into_inner);
+    Ok(Arc::new(SingleBlock { note_threads_above }))
+}
+
+impl Kind for SingleBlock {
+    fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
+        let Some((blocks, group)) = most(subject, |launch| volume(launch.grid)) else {
+            return Verdict::NotApplicable;
+        };
+        if let Some((threads, group)) = most(subject, |launch| volume(launch.block))
+            && let Some(enough) = self.note_threads_above.filter(|&enough| threads > enough)
+        {
+            let message = format!(
+                "The block has {threads} threads where {enough} would do. This costs no points."
+            );
+            notes
+                .findings
+                .push(Finding::new(FindingKind::ManyThreads, message).at(group.place.clone()));
+        }
+        let has = format!("is launched with {}", counted(blocks, "block"));
+        measured(
+            blocks == 1,
+            group,
+            &has,
+            "this part must use a single block",
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::checks::example::Example;
+
+    #[test]
+    fn a_second_block_fails_and_many_threads_are_only_noted() {
+        let mut example = Example::copy("id = 'single-block'\nnote_threads_above = 1");
+        example.assert_holds();
+        assert_eq!(example.report().findings[0].kind, FindingKind::ManyThreads);
+        example.launch().facts.grid = [1, 2, 1];
+        example.assert_fails("2 blocks");
+    }
+
+    #[test]
+    fn a_launch_that_does_none_of_the_work_is_not_counted() {
+        let mut example = Example::copy("id = 'single-block'");
+        let mut clearing = example.launch().clone();
+        clearing.facts.grid = [64, 1, 1];
+        example.launch().has_tma = true;
+        example.plan().launches.push(clearing);
+        example.assert_holds();
+    }
+}

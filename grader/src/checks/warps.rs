@@ -1,0 +1,69 @@
+//! `warps`: each block has enough warps.
+
+use std::sync::Arc;
+
+use warpgrade_reference::text::counted;
+
+use super::common::{least, measured};
+use crate::model::check::{Kind, Notes, Subject, Verdict};
+use crate::model::plan::volume;
+use crate::model::rubric::{Keys, Mistake, Registration, within};
+
+inventory::submit!(Registration {
+    name: "warps",
+    keys: &["min_warps"],
+    read,
+});
+
+#[derive(Debug)]
+pub struct Warps {
+    pub min_warps: u64,
+}
+
+fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
+    let possible = 1..=keys.gpu.threads_per_block / 32;
+    let min_warps = within(&keys.required("min_warps")?, possible)?;
+    Ok(Arc::new(Warps { min_warps }))
+}
+
+impl Kind for Warps {
+    fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
+        let Some((warps, group)) = least(subject, |launch| launch.warps) else {
+            return Verdict::NotApplicable;
+        };
+        let has = format!(
+            "is launched with {} a block ({})",
+            counted(warps, "warp"),
+            counted(volume(group.facts.block), "thread")
+        );
+        let needs = format!("it needs at least {}", self.min_warps);
+        measured(warps >= self.min_warps, group, &has, &needs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::checks::example::{Example, refusal};
+
+    #[test]
+    fn every_case_needs_the_warps() {
+        let mut example = Example::two_cases("id = 'warps'\nmin_warps = 2");
+        example.launch().facts.warps = 2;
+        example.assert_fails("1 warp a block");
+        example.evidence.cases[1].plan.launches[0].facts.warps = 2;
+        example.assert_holds();
+    }
+
+    #[test]
+    fn a_wrong_key_is_named() {
+        for (keys, says) in [
+            ("", "needs the key `min_warps`"),
+            ("min_wraps = 2", "Did you mean `min_warps`?"),
+            ("min_warps = 'two'", "expected a whole number"),
+            ("min_warps = 2\nmin_bytes = 1", "has no use for `min_bytes`"),
+        ] {
+            let refused = refusal(&format!("id = 'warps'\n{keys}"));
+            assert!(refused.contains(says), "{refused}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Grading a whole class, from the download to the gradebook.
+//!
+//! `course` reads the inputs; `session` works out what is not graded yet and has `pipeline` or
+//! `slurm` grade it into `results`; `publish` joins those to staff's decisions and writes the outputs.
+
+mod course;
+mod decisions;
+mod error;
+mod folder;
+mod gradebook;
+mod grades;
+mod late;
+mod marks;
+mod names;
+mod pages;
+mod pipeline;
+mod plot;
+mod publish;
+mod results;
+mod review;
+mod roster;
+mod session;
+mod slurm;
+mod standing;
+mod table;
+mod teams;
+
+use std::path::PathBuf;
+
+pub use self::error::{BatchError, StaffFileError};
+pub use self::session::{Machine, Watcher, run, run_task};
+pub use self::slurm::Slurm;
+
+/// What to grade, and where to put it.
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// A folder or an archive with one for each team, or the download from Gradescope, Canvas or Moodle
+    pub input: PathBuf,
+    /// The folder for results. Give the same one again to continue or to regrade
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// A CSV file with a row for each student, and their team. Repeat it to add other sheets' ids
+    #[arg(long = "roster", value_name = "FILE")]
+    pub rosters: Vec<PathBuf>,
+    /// Your Canvas gradebook export or Moodle grading worksheet, to be filled in
+    #[arg(long, value_name = "FILE", conflicts_with = "parts")]
+    pub gradebook: Option<PathBuf>,
+    /// The title or id of the Canvas assignment, if the gradebook has several
+    #[arg(long, value_name = "NAME", requires = "gradebook")]
+    pub column: Option<String>,
+    /// The folder of marks.csv and decisions.toml [default: staff in the --out folder]
+    #[arg(long, value_name = "DIR")]
+    pub staff: Option<PathBuf>,
+    /// Run this team again, although its files have not changed
+    #[arg(long, value_name = "TEAM")]
+    pub regrade: Vec<String>,
+}
+
+impl Options {
+    fn staff_folder(&self) -> PathBuf {
+        self.staff.clone().unwrap_or_else(|| self.out.join("staff"))
+    }
+}
+
+/// How a batch ended, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    /// Every team was graded.
+    Graded,
+    /// Some team's files were refused, or staff must choose among them.
+    FilesInDoubt,
+    /// The grader or the machine failed on some team, or was stopped.
+    Unfinished,
+}

@@ -1,0 +1,231 @@
+//! A team's grade: its report, with what staff decided. Every class output renders these.
+
+use super::decisions::Ruling;
+use super::late::{self, Policy};
+use super::marks::Marks;
+use super::roster::Student;
+use super::teams::Team;
+use crate::model::points::Points;
+use crate::model::report::{Check, Part, Report};
+use crate::model::rubric::{self, Question};
+use crate::model::submission::Match;
+use crate::unpack::class::{Arrival, HandIn};
+
+/// What is being graded.
+pub struct Scheme<'a> {
+    pub name: &'a str,
+    pub device: &'a rubric::Device,
+    pub parts: Vec<&'a rubric::Part>,
+    pub questions: Vec<&'a Question>,
+    pub policy: Option<Policy>,
+}
+
+impl Scheme<'_> {
+    pub fn max_score(&self) -> Points {
+        self.parts.iter().map(|part| part.points()).sum()
+    }
+
+    pub fn max_total(&self) -> Points {
+        self.questions
+            .iter()
+            .map(|question| question.points)
+            .chain([self.max_score()])
+            .sum()
+    }
+}
+
+pub struct Standing<'a> {
+    pub team: &'a Team,
+    pub members: Vec<&'a Student>,
+    pub report: Option<&'a Report>,
+    pub ruling: &'a Ruling,
+    pub marks: &'a Marks,
+    /// Each part's points after overrides, once all of them are decided.
+    pub parts: Vec<Option<Points>>,
+    pub days_late: Option<u32>,
+    pub penalty: Option<Points>,
+    /// The grade. There is none while anything in `holds` is open.
+    pub total: Option<Points>,
+    /// What must be settled first, marks aside.
+    pub holds: Vec<String>,
+    /// Whether any of the total rests on a machine other than the rubric's card.
+    is_provisional: bool,
+}
+
+impl<'a> Standing<'a> {
+    pub fn new(
+        scheme: &Scheme,
+        team: &'a Team,
+        members: Vec<&'a Student>,
+        report: Option<&'a Report>,
+        ruling: &'a Ruling,
+        marks: &'a Marks,
+    ) -> Self {
+        let card = report.and_then(|report| report.run.device.as_ref());
+        let is_graders = |part: &&rubric::Part| {
+            ruling
+                .points_of("total")
+                .or(ruling.points_of(&part.id))
+                .is_none()
+        };
+        let is_provisional =
+            scheme.parts.iter().any(is_graders) && !card.is_some_and(|name| scheme.device.is(name));
+        let mut standing = Self {
+            team,
+            members,
+            report,
+            ruling,
+            marks,
+            parts: Vec::new(),
+            days_late: None,
+            penalty: None,
+            total: None,
+            holds: Vec::new(),
+            is_provisional,
+        };
+        for (at, part) in scheme.parts.iter().enumerate() {
+            let graded = report.and_then(|report| report.parts.get(at));
+            let points = ruling
+                .points_of(&part.id)
+                .or_else(|| standing.part_points(part, graded?));
+            standing.parts.push(points);
+        }
+        standing.holds.dedup();
+        if let Some((policy, hand_in)) = scheme.policy.as_ref().zip(team.hand_in.as_ref()) {
+            standing.days_late = standing
+                .lateness(policy, hand_in)
+                .map_err(|hold| standing.holds.push(hold))
+                .ok();
+        }
+        let percent = scheme.policy.as_ref().map_or(Some(0.0), |policy| {
+            Some(policy.percent(standing.days_late?))
+        });
+        let earned: Option<Points> = standing.parts.iter().chain(&marks.points).copied().sum();
+        if let Some((earned, percent)) = earned.zip(percent) {
+            // Gradebooks keep two decimals, so the penalty is rounded down to them.
+            let penalty = (earned.value() * percent + 1e-6).floor() / 100.0;
+            standing.penalty = Points::try_from(penalty).ok();
+            standing.total = Points::try_from((earned.value() - penalty).max(0.0)).ok();
+        }
+        if let Some(total) = ruling.points_of("total") {
+            (standing.total, standing.penalty) = (Some(total), None);
+            standing.holds.clear();
+        }
+        if let Some(doubt) = &team.doubt {
+            standing.total = None;
+            standing.holds.insert(0, doubt.clone());
+        }
+        standing
+    }
+
+    fn part_points(&mut self, part: &rubric::Part, graded: &Part) -> Option<Points> {
+        let decided = |check: &Check| {
+            let own =
+                (!check.undecided || check.max_points == Points::ZERO).then_some(check.points);
+            self.ruling
+                .points_of(&format!("{}/{}", part.id, check.id))
+                .or(own)
+        };
+        let hold = match self.team.hand_in.as_ref().map(|hand_in| {
+            hand_in
+                .submission
+                .as_ref()
+                .map(|files| files.find(&part.file))
+        })? {
+            Err(refusal) => format!(
+                "The hand-in was refused: {refusal}. Ask for the files again, or give an [[override]]."
+            ),
+            Ok(Match::Ambiguous(paths)) => format!(
+                "{}: {} could be meant. Choose with a [[file]] in decisions.toml.",
+                part.id,
+                paths.join(" or ")
+            ),
+            Ok(Match::Unreadable(path, reason)) => {
+                format!(
+                    "{}: {path} was not read, because {reason}. Ask for the file again, or give an [[override]].",
+                    part.id
+                )
+            }
+            Ok(_) => match graded.checks.iter().find(|check| decided(check).is_none()) {
+                None => return graded.checks.iter().map(decided).sum(),
+                Some(open) => {
+                    let cause = graded
+                        .checks
+                        .iter()
+                        .find(|check| check.status == crate::model::report::Status::Error)
+                        .unwrap_or(open);
+                    format!("{}/{}: {}", part.id, open.id, cause.message)
+                }
+            },
+        };
+        self.holds.push(hold);
+        None
+    }
+
+    fn lateness(&self, policy: &Policy, hand_in: &HandIn) -> Result<u32, String> {
+        let due = self.ruling.extension.as_ref().unwrap_or(&policy.due);
+        if let Some(time) = self.ruling.handed_in {
+            return Ok(policy.days_late(due, time));
+        }
+        let hold = |problem: &str| {
+            format!("{problem} Give the time with a [[handed_in]] in decisions.toml.")
+        };
+        let days = |time: &String| match late::deadline(time, &policy.zone) {
+            Ok(time) => Ok(policy.days_late(due, time.at.timestamp())),
+            Err(reason) => Err(hold(&format!(
+                "The time of the hand-in, `{time}`, {reason}."
+            ))),
+        };
+        let listed = self
+            .members
+            .iter()
+            .map(|member| &member.submitted)
+            .filter(|time| !time.is_empty());
+        let listed = || {
+            Ok::<_, String>(
+                listed
+                    .map(days)
+                    .collect::<Result<Vec<_>, _>>()?
+                    .into_iter()
+                    .max(),
+            )
+        };
+        match &hand_in.arrival {
+            Arrival::At(time) => days(time),
+            Arrival::OnTime => Ok(0),
+            Arrival::Late => listed()?
+                .ok_or_else(|| hold("Canvas says that the hand-in was late, but not by how much.")),
+            Arrival::Unknown => {
+                listed()?.ok_or_else(|| hold("The download does not say when this was handed in."))
+            }
+        }
+    }
+
+    /// The ids of the questions that still need a mark before there can be a total.
+    pub fn unmarked<'s>(&self, scheme: &'s Scheme) -> Vec<&'s str> {
+        let open = self.team.hand_in.is_some() && self.ruling.points_of("total").is_none();
+        let unmarked = scheme
+            .questions
+            .iter()
+            .zip(&self.marks.points)
+            .filter(|(_, mark)| open && mark.is_none());
+        unmarked.map(|(question, _)| question.id.as_str()).collect()
+    }
+
+    /// `final`; `provisional`, if the rubric's card did not decide it; `held`; `unmarked`, if only
+    /// marks are wanting; or `missing`.
+    pub fn status(&self) -> &'static str {
+        match (self.total, self.report) {
+            (Some(_), _) if self.is_provisional => "provisional",
+            (Some(_), _) => "final",
+            (None, None) => "missing",
+            (None, _) if self.holds.is_empty() => "unmarked",
+            (None, _) => "held",
+        }
+    }
+}
+
+/// A cell for a number that may not be known.
+pub fn shown(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}

@@ -1,0 +1,161 @@
+//! Reading the compiler's cubin and PTX into an [`Image`].
+
+use std::collections::{BTreeMap, HashMap};
+
+use object::{Object, ObjectSection, ObjectSymbol, SymbolIndex};
+use warpgrade_simulator::ptx;
+
+use warpgrade_reference::gpu::GpuModel;
+
+use crate::model::image::{Image, Kernel};
+use crate::model::routes::Routes;
+
+/// `.nv.info` attributes whose value is a symbol's index and then a figure.
+const FRAME_SIZE: u8 = 0x11;
+const REGISTER_COUNT: u8 = 0x2F;
+
+/// Why the compiler's own output cannot be read, which is never the team's fault.
+#[derive(Debug, thiserror::Error)]
+pub enum ImageError {
+    /// The cubin is no ELF file.
+    #[error("the cubin is unreadable: {0}")]
+    Cubin(#[from] object::Error),
+    /// The PTX is beyond our parser.
+    #[error("the PTX is unreadable: {0}")]
+    Ptx(#[from] ptx::ParseError),
+}
+
+/// Sizes come from the cubin and not from ptxas's messages, among which a team can print.
+pub fn read(cubin: Vec<u8>, ptx: &str, gpu: &GpuModel) -> Result<Image, ImageError> {
+    let module = ptx::parse(ptx)?;
+    let elf = object::File::parse(cubin.as_slice())?;
+    let figures = figures(&elf);
+    let shared: HashMap<_, _> = elf
+        .sections()
+        .filter_map(|section| {
+            Some((
+                section.name().ok()?.strip_prefix(".nv.shared.")?,
+                section.size(),
+            ))
+        })
+        .collect();
+    let kernels = module.kernels().map(|kernel| {
+        let figure = |attribute| {
+            figures
+                .get(&(kernel.name.as_str(), attribute))
+                .copied()
+                .unwrap_or(0)
+        };
+        let mut instructions = BTreeMap::new();
+        for instruction in module.reachable_instructions(kernel) {
+            instructions
+                .entry(instruction.mnemonic())
+                .or_insert(instruction.location);
+        }
+        let described = Kernel {
+            name: source_name(&kernel.name),
+            parameters: kernel
+                .parameters
+                .iter()
+                .map(|parameter| parameter.offset..parameter.offset + parameter.size)
+                .collect(),
+            tuning: kernel.tuning,
+            static_shared: shared
+                .get(kernel.name.as_str())
+                .map_or(0, |bytes| bytes.saturating_sub(gpu.shared_reserved)),
+            registers: figure(REGISTER_COUNT),
+            stack_bytes: figure(FRAME_SIZE),
+            spilled_bytes: u64::from(figure(FRAME_SIZE))
+                .saturating_sub(declared_stack(&module, kernel)),
+            instructions,
+            routes: Routes::of(module.reachable_instructions(kernel)),
+        };
+        (kernel.name.clone(), described)
+    });
+    let kernels = kernels.collect();
+    let variables = module
+        .variables
+        .iter()
+        .filter(|variable| matches!(variable.space, ptx::Space::Global | ptx::Space::Const));
+    let variables = variables
+        .map(|variable| (variable.name.clone(), variable.size))
+        .collect();
+    Ok(Image {
+        cubin,
+        variants: Vec::new(),
+        ptx: ptx.to_owned(),
+        module,
+        kernels,
+        variables,
+    })
+}
+
+/// The registers of a kernel that takes more of them in `cubin`, another build of this code.
+/// They are handed out in eights.
+pub(super) fn registers_outgrown_by(image: &Image, cubin: &[u8]) -> Option<u32> {
+    let figures = figures(&object::File::parse(cubin).ok()?);
+    let outgrown = image.kernels.iter().filter_map(|(name, kernel)| {
+        let had = kernel.registers.next_multiple_of(8);
+        (*figures.get(&(name.as_str(), REGISTER_COUNT))? > had).then_some(had)
+    });
+    outgrown.max()
+}
+
+/// The most stack that the local arrays of `kernel`, and of what it calls, can take.
+fn declared_stack(module: &ptx::Module, kernel: &ptx::Function) -> u64 {
+    let bodies = module
+        .reachable_functions(kernel)
+        .into_iter()
+        .flat_map(|function| &function.body);
+    let variables = bodies
+        .flat_map(|body| &body.scopes)
+        .flat_map(|scope| &scope.variables);
+    variables
+        .filter(|variable| variable.space == ptx::Space::Local)
+        .map(|variable| variable.size.saturating_add(15) / 16 * 16)
+        .fold(0, u64::saturating_add)
+}
+
+/// The figures in `.nv.info`, by kernel and attribute. A record is a format, an attribute, and
+/// two bytes that are the value or, in format 4, its length.
+fn figures<'a>(elf: &object::File<'a>) -> HashMap<(&'a str, u8), u32> {
+    let mut figures = HashMap::new();
+    let mut rest = elf
+        .section_by_name(".nv.info")
+        .and_then(|section| section.data().ok())
+        .unwrap_or_default();
+    while let Some((&[format, attribute, low, high], after)) = rest.split_first_chunk() {
+        let length = if format == 4 {
+            u16::from_le_bytes([low, high]).into()
+        } else {
+            0
+        };
+        let Some((value, next)) = after.split_at_checked(length) else {
+            break;
+        };
+        if let ([symbol, figure], []) = value.as_chunks()
+            && let Ok(symbol) =
+                elf.symbol_by_index(SymbolIndex(u32::from_le_bytes(*symbol) as usize))
+        {
+            figures.insert(
+                (symbol.name().unwrap_or_default(), attribute),
+                u32::from_le_bytes(*figure),
+            );
+        }
+        rest = next;
+    }
+    figures
+}
+
+/// `copy<64, 128>` for `_Z4copyILi64ELi128EEvPi`.
+fn source_name(mangled: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new()
+        .no_params()
+        .no_return_type();
+    let symbol = Some(mangled)
+        .filter(|name| name.len() <= 1000)
+        .and_then(|name| cpp_demangle::Symbol::new(name).ok());
+    let name = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
+    let name = warpgrade_unit::without_namespaces(name.as_deref().unwrap_or(mangled));
+    crate::strings::clipped(&name, 100)
+}

@@ -1,0 +1,266 @@
+//! Compiling a submission's parts: each file with a generated driver, linked to the recording runtime.
+//!
+//! A part comes from the cache, else from a shortcut, else from plain nvcc.
+
+mod diagnostics;
+pub mod directives;
+mod driver;
+pub mod image;
+mod link;
+mod macros;
+mod passes;
+mod plain;
+mod preprocess;
+mod prologue;
+mod request;
+
+mod shortcuts;
+mod store;
+mod support;
+mod translation_unit;
+mod variants;
+mod workspace;
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use warpgrade_reference::gpu::GpuModel;
+
+use self::request::Request;
+
+pub use self::shortcuts::{Shortcuts, UnknownShortcut};
+use self::store::{Artefacts, Names};
+pub use self::support::Support;
+pub use self::workspace::Workspace;
+use crate::model::evidence::{Evidence, Problem};
+use crate::model::image::Program;
+use crate::model::rubric::{Part, Rubric};
+use crate::os::cache::Cache;
+use crate::os::process::{self, Ending};
+use crate::os::sandbox::Sandbox;
+use crate::os::timings::{Activity, timed};
+use crate::os::toolchain::Toolchain;
+use crate::os::{files, parallel};
+use crate::strings;
+
+/// The advice that ends the message of a compiler that cannot compile our own files.
+pub const ASK_DOCTOR: &str = " Run `warpgrade doctor`.";
+
+const PTX: &str = "driver.ptx";
+
+/// The compilers, confined.
+#[derive(Debug)]
+pub struct Compiler {
+    /// nvcc and the host compiler.
+    pub toolchain: Toolchain,
+    /// What confines them.
+    pub sandbox: Sandbox,
+    /// The ways in which it may save time.
+    pub shortcuts: Shortcuts,
+    /// The GPU that it compiles for.
+    pub(crate) gpu: &'static GpuModel,
+    cache: Cache,
+    compile_seconds: u64,
+    health: OnceLock<Result<(), Problem>>,
+    support: OnceLock<Result<Support, Problem>>,
+    kernels: OnceLock<Result<Vec<u8>, Problem>>,
+    header_words: macros::HeaderWords,
+    passes: passes::Known,
+    prologues: preprocess::Prologues,
+}
+
+/// A new build.
+struct Built {
+    artefacts: Artefacts,
+    /// The files that the compiler read, if that is known.
+    inputs: Option<Names>,
+}
+
+/// A tool that did not succeed, and what it printed.
+struct Failure {
+    ending: Ending,
+    log: String,
+}
+
+impl Compiler {
+    /// A compiler whose processes each get `compile_seconds` of processor time.
+    pub fn new(toolchain: Toolchain, sandbox: Sandbox, cache: Cache, compile_seconds: u64) -> Self {
+        Self {
+            toolchain,
+            sandbox,
+            shortcuts: Shortcuts::default(),
+            gpu: &GpuModel::H100,
+            cache,
+            compile_seconds,
+            health: OnceLock::new(),
+            support: OnceLock::new(),
+            kernels: OnceLock::new(),
+            header_words: macros::HeaderWords::default(),
+            passes: passes::Known::default(),
+            prologues: preprocess::Prologues::default(),
+        }
+    }
+
+    /// The flag that picks the GPU. `-arch=sm_90a` would also run a plain sm_90 pass, which refuses
+    /// Hopper's own instructions.
+    fn target(&self) -> String {
+        format!(
+            "-gencode=arch={},code={}",
+            self.gpu.ptx_target, self.gpu.sm_target
+        )
+    }
+
+    /// Finds each part's file and builds it, on up to `threads` cores.
+    pub(crate) fn compile(
+        &self,
+        rubric: &Rubric,
+        parts: &[&Part],
+        workspace: &Workspace,
+        threads: NonZeroUsize,
+    ) -> Vec<(Result<Program, Problem>, Evidence)> {
+        let looked_up = parallel::map(parts, threads, |part| {
+            let mut evidence = Evidence::default();
+            let request = self.request(rubric, part, workspace, &mut evidence);
+            let found = request.map(|request| {
+                let stored = timed(Activity::Cache, || request.entry.load(&request.folder));
+                (request, stored)
+            });
+            (found, evidence)
+        });
+        let wanted: Vec<_> = (looked_up.iter())
+            .map(|(found, _)| match found {
+                Ok((request, None)) => Some(request),
+                _ => None,
+            })
+            .collect();
+        let quick = self.build_in_units(&wanted, workspace, threads);
+        let finish = |((found, mut evidence), quick): ((Result<_, _>, _), _)| {
+            let program = found.and_then(|(request, stored)| match stored {
+                Some(artefacts) => program(&request, artefacts, self.gpu),
+                None => program(
+                    &request,
+                    self.complete(&request, quick, workspace, &mut evidence)?,
+                    self.gpu,
+                ),
+            });
+            (program, evidence)
+        };
+        parallel::map(looked_up.into_iter().zip(quick), threads, finish)
+    }
+
+    /// Builds the part if no shortcut has, and keeps the result in the cache.
+    fn complete(
+        &self,
+        request: &Request<'_>,
+        quick: Option<Built>,
+        workspace: &Workspace,
+        evidence: &mut Evidence,
+    ) -> Result<Artefacts, Problem> {
+        let Request { part, folder, .. } = request;
+        let Built { artefacts, inputs } = match quick {
+            Some(built) => built,
+            None => self
+                .build_plainly(request, workspace)?
+                .map_err(|failure| self.explain(&failure, part, workspace, folder, evidence))?,
+        };
+        if let Some(inputs) = inputs {
+            timed(Activity::Cache, || {
+                request.entry.save(folder, &inputs, &artefacts)
+            });
+        }
+        Ok(artefacts)
+    }
+
+    /// Runs one tool. The outer error says that it could not be started.
+    fn tool(
+        &self,
+        program: &Path,
+        arguments: &[impl AsRef<OsStr>],
+        folder: &Path,
+        inputs: &[&Path],
+    ) -> Result<Result<String, Failure>, Problem> {
+        let mut command =
+            self.toolchain
+                .command(&self.sandbox, program, folder, inputs, self.compile_seconds);
+        command.args(arguments);
+        self.finish(command).map_err(|error| {
+            Problem::grader(format!(
+                "The grader cannot start {}: {error}.",
+                program.display()
+            ))
+        })
+    }
+
+    /// Runs a tool's command to its end, and gives what it printed.
+    fn finish(&self, command: Command) -> std::io::Result<Result<String, Failure>> {
+        let wall = Duration::from_secs(600 + 5 * self.compile_seconds);
+        let (ending, output) = process::run(command, wall)?;
+        let log = output.text();
+        Ok(if ending.succeeded() {
+            Ok(log)
+        } else {
+            Err(Failure { ending, log })
+        })
+    }
+
+    /// Whether a small, correct file compiles, in a new folder inside `scratch`.
+    pub fn check_health(&self, scratch: &Path) -> Result<(), Problem> {
+        let compile = || {
+            let folder = files::scratch_folder(scratch)?;
+            files::write_atomically(
+                &folder.path().join("control.cu"),
+                "#include <cuda.h>\n#include <cstdio>\n__global__ void control() {}\n",
+            )?;
+            self.own_file(&[&self.target(), "-c", "control.cu"], folder.path())
+        };
+        self.health.get_or_init(compile).clone()
+    }
+
+    /// Compiles a file of ours, which can fail only if the machine is at fault.
+    fn own_file(&self, arguments: &[&str], folder: &Path) -> Result<(), Problem> {
+        let compile = || self.tool(&self.toolchain.nvcc, arguments, folder, &[]);
+        timed(Activity::OwnCode, compile)?.map(drop).map_err(|failure| {
+            let said = failure.log.lines().find(|line| line.contains("error")).unwrap_or(failure.log.trim());
+            Problem::grader(format!(
+                "nvcc {} cannot compile even the grader's own files on this machine ({}).{ASK_DOCTOR}",
+                self.toolchain.version,
+                strings::clipped(said, 400)
+            ))
+        })
+    }
+}
+
+/// nvcc names the cubin after the target in some versions and not in others.
+fn cubin_in(folder: &Path, gpu: &GpuModel) -> PathBuf {
+    Some(folder.join(format!("driver.{}.cubin", gpu.sm_target)))
+        .filter(|path| path.exists())
+        .unwrap_or_else(|| folder.join("driver.cubin"))
+}
+
+fn program(
+    request: &Request<'_>,
+    artefacts: Artefacts,
+    gpu: &GpuModel,
+) -> Result<Program, Problem> {
+    let executable = request.folder.join(link::EXECUTABLE);
+    files::write_program(&executable, &artefacts.executable)?;
+    let image = image::read(
+        artefacts.cubin,
+        &String::from_utf8_lossy(&artefacts.ptx),
+        gpu,
+    )
+    .map_err(|error| {
+        Problem::grader(format!(
+            "The file compiles, but {error}. This is a fault in the grader: please report it."
+        ))
+    })?;
+    Ok(Program {
+        executable,
+        member: artefacts.member,
+        image,
+    })
+}

@@ -1,0 +1,152 @@
+//! One part, laid out for the compiler: its folder, its driver, its flags and its place in the cache.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::store::Entry;
+use super::{Compiler, Workspace, driver, link, plain, prologue, support, workspace};
+use crate::compile::directives;
+use crate::model::evidence::{Evidence, Problem};
+use crate::model::report::Finding;
+use crate::model::report::FindingKind;
+use crate::model::rubric::{Part, Rubric};
+use crate::model::submission::Match;
+use crate::os::{cache, files};
+use crate::strings;
+
+/// The first lets g++ drop the team's `main`, and all that only it calls, once it has been checked.
+/// Sections let the linker do the same. The rest lets a return address be traced to a line.
+const HOST_FLAGS: &str =
+    "-fwhole-program,-ffunction-sections,-fdata-sections,-g1,-fno-optimize-sibling-calls";
+
+/// A part that is ready to be compiled.
+pub(super) struct Request<'a> {
+    pub part: &'a Part,
+    pub folder: PathBuf,
+    /// The path of the team's file in the submission.
+    pub file: String,
+    /// The system headers that it begins with.
+    pub prologue: Vec<String>,
+    /// For nvcc, run in `folder`.
+    pub arguments: Vec<String>,
+    pub entry: Entry,
+}
+
+impl Compiler {
+    pub(super) fn request<'a>(
+        &self,
+        rubric: &Rubric,
+        part: &'a Part,
+        workspace: &Workspace,
+        evidence: &mut Evidence,
+    ) -> Result<Request<'a>, Problem> {
+        let file = find_file(part, workspace, evidence)?;
+        let source = workspace.submission().text(&file).unwrap_or_default();
+        let asked = directives::parse(source);
+        let dropped = asked.dropped.iter().map(|(line, why)| {
+            Finding::new(FindingKind::DroppedFlag, why)
+                .at(workspace.submission().place(&file, *line))
+        });
+        evidence.findings.extend(dropped);
+        let folder =
+            workspace.part_folder(part, &file, rubric, &asked.headers, &mut evidence.findings)?;
+        let (driver, arguments) = (
+            driver::source(part, &file),
+            compile_arguments(&self.target(), &rubric.flags, &asked.flags),
+        );
+        files::write_atomically(&folder.join(driver::FILE), &driver)?;
+
+        // A build that was not confined may have read anything, so a confined run never takes it.
+        let settings = format!(
+            "{:?}",
+            (
+                env!("CARGO_PKG_VERSION"),
+                self.sandbox.layers(),
+                self.compile_seconds,
+                self.shortcuts,
+                &arguments,
+                link::FLAGS,
+                &rubric.headers
+            )
+        );
+        let key = cache::digest([
+            &settings,
+            &self.toolchain.identity(),
+            support::RECORDER,
+            plain::CUDA_12,
+            &driver,
+            &workspace.submission().hash_for(&part.file),
+        ]);
+        let prologue = prologue::headers(source, |name| {
+            let own = workspace.submission().text(&workspace::beside(&file, name));
+            own.map(String::from)
+                .or_else(|| fs::read_to_string(folder.join(name)).ok())
+        });
+        Ok(Request {
+            part,
+            folder,
+            file,
+            prologue,
+            arguments,
+            entry: Entry::new(&self.cache, &key),
+        })
+    }
+}
+
+/// The course's flags, the team's, and ours. A team's optimisation level replaces the course's.
+fn compile_arguments(target: &str, course: &[String], team: &[String]) -> Vec<String> {
+    let is_level = |flag: &String| flag.starts_with("-O");
+    let course = course
+        .iter()
+        .filter(|flag| !(is_level(flag) && team.iter().any(is_level)));
+    let ours = [
+        target,
+        "-lineinfo",
+        "--keep",
+        "-I.",
+        "-Xcompiler",
+        HOST_FLAGS,
+        "-c",
+        driver::FILE,
+        "-o",
+        link::OBJECT,
+    ];
+    course
+        .chain(team)
+        .cloned()
+        .chain(ours.map(String::from))
+        .collect()
+}
+
+fn find_file(
+    part: &Part,
+    workspace: &Workspace,
+    evidence: &mut Evidence,
+) -> Result<String, Problem> {
+    let name = &part.file;
+    match workspace.submission().find(name) {
+        Match::Found { path, note } => {
+            evidence
+                .findings
+                .extend(note.map(|note| Finding::new(FindingKind::FileMatch, note)));
+            Ok(evidence.file.insert(path).clone())
+        }
+        Match::Ambiguous(paths) => Err(ambiguous(name, &paths)),
+        Match::Unreadable(path, reason) => Err(Problem::team(format!(
+            "{path} was not read: {reason}. Hand in the source file itself."
+        ))),
+        Match::Missing(Some(similar)) => Err(Problem::team(format!(
+            "{name} is missing. If {similar} is meant, rename it."
+        ))),
+        Match::Missing(None) => Err(Problem::team(format!(
+            "{name} is missing. Put it in the folder that is graded, under that name."
+        ))),
+    }
+}
+
+pub(super) fn ambiguous(name: &str, paths: &[String]) -> Problem {
+    let listed = strings::clipped(&paths.join(" and "), 400);
+    Problem::grader(format!(
+        "{listed} differ, and each could be {name}. Which is meant? Remove the others, or name the folder to grade."
+    ))
+}

@@ -1,0 +1,143 @@
+//! Built parts, kept in the cache under a hash of what went into them.
+//!
+//! An entry is one file, written atomically and checksummed. Whatever goes wrong here costs only a
+//! compile, so nothing is reported.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::os::cache::{self, Cache};
+use crate::os::files;
+
+/// Past this size in all, the entries that were used longest ago go.
+const MAX_BYTES: u64 = 512 << 20;
+
+/// What building a part leaves behind.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Artefacts {
+    pub executable: Vec<u8>,
+    /// See [`super::Program::member`].
+    pub member: usize,
+    pub cubin: Vec<u8>,
+    pub ptx: Vec<u8>,
+}
+
+/// Each file that the compiler read, as it named it, with a stamp of its state.
+type Inputs = Vec<(String, String)>;
+
+/// Files, as the compiler names them.
+pub(super) type Names = BTreeSet<String>;
+
+/// The files that a rule in make's syntax depends on.
+pub(super) fn prerequisites(rule: &Path) -> Option<Names> {
+    let rule = fs::read_to_string(rule).ok()?;
+    let list = rule.split_once(':')?.1.replace("\\\n", " ");
+    // No path holds a zero byte, so one can stand for an escaped space.
+    let list = list.replace("\\ ", "\0").replace("\\#", "#");
+    let name = |word: &str| word.replace('\0', " ").replace("$$", "$");
+    Some(list.split_ascii_whitespace().map(name).collect())
+}
+
+/// The place in the cache for one build.
+pub(super) struct Entry {
+    path: PathBuf,
+}
+
+impl Entry {
+    pub fn new(cache: &Cache, key: &str) -> Self {
+        Self {
+            path: cache.root().join("builds").join(key),
+        }
+    }
+
+    /// The stored build, if every file that it read is unchanged as seen from `folder`.
+    pub fn load(&self, folder: &Path) -> Option<Artefacts> {
+        let bytes = fs::read(&self.path).ok()?;
+        let (checksum, body) = bytes.split_first_chunk::<32>()?;
+        let sound = Some(body).filter(|body| blake3::hash(body) == *checksum)?;
+        let (inputs, artefacts): (Inputs, Artefacts) = postcard::from_bytes(sound).ok()?;
+        let _ = File::open(&self.path).and_then(|file| file.set_modified(SystemTime::now()));
+        inputs
+            .iter()
+            .all(|(path, then)| stamp(folder, path).as_ref() == Some(then))
+            .then_some(artefacts)
+    }
+
+    /// Stores a build made in `folder`, for which the compiler read `inputs`.
+    pub fn save(&self, folder: &Path, inputs: &Names, artefacts: &Artefacts) -> Option<()> {
+        let inputs = inputs
+            .iter()
+            .map(|name| Some((name.clone(), stamp(folder, name)?)));
+        let body = postcard::to_stdvec(&(inputs.collect::<Option<Inputs>>()?, artefacts)).ok()?;
+        let fitting = Some(body).filter(|body| (body.len() as u64) < MAX_BYTES / 8)?;
+        files::write_atomically(
+            &self.path,
+            [blake3::hash(&fitting).as_bytes(), fitting.as_slice()].concat(),
+        )
+        .ok()?;
+        trim(self.path.parent()?, MAX_BYTES);
+        Some(())
+    }
+}
+
+/// A scratch file, named relative to the part's folder, is new in every run and is hashed. The
+/// toolchain's headers are too many for that.
+fn stamp(folder: &Path, name: &str) -> Option<String> {
+    if Path::new(name).is_relative() {
+        return Some(cache::digest([fs::read(folder.join(name)).ok()?]));
+    }
+    fs::metadata(name)
+        .ok()
+        .map(|file| format!("{} {}.{}", file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+fn trim(folder: &Path, limit: u64) {
+    let described = |entry: fs::DirEntry| {
+        entry
+            .metadata()
+            .ok()
+            .map(|file| (file.modified().ok(), file.len(), entry.path()))
+    };
+    let mut entries: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(described)
+        .collect();
+    entries.sort();
+    let mut total = 0;
+    for (_, bytes, path) in entries.into_iter().rev() {
+        total += bytes;
+        if total > limit {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_entries_used_longest_ago_go_first() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, age) in [("new", 1), ("old", 30), ("middle", 20)] {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(100).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(age))
+                .unwrap();
+        }
+        trim(folder.path(), 250);
+        assert_eq!(
+            ["new", "middle", "old"].map(|name| folder.path().join(name).exists()),
+            [true, true, false]
+        );
+    }
+}

@@ -1,0 +1,327 @@
+//! Gathering the evidence for one case: the checks say what they want, this fetches it from a
+//! backend, and asks them again.
+
+use std::thread;
+
+use crate::checks;
+use crate::model::check::{CaseSoFar, Want};
+use crate::model::evidence::{
+    CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed, Problem, Run, Timing,
+};
+use crate::model::rubric::{Device, Part};
+use crate::replay::gpu::Session;
+use crate::replay::{Backend, Job, Replay, ReplayRequest, Simulator};
+
+/// The replays on a GPU whose output is checked, unless a check on speed asks for another number.
+const CHECKED_REPLAYS: u32 = 20;
+
+/// Simulating more than this takes longer than getting the GPU back afterwards.
+const LONG_SIMULATION_BYTES: u64 = 64 << 20;
+
+/// Probes, each with what it gave.
+pub type Probes = Vec<(Probe, Result<Probed, Problem>)>;
+
+/// What runs the kernels of one submission.
+pub enum Engine<'a> {
+    /// A GPU, held for as long as the session lasts.
+    Gpu(Box<Session<'a>>),
+    /// The simulator.
+    Sim,
+    /// Nothing, for this reason.
+    Nothing(Problem),
+}
+
+/// Runs one case, and adds the result to `evidence`. `ahead` is what [`probe_ahead`] gave.
+pub fn case(
+    job: Job<'_>,
+    plan: &PlanSummary,
+    ahead: &Probes,
+    engine: &mut Engine<'_>,
+    evidence: &mut Evidence,
+) {
+    match engine {
+        Engine::Gpu(session) => {
+            Gatherer::new(job, plan, Some(&mut session.load(job))).into_evidence(ahead, evidence)
+        }
+        Engine::Sim => Gatherer::new(job, plan, None).into_evidence(ahead, evidence),
+        Engine::Nothing(why) => evidence.cases.push(CaseEvidence {
+            plan: plan.clone(),
+            run: Err(why.clone()),
+        }),
+    }
+}
+
+/// The probes that the checks will want of a case if a GPU finds its output right.
+pub fn probes_on_gpu(device: &Device, part: &Part, case: usize, plan: &PlanSummary) -> Vec<Probe> {
+    let run = &Run {
+        device: Some(device.name.clone()),
+        ..Run::default()
+    };
+    let wants = checks::wants(&CaseSoFar {
+        device,
+        part,
+        case,
+        plan,
+        run,
+        retimings: 0,
+    });
+    wants.into_iter().filter_map(Want::probe).collect()
+}
+
+/// Makes those that only the simulator can make. They can take seconds, which a GPU would otherwise
+/// spend waiting.
+pub fn probe_ahead(job: Job<'_>, plan: &PlanSummary) -> Probes {
+    let mut probes = probes_on_gpu(&job.rubric.device, job.part, job.case, plan);
+    probes.retain(|probe| probe.needs_simulator());
+    if probes.is_empty() {
+        return Vec::new();
+    }
+    let mut gatherer = Gatherer::new(job, plan, None);
+    // An output that is wrong here anyway would seem to depend on whatever is tampered with.
+    let control = match gatherer.check(job.request(0)) {
+        Ok(replay) if !replay.is_right() => Err(Problem::limit(
+            "On the simulator the output is wrong, so the kernel has a race. Run with --backend sim to see it.",
+        )),
+        Err(problem) if problem.cause == Cause::Team => Err(Problem {
+            cause: Cause::Limit,
+            ..problem
+        }),
+        other => other.map(drop),
+    };
+    let mut make = |probe| {
+        control
+            .clone()
+            .and_then(|()| job.probe(&mut gatherer.simulator, probe))
+    };
+    probes
+        .into_iter()
+        .map(|probe| (probe, make(probe)))
+        .collect()
+}
+
+struct Gatherer<'a> {
+    job: Job<'a>,
+    plan: &'a PlanSummary,
+    /// The GPU, unless the simulator is the backend.
+    gpu: Option<&'a mut dyn Backend>,
+    simulator: Simulator<'a>,
+    run: Run,
+    /// The inputs that the GPU has been given. Each replay gets a new one.
+    inputs: u64,
+    retimings: usize,
+    has_more_times: bool,
+}
+
+impl<'a> Gatherer<'a> {
+    fn new(job: Job<'a>, plan: &'a PlanSummary, gpu: Option<&'a mut dyn Backend>) -> Self {
+        let run = Run {
+            device: gpu.as_ref().and_then(|gpu| gpu.device()).map(String::from),
+            ..Run::default()
+        };
+        let counts_readers = wants(job, plan, &run, 0).contains(&Want::ReaderCount);
+        Self {
+            job,
+            plan,
+            gpu,
+            simulator: Simulator::new(job, counts_readers),
+            run,
+            inputs: 0,
+            retimings: 0,
+            has_more_times: false,
+        }
+    }
+
+    fn into_evidence(mut self, ahead: &Probes, evidence: &mut Evidence) {
+        let gathered = self.gather(ahead);
+        evidence.output.append(&self.backend().take_output());
+        // A GPU shows that something went wrong; the simulator may show why.
+        if gathered.as_ref().map_or_else(
+            |problem| problem.cause == Cause::Team,
+            |()| self.run.wrong > 0,
+        ) {
+            self.make_way();
+            let _ = self.simulator.traffic();
+        }
+        for hazard in self.simulator.hazards() {
+            let mut earlier = evidence.findings.iter();
+            if !earlier
+                .any(|earlier| (&earlier.kind, &earlier.place) == (&hazard.kind, &hazard.place))
+            {
+                evidence.findings.push(hazard.clone());
+            }
+        }
+        evidence.cases.push(CaseEvidence {
+            plan: self.plan.clone(),
+            run: gathered.map(|()| self.run),
+        });
+    }
+
+    fn gather(&mut self, ahead: &Probes) -> Result<(), Problem> {
+        if self.gpu.is_some() {
+            self.check_on_gpu()?;
+        } else {
+            // The simulator picks the least forgiving timing, so one replay stands for all.
+            self.check(self.job.request(0))?;
+            self.simulator.count_into(&mut self.run);
+        }
+        if self.run.wrong > 0 {
+            return Ok(());
+        }
+        self.run.probes.clone_from(ahead);
+        // An answer can make a later want needless, so the checks are asked again after each round.
+        loop {
+            let wants = self.wants();
+            let Some(first) = wants.iter().filter_map(|&want| self.round(want)).min() else {
+                return Ok(());
+            };
+            for want in wants {
+                if self.round(want) == Some(first) {
+                    self.fetch(want)?;
+                }
+            }
+        }
+    }
+
+    fn wants(&self) -> Vec<Want> {
+        wants(self.job, self.plan, &self.run, self.retimings)
+    }
+
+    /// The round in which `want` is fetched; none if it has been. Times come first, while the card
+    /// is warm, and the simulator last, since the GPU may be given up for it.
+    fn round(&self, want: Want) -> Option<u8> {
+        match want {
+            Want::Retiming(_) => Some(0),
+            Want::Times(_) => (!self.has_more_times).then_some(1),
+            Want::Probe(probe) => self.run.probe(probe).is_none().then_some(2),
+            Want::Simulation => self.run.traffic.is_none().then_some(3),
+            Want::TimedReplays(_) | Want::ReaderCount => None,
+        }
+    }
+
+    fn fetch(&mut self, want: Want) -> Result<(), Problem> {
+        match want {
+            Want::Retiming(pause) => {
+                thread::sleep(pause);
+                self.retimings += 1;
+                self.run.timing = Some(Timing::default());
+                self.time(self.run.replays as usize)?;
+            }
+            Want::Times(all) => {
+                self.has_more_times = true;
+                let taken = self
+                    .run
+                    .timing
+                    .as_ref()
+                    .map_or(0, |timing| timing.plan.len());
+                self.time(all.saturating_sub(taken))?;
+            }
+            Want::Probe(probe) => {
+                let job = self.job;
+                let probed = job.probe(self.backend(), probe);
+                self.run.probes.push((probe, probed));
+            }
+            Want::Simulation => {
+                self.make_way();
+                self.simulator.count_into(&mut self.run);
+            }
+            Want::TimedReplays(_) | Want::ReaderCount => {}
+        }
+        Ok(())
+    }
+
+    fn backend(&mut self) -> &mut dyn Backend {
+        match &mut self.gpu {
+            Some(gpu) => *gpu,
+            None => &mut self.simulator,
+        }
+    }
+
+    fn make_way(&mut self) {
+        if self.job.workload().bytes_moved() > LONG_SIMULATION_BYTES {
+            self.backend().step_aside();
+        }
+    }
+
+    /// How many timed replays the checks want, if any.
+    fn timed_replays(&self) -> Option<u32> {
+        let count = |want| match want {
+            Want::TimedReplays(count) => Some(count),
+            _ => None,
+        };
+        self.wants().into_iter().filter_map(count).max()
+    }
+
+    fn check_on_gpu(&mut self) -> Result<(), Problem> {
+        if self.timed_replays().is_some() {
+            self.run.timing = Some(Timing::default());
+            let warm_up = self.next_request();
+            self.backend().replay(warm_up)?;
+        }
+        while self.run.replays < self.timed_replays().unwrap_or(CHECKED_REPLAYS) {
+            let request = self.next_request();
+            let replay = self.check(request)?;
+            self.keep_time(&replay);
+        }
+        Ok(())
+    }
+
+    fn next_request(&mut self) -> ReplayRequest {
+        self.inputs += 1;
+        let control_bytes = self
+            .run
+            .timing
+            .as_ref()
+            .map(|_| self.job.rubric.device.control_bytes);
+        ReplayRequest {
+            control_bytes,
+            ..self.job.request(self.inputs)
+        }
+    }
+
+    /// Makes one replay, and counts it as right or wrong.
+    fn check(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        let replay = self.backend().replay(request)?;
+        self.run.replays += 1;
+        if let Some(flaw) = self.job.flaw(request, &replay)? {
+            self.run.wrong += 1;
+            self.run.flaw.get_or_insert(flaw);
+        }
+        Ok(replay)
+    }
+
+    /// Makes more replays for their times alone. The time of a wrong output never counts.
+    fn time(&mut self, replays: usize) -> Result<(), Problem> {
+        for _ in 0..replays {
+            let request = self.next_request();
+            let replay = self.backend().replay(request)?;
+            if replay.is_right() {
+                self.keep_time(&replay);
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_time(&mut self, replay: &Replay) {
+        if let Some((timing, (plan, control))) = self.run.timing.as_mut().zip(replay.seconds) {
+            timing.plan.push(plan);
+            timing.control.push(control);
+        }
+    }
+}
+
+fn wants(job: Job<'_>, plan: &PlanSummary, run: &Run, retimings: usize) -> Vec<Want> {
+    let Job {
+        rubric, part, case, ..
+    } = job;
+    checks::wants(&CaseSoFar {
+        device: &rubric.device,
+        part,
+        case,
+        plan,
+        run,
+        retimings,
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,225 @@
+//! The replays and the verdicts on speed, against a scripted card: a real one cannot be made busy,
+//! intermittent or too fast on demand.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use warpgrade_reference::gpu::GpuModel;
+use warpgrade_reference::mismatch::Tally;
+
+use super::*;
+use crate::grading::rubric;
+use crate::model::image::Image;
+use crate::model::plan::Plan;
+use crate::model::report::{self, FindingKind, Status};
+use crate::model::routes::Route;
+use crate::model::rubric::{DEFAULT, Transfer};
+use crate::model::sources::Sources;
+use crate::os::process::Output;
+
+const H100: &str = GpuModel::H100.name;
+
+/// For the n-th replay: its speed, the control's, and whether its output is right.
+type Script = fn(usize) -> (f64, f64, bool);
+
+struct Card<'a> {
+    job: Job<'a>,
+    name: &'a str,
+    script: Script,
+    seeds: HashSet<u64>,
+}
+
+impl Backend for Card<'_> {
+    fn device(&self) -> Option<&str> {
+        Some(self.name)
+    }
+
+    fn take_output(&mut self) -> Output {
+        Output::default()
+    }
+
+    fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        let (speed, control, is_right) = (self.script)(self.seeds.len());
+        assert!(
+            self.seeds.insert(request.seed),
+            "each replay must have new input"
+        );
+        let workload = self.job.workload();
+        let mut window = workload.expected(request.seed).window(0, 64);
+        window[0] ^= u8::from(!is_right);
+        let seconds =
+            [speed, control].map(|tb_per_s| workload.bytes_moved() as f64 / tb_per_s / 1e12);
+        Ok(Replay {
+            tally: Tally {
+                wrong: (!is_right).into(),
+                ..Tally::default()
+            },
+            window,
+            seconds: Some(seconds.into()),
+            ..Replay::default()
+        })
+    }
+}
+
+/// Grades the built-in rubric's copy at 2.1 TB/s; also gives the number of replays.
+fn grade(device: &str, script: Script) -> (report::Part, usize) {
+    grade_with("", device, script)
+}
+
+/// The same, with more keys in that check.
+fn grade_with(keys: &str, device: &str, script: Script) -> (report::Part, usize) {
+    let text = DEFAULT.replacen("tolerance = 0\n", keys, 1);
+    let rubric = rubric::parse(&text, Path::new("")).unwrap();
+    let job = Job {
+        rubric: &rubric,
+        part: &rubric.parts[3],
+        case: 0,
+        sources: &Sources::default(),
+        image: &Image::default(),
+        plan: &Plan::default(),
+        seed: 1,
+    };
+    let mut card = Card {
+        job,
+        name: device,
+        script,
+        seeds: HashSet::new(),
+    };
+    let routes = [Transfer::Load, Transfer::Store].map(Route::Tensor);
+    let plan = PlanSummary {
+        routes: routes.into_iter().collect(),
+        ..PlanSummary::default()
+    };
+    let mut gatherer = Gatherer::new(job, &plan, Some(&mut card));
+    let run = gatherer.gather(&Vec::new()).map(|()| gatherer.run);
+    let evidence = Evidence {
+        cases: vec![CaseEvidence { plan, run }],
+        ..Evidence::default()
+    };
+    (
+        checks::judge(&rubric.device, rubric.gpu, job.part, &evidence),
+        card.seeds.len(),
+    )
+}
+
+#[test]
+fn speed_is_decided_only_when_the_card_can_be_trusted() {
+    let cases: [(&str, Script, Status, usize, bool); 9] = [
+        (H100, |_| (2.9, 3.02, true), Status::Pass, 21, false),
+        (H100, |_| (1.7, 3.02, true), Status::Fail, 21, false),
+        (
+            H100,
+            |n| (if n % 3 == 0 { 0.9 } else { 2.9 }, 3.02, true),
+            Status::Pass,
+            21,
+            false,
+        ),
+        (H100, |_| (0.02, 3.02, true), Status::Fail, 4, false),
+        (H100, |_| (2.099, 3.02, true), Status::Fail, 101, true),
+        (H100, |_| (2.101, 3.02, true), Status::Pass, 101, true),
+        (
+            H100,
+            |n| {
+                if n < 21 {
+                    (1.4, 1.5, true)
+                } else {
+                    (2.9, 3.02, true)
+                }
+            },
+            Status::Pass,
+            41,
+            false,
+        ),
+        (H100, |_| (3.55, 3.02, true), Status::Error, 21, false),
+        (
+            "NVIDIA H200",
+            |_| (4.1, 4.3, true),
+            Status::Skipped,
+            21,
+            false,
+        ),
+    ];
+    for (device, script, status, replays, flagged) in cases {
+        let (part, made) = grade(device, script);
+        let bandwidth = part.checks.last().unwrap();
+        assert_eq!(
+            (
+                bandwidth.status,
+                made,
+                part.findings.iter().any(|finding| finding.for_staff)
+            ),
+            (status, replays, flagged),
+            "{}",
+            bandwidth.message
+        );
+        assert_eq!(
+            bandwidth.undecided,
+            matches!(status, Status::Error | Status::Skipped)
+        );
+        assert!(part.facts.bandwidth.is_some());
+    }
+}
+
+#[test]
+fn a_card_that_stays_busy_gives_an_error_in_place_of_a_miss() {
+    let (part, replays) = grade(H100, |_| (1.4, 1.5, true));
+    assert_eq!(
+        (
+            part.checks[4].status,
+            part.score().value(),
+            part.undecided().value(),
+            replays
+        ),
+        (Status::Error, 10.0, 10.0, 81)
+    );
+}
+
+#[test]
+fn an_output_that_is_sometimes_wrong_fails_and_is_flagged() {
+    let (part, _) = grade(H100, |n| (2.9, 3.02, n != 17));
+    let statuses: Vec<_> = part.checks[2..].iter().map(|check| check.status).collect();
+    assert_eq!(
+        (statuses, part.score().value()),
+        (vec![Status::Skipped, Status::Fail, Status::Skipped], 0.0)
+    );
+    assert!(
+        part.checks[3].message.contains("1 of 20")
+            && part.findings[0].kind == FindingKind::Intermittent
+            && part.findings[0].for_staff
+    );
+}
+
+#[test]
+fn a_step_earns_its_points_and_is_timed_like_any_threshold() {
+    let cases: [(Script, Status, f64, usize); 4] = [
+        (|_| (1.5, 3.02, true), Status::Fail, 4.0, 21),
+        (|_| (1.01, 3.02, true), Status::Fail, 4.0, 101),
+        (|_| (0.3, 3.02, true), Status::Fail, 0.0, 21),
+        (|_| (2.5, 1.5, true), Status::Pass, 10.0, 21),
+    ];
+    for (script, status, points, replays) in cases {
+        let (part, made) = grade_with("steps = [{ min = 1, points = 4 }]\n", H100, script);
+        let check = &part.checks[4];
+        assert_eq!(
+            (check.status, check.points.value(), made),
+            (status, points, replays),
+            "{}",
+            check.message
+        );
+    }
+}
+
+#[test]
+fn the_time_of_a_wrong_output_cannot_tip_a_close_result() {
+    let (part, _) = grade(H100, |n| {
+        if n < 21 {
+            (2.09, 3.02, true)
+        } else {
+            (3.0, 3.02, false)
+        }
+    });
+    assert_eq!(
+        (part.checks[4].status, part.facts.rates[0].replays),
+        (Status::Fail, 20)
+    );
+}

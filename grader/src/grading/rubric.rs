@@ -1,0 +1,89 @@
+//! Reading a rubric, and the headers that it names, from files.
+
+use std::path::Path;
+
+use crate::model::rubric::{DEFAULT, Rubric, RubricError};
+use crate::os::files;
+use crate::strings;
+
+/// The largest rubric, or header named by one.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Our own copies of course headers.
+#[derive(rust_embed::Embed)]
+#[folder = "../fixtures"]
+#[include = "*/starter/*.cuh"]
+struct BuiltInHeaders;
+
+/// The rubric at `path`, or with none the built-in one.
+pub fn load(path: Option<&Path>) -> Result<Rubric, RubricError> {
+    let Some(path) = path else {
+        return parse(DEFAULT, Path::new("rubric.toml"));
+    };
+    let bytes = files::read_at_most(path, MAX_FILE_BYTES)?;
+    let source = strings::decode_exactly(&bytes).map_err(|error| RubricError::Invalid {
+        path: path.to_owned(),
+        line: error.line,
+        message: error.to_string(),
+        excerpt: error.excerpt,
+    })?;
+    parse(&source, path)
+}
+
+/// Reads `source`. `path` names it in messages, and headers are found beside it.
+pub fn parse(source: &str, path: &Path) -> Result<Rubric, RubricError> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    Rubric::parse(source, path, &|name, written| {
+        let bytes = match written {
+            Some(written) => Some(files::read_at_most(&folder.join(written), MAX_FILE_BYTES)?),
+            None => BuiltInHeaders::iter()
+                .find(|path| Path::new(path.as_ref()).ends_with(name))
+                .and_then(|path| BuiltInHeaders::get(&path))
+                .map(|file| file.data.into_owned()),
+        };
+        Ok(bytes.map(|bytes| strings::decode(&bytes)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
+    use super::*;
+    use crate::strings::tests::{hostile_text, seeded};
+
+    const RUBRICS: [&str; 4] = [
+        ".",
+        "fixtures/histogram",
+        "fixtures/multicast",
+        "fixtures/lab10",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 600, ..seeded() })]
+
+        #[test]
+        fn a_damaged_rubric_is_read_or_refused_at_one_of_its_lines(
+            rubric in select(&RUBRICS[..]),
+            at in any::<Index>(),
+            value in prop_oneof![hostile_text(), "-?[0-9]{1,20}|nan|inf|\\[\\]|\"[a-z{}]{0,8}\""],
+        ) {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(rubric).join("rubric.toml");
+            let mut source = std::fs::read_to_string(&path).unwrap();
+            let starts: Vec<_> = source.match_indices("= ").map(|(at, _)| at + 2).collect();
+            let start = *at.get(&starts);
+            let length = source[start..].find([',', '\n', ' ']).unwrap();
+            source.replace_range(start..start + length, &value);
+            match parse(&source, &path) {
+                Ok(rubric) => {
+                    for case in rubric.parts.iter().flat_map(|part| &part.cases) {
+                        prop_assert!(case.workload.bytes_moved() > 0);
+                    }
+                }
+                Err(RubricError::Invalid { line, .. }) => prop_assert!((1..=source.lines().count() + 1).contains(&line)),
+                Err(other) => prop_assert!(false, "{other}"),
+            }
+        }
+    }
+}

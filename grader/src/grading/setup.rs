@@ -1,0 +1,150 @@
+//! From the options to a machine that is ready to grade.
+
+use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::{Grader, Progress};
+use crate::compile::{Compiler, Shortcuts};
+use crate::model::report::Backend;
+use crate::model::rubric::Rubric;
+use crate::os::cache::Cache;
+use crate::os::sandbox::{self, Sandbox};
+use crate::os::toolchain::{Toolchain, ToolchainError};
+use crate::replay::gpu::{self, Gpu, Survey};
+
+/// What `--backend` asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum BackendChoice {
+    /// A Hopper GPU if there is one, else the simulator.
+    #[default]
+    Auto,
+    /// A Hopper GPU, or stop.
+    Gpu,
+    /// The simulator, which decides all but speed.
+    Sim,
+    /// Run no kernels: check only what the launch plan decides.
+    None,
+}
+
+/// How to grade.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// What is to run the kernels.
+    pub backend: BackendChoice,
+    /// How much confinement is demanded.
+    pub sandbox: sandbox::Mode,
+    /// The seed of every input.
+    pub seed: u64,
+    /// Whether to install nvcc if there is none.
+    pub fetch_nvcc: bool,
+    /// How many cores to compile on.
+    pub jobs: NonZeroUsize,
+    /// The ways in which building may save time.
+    pub shortcuts: Shortcuts,
+    /// The `warpgrade` binary, which is started again to confine programs and to drive the GPU.
+    pub helper: PathBuf,
+}
+
+impl Options {
+    /// The defaults, with a new seed.
+    pub(crate) fn new(helper: PathBuf) -> Self {
+        Self {
+            backend: BackendChoice::default(),
+            sandbox: sandbox::Mode::default(),
+            // Short enough to type, and exact in any JSON reader.
+            seed: RandomState::new().hash_one(()) >> 32,
+            fetch_nvcc: false,
+            jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            shortcuts: Shortcuts::default(),
+            helper,
+        }
+    }
+}
+
+/// Why this machine cannot grade at all.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    /// There is no compiler.
+    #[error(transparent)]
+    Toolchain(#[from] ToolchainError),
+    /// The sandbox is required and missing.
+    #[error("--sandbox require: {0}")]
+    Sandbox(String),
+    /// A GPU is required and missing.
+    #[error(
+        "--backend gpu needs a Hopper GPU, but {0}. Use --backend sim, or run `warpgrade doctor`."
+    )]
+    NoGpu(String),
+}
+
+/// Narrows `survey` to the rubric's own kind of GPU, else to any that runs its code; or says why
+/// there is none.
+pub fn usable_gpus(mut survey: Survey, rubric: &Rubric) -> Result<Survey, String> {
+    let runs_code = |gpu: &Gpu| gpu.capability == rubric.gpu.compute_capability;
+    let (mut usable, others): (Vec<_>, Vec<_>) = survey.gpus.drain(..).partition(runs_code);
+    if usable.iter().any(|gpu| rubric.device.is(&gpu.name)) {
+        usable.retain(|gpu| rubric.device.is(&gpu.name));
+    }
+    match (usable.is_empty(), others.first()) {
+        (false, _) => {
+            survey.gpus = usable;
+            Ok(survey)
+        }
+        (true, Some(other)) => Err(format!(
+            "the {} here is not a {} GPU",
+            other.name, rubric.gpu.architecture
+        )),
+        (true, None) => Err("the driver sees no GPU".into()),
+    }
+}
+
+impl Grader {
+    /// Finds the sandbox, the compiler and the GPUs.
+    pub fn new(
+        rubric: &Rubric,
+        options: &Options,
+        progress: Progress<'_>,
+    ) -> Result<Self, SetupError> {
+        let (cache, sandbox) = (
+            Cache::locate(),
+            Sandbox::detect(&options.helper, options.sandbox),
+        );
+        if let Some(gap) = sandbox
+            .gap()
+            .filter(|_| options.sandbox == sandbox::Mode::Require)
+        {
+            return Err(SetupError::Sandbox(gap.to_owned()));
+        }
+        let announce = || progress("fetching nvcc (270 MB)");
+        let toolchain = Toolchain::find(&cache, options.fetch_nvcc.then_some(&announce))?;
+        let mut notes: Vec<_> = sandbox
+            .gap()
+            .map(|gap| format!("No full sandbox: {gap}"))
+            .into_iter()
+            .collect();
+        let (backend, survey) = match options.backend {
+            BackendChoice::None => (Backend::None, Survey::default()),
+            BackendChoice::Sim => (Backend::Sim, Survey::default()),
+            choice => match gpu::survey(&sandbox).and_then(|all| usable_gpus(all, rubric)) {
+                Ok(survey) => (Backend::Gpu, survey),
+                Err(why) if choice == BackendChoice::Gpu => return Err(SetupError::NoGpu(why)),
+                Err(why) => {
+                    notes.push(format!("The kernels ran on the simulator, because {why}."));
+                    (Backend::Sim, Survey::default())
+                }
+            },
+        };
+        let mut compiler = Compiler::new(toolchain, sandbox, cache, rubric.compile_seconds);
+        (compiler.shortcuts, compiler.gpu) = (options.shortcuts, rubric.gpu);
+        Ok(Self {
+            rubric: rubric.clone(),
+            seed: options.seed,
+            jobs: options.jobs,
+            compiler,
+            backend,
+            survey,
+            notes,
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! A compiled part: its host program, its device code, and what each kernel needs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use warpgrade_simulator::ptx::{self, LocationId, Tuning};
+
+use super::evidence::{Probe, Problem};
+use super::routes::Routes;
+
+/// A part that compiled and linked.
+#[derive(Debug)]
+pub struct Program {
+    /// The host program.
+    pub executable: PathBuf,
+    /// The argument that picks this part, if the program holds others too.
+    pub member: usize,
+    /// The device code.
+    pub image: Image,
+}
+
+/// The device code of one part.
+#[derive(Clone, Debug, Default)]
+pub struct Image {
+    /// What the GPU runs.
+    pub cubin: Vec<u8>,
+    /// What it runs for each probe that changes the code.
+    pub variants: Vec<(Probe, Result<Vec<u8>, Problem>)>,
+    /// The PTX as text.
+    pub ptx: String,
+    /// What the simulator runs.
+    pub module: ptx::Module,
+    /// The kernels, by mangled name.
+    pub kernels: HashMap<String, Kernel>,
+    /// The size of each `__device__` and `__constant__` variable, by mangled name.
+    pub variables: HashMap<String, u64>,
+}
+
+/// One compiled kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    /// Its name as the source has it.
+    pub name: String,
+    /// Where each parameter lies among the packed bytes.
+    pub parameters: Vec<Range<u64>>,
+    /// Its launch bounds and cluster shape.
+    pub tuning: Tuning,
+    /// Its static shared memory, as ptxas reports it.
+    pub static_shared: u64,
+    /// Registers for each thread.
+    pub registers: u32,
+    /// Stack for each thread.
+    pub stack_bytes: u32,
+    /// The part of that which its PTX does not declare, and which therefore holds spilled registers.
+    pub spilled_bytes: u64,
+    /// Each of its instructions by mnemonic, with where it first appears.
+    pub instructions: BTreeMap<String, Option<LocationId>>,
+    /// The ways in which it can reach global memory.
+    pub routes: Routes,
+}

@@ -1,0 +1,12 @@
+//! The data that the stages hand each other. Nothing here reads a file or starts a process.
+
+pub mod check;
+pub mod evidence;
+pub mod image;
+pub mod plan;
+pub mod points;
+pub mod report;
+pub mod routes;
+pub mod rubric;
+pub mod sources;
+pub mod submission;

@@ -1,0 +1,156 @@
+//! What was measured about a part: the figures that a write-up asks for.
+
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::swizzle::Swizzle;
+use warpgrade_reference::text::{counted, grouped, joined};
+
+use super::{Bandwidth, Rate};
+use crate::model::plan::volume;
+
+/// What was measured about a part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// The speed behind each check on speed, if the output was right and was timed.
+    pub rates: Vec<Rate>,
+    /// The last of those that is in TB/s.
+    pub bandwidth: Option<Bandwidth>,
+    /// The differently shaped launches.
+    pub launches: Vec<LaunchFacts>,
+    /// The differently shaped boxes of the tensor maps.
+    pub tiles: Vec<Tile>,
+    /// How each case's code undoes the swizzle.
+    pub permutations: Vec<Permutation>,
+}
+
+/// Launches of one kernel with one shape.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaunchFacts {
+    /// The kernel, as it is written in the source.
+    pub kernel: String,
+    /// How many such launches there were.
+    pub count: u64,
+    /// Blocks.
+    pub grid: [u32; 3],
+    /// Threads in a block.
+    pub block: [u32; 3],
+    /// Blocks in a cluster.
+    pub cluster: Option<[u32; 3]>,
+    /// Warps in a block.
+    pub warps: u64,
+    /// Registers for each thread.
+    pub registers: u32,
+    /// Static shared memory in a block.
+    pub static_shared_bytes: u64,
+    /// Dynamic shared memory in a block.
+    pub dynamic_shared_bytes: u64,
+    /// How many of these blocks fit an SM at once.
+    pub blocks_per_sm: u64,
+}
+
+impl LaunchFacts {
+    /// The blocks in a cluster; 1 where there is none.
+    pub fn cluster_blocks(&self) -> u64 {
+        self.cluster.map_or(1, volume).max(1)
+    }
+}
+
+/// The box of a tensor map.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tile {
+    /// The rubric's buffer that the map points at.
+    pub buffer: String,
+    /// The box's sides in elements, the contiguous one first.
+    pub sides: Vec<u32>,
+    /// Its size.
+    pub bytes: u64,
+    /// Its layout in shared memory.
+    pub swizzle: Swizzle,
+}
+
+/// The permutation that a case's code applies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Permutation {
+    /// The case's id.
+    pub case: String,
+    /// For each 16-byte chunk of the output, the chunk of shared memory that it is read from.
+    pub chunks: Vec<usize>,
+}
+
+fn shape(sides: [u32; 3]) -> String {
+    let rank = sides
+        .iter()
+        .rposition(|&side| side != 1)
+        .map_or(1, |last| last + 1);
+    joined(sides[..rank].iter().map(|&side| grouped(side.into())), "x")
+}
+
+fn shaped(sides: [u32; 3], noun: &str) -> String {
+    format!(
+        "{} {noun}{}",
+        shape(sides),
+        if volume(sides) == 1 { "" } else { "s" }
+    )
+}
+
+impl Facts {
+    /// The measured speeds, also of a stored report that has only its `bandwidth`.
+    pub fn speeds(&self) -> Vec<Rate> {
+        match self.bandwidth {
+            Some(bandwidth) if self.rates.is_empty() => vec![bandwidth.into()],
+            _ => self.rates.clone(),
+        }
+    }
+
+    /// The speed behind the check with this id.
+    pub fn speed(&self, check: &str) -> Option<Rate> {
+        self.speeds().into_iter().find(|rate| rate.check == check)
+    }
+
+    /// A line of plain text for each fact.
+    pub fn lines(&self) -> Vec<String> {
+        let speeds = self.speeds().into_iter().map(|speed| speed.line());
+        let launches = self.launches.iter().map(|launch| {
+            let times = if launch.count > 1 {
+                format!(", {}", counted(launch.count, "launch"))
+            } else {
+                String::new()
+            };
+            let clusters = launch
+                .cluster
+                .map(|cluster| format!(" in clusters of {}", shape(cluster)))
+                .unwrap_or_default();
+            format!(
+                "{}{times}: {}{clusters}, {} ({}), {} bytes shared, {} per SM",
+                launch.kernel,
+                shaped(launch.grid, "block"),
+                shaped(launch.block, "thread"),
+                counted(launch.warps, "warp"),
+                grouped(launch.static_shared_bytes + launch.dynamic_shared_bytes),
+                counted(launch.blocks_per_sm, "block"),
+            )
+        });
+        let tiles = self.tiles.iter().map(|tile| {
+            let swizzle = tile
+                .swizzle
+                .span()
+                .map(|span| format!(", {span}-byte swizzle"))
+                .unwrap_or_default();
+            format!(
+                "{} tile {} ({} bytes{swizzle})",
+                tile.buffer,
+                joined(&tile.sides, "x"),
+                grouped(tile.bytes)
+            )
+        });
+        let permutations = self
+            .permutations
+            .iter()
+            .map(|seen| format!("{} reads chunks {}", seen.case, joined(&seen.chunks, " ")));
+        let lists = [joined(tiles, "; "), joined(permutations, "; ")];
+        speeds
+            .chain(launches)
+            .chain(lists.into_iter().filter(|line| !line.is_empty()))
+            .collect()
+    }
+}

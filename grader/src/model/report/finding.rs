@@ -1,0 +1,139 @@
+//! Findings: what is worth knowing about a part beside its checks, and the lines that they point at.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use warpgrade_simulator::HazardKind;
+
+/// Something worth knowing that moves no points by itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What sort of thing it is.
+    pub kind: FindingKind,
+    /// What was found.
+    pub message: String,
+    /// Whether staff should look before the grade is final.
+    #[serde(default)]
+    pub for_staff: bool,
+    /// Where.
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    /// For a hazard, the line that it conflicts with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other: Option<Place>,
+}
+
+/// A line of one of the team's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// The path, relative to the submission.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The line's text, so that a report can be read without the file.
+    #[serde(default)]
+    pub source: String,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Finding {
+    /// A finding with no place.
+    pub fn new(kind: FindingKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            for_staff: false,
+            place: None,
+            other: None,
+        }
+    }
+
+    /// The same, at `place`.
+    pub fn at(self, place: Option<Place>) -> Self {
+        Self { place, ..self }
+    }
+
+    /// The same, flagged for staff.
+    pub fn for_staff(self) -> Self {
+        Self {
+            for_staff: true,
+            ..self
+        }
+    }
+}
+
+/// What sort of thing a finding is. `docs/reports.md` says what each means.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingKind {
+    FileMatch,
+    DroppedFlag,
+    CompilerError,
+    RefusedCall,
+    BlockedCall,
+    ReadBack,
+    ManyThreads,
+    UnderFullSharedMemory,
+    Intermittent,
+    NearThreshold,
+    RegisterSpills,
+    PartialWarp,
+    IdleSms,
+    /// A misuse that the simulator found.
+    #[serde(untagged, with = "hazard")]
+    Hazard(HazardKind),
+    /// A kind that a course's own tool, or a later warpgrade, has written.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for FindingKind {
+    /// Its name in `report.json`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A hazard is written under the simulator's name for it.
+mod hazard {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+    use warpgrade_simulator::HazardKind;
+
+    pub fn serialize<S: Serializer>(kind: &HazardKind, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(kind.name())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<HazardKind, D::Error> {
+        let name = String::deserialize(from)?;
+        let known = HazardKind::ALL.into_iter().find(|kind| kind.name() == name);
+        known.ok_or_else(|| Error::custom("no such hazard"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_is_shown_and_read_back_under_one_name() {
+        for (kind, name) in [
+            (FindingKind::IdleSms, "idle-sms"),
+            (
+                FindingKind::Hazard(HazardKind::OutOfBounds),
+                "out-of-bounds",
+            ),
+            (FindingKind::Other("ours".into()), "ours"),
+        ] {
+            let json = format!("\"{name}\"");
+            assert_eq!(kind.to_string(), name);
+            assert_eq!(serde_json::to_string(&kind).unwrap(), json);
+            assert_eq!(serde_json::from_str::<FindingKind>(&json).unwrap(), kind);
+        }
+    }
+}

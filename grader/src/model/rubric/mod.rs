@@ -1,0 +1,399 @@
+//! The rubric: everything that is particular to one assignment, checked and ready to use.
+
+mod cases;
+mod checks;
+mod error;
+mod keys;
+mod patterns;
+mod questions;
+mod schema;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use warpgrade_reference::gpu::GpuModel;
+use warpgrade_reference::workload::Workload;
+
+pub use self::error::{Mistake, RubricError, optional_within, position, within};
+pub use self::keys::{Keys, Registration};
+pub use self::patterns::CallPattern;
+pub use self::questions::Question;
+pub use self::schema::Text;
+use super::check::{Kind, SpeedGoal};
+use crate::model::points::Points;
+use crate::model::report::Unit;
+use crate::os::cache;
+use crate::strings;
+
+/// The version of the rubric format.
+pub const FORMAT: i64 = 1;
+
+/// The text of the built-in rubric.
+pub const DEFAULT: &str = include_str!("../../../../rubric.toml");
+
+/// Gives the text to use for the course header of this name, from the path that the rubric has
+/// for it if it has one.
+pub type FindHeader<'a> = &'a dyn Fn(&str, Option<&Path>) -> Result<Option<String>, RubricError>;
+
+/// One assignment.
+#[derive(Clone, Debug)]
+pub struct Rubric {
+    /// Its name, for reports.
+    pub name: String,
+    /// A hash of its text and its headers.
+    pub hash: String,
+    /// The folder of a submission that earns everything. It need not exist where teams are graded.
+    pub solution: Option<PathBuf>,
+    /// The folder of the files that teams start from, which earn nothing; likewise.
+    pub starter: Option<PathBuf>,
+    /// The card that its thresholds hold for.
+    pub device: Device,
+    /// The model of that card, which launchers are told of and kernels are compiled for.
+    pub gpu: &'static GpuModel,
+    /// Flags for nvcc.
+    pub flags: Vec<String>,
+    /// The course's headers.
+    pub headers: Vec<Header>,
+    /// Processor time for each of the compiler's processes.
+    pub compile_seconds: u64,
+    /// Processor time for one call of a launcher.
+    pub launcher_seconds: u64,
+    /// Its parts, in order.
+    pub parts: Vec<Part>,
+    /// The write-up's questions, which staff mark.
+    pub questions: Vec<Question>,
+}
+
+/// The card that a rubric's thresholds hold for.
+#[derive(Clone, Debug)]
+pub struct Device {
+    /// Its name in messages.
+    pub name: String,
+    /// The names that the driver gives it.
+    pub driver_names: Vec<String>,
+    /// The control copy's bandwidth on an idle card.
+    pub control_tb_per_s: f64,
+    /// The size of the control copy.
+    pub control_bytes: u64,
+    /// The most that its memory can do.
+    pub peak_tb_per_s: f64,
+    /// The most that its tensor cores can do.
+    pub peak_tflop_per_s: Option<f64>,
+}
+
+impl Device {
+    fn resolve(written: schema::Device) -> Result<Self, Mistake> {
+        let control_tb_per_s = error::within(&written.control_tb_per_s, 0.001..=100.0)?;
+        Ok(Self {
+            name: written.name,
+            driver_names: written.driver_names,
+            control_tb_per_s,
+            control_bytes: error::within(&written.control_bytes, 1 << 20..=8 << 30)?,
+            peak_tb_per_s: error::within(&written.peak_tb_per_s, control_tb_per_s..=100.0)?,
+            peak_tflop_per_s: error::optional_within(written.peak_tflop_per_s.as_ref(), 1.0..=1e6)?,
+        })
+    }
+
+    /// The most that it can do in this unit, if that is known.
+    pub fn peak(&self, unit: Unit) -> Option<f64> {
+        match unit {
+            Unit::TbPerS => Some(self.peak_tb_per_s),
+            Unit::TflopPerS => self.peak_tflop_per_s,
+            Unit::GitemsPerS => None,
+        }
+    }
+
+    /// Whether the card of this name is the one meant.
+    pub fn is(&self, driver_name: &str) -> bool {
+        self.driver_names.iter().any(|name| name == driver_name)
+    }
+}
+
+/// A header that the course hands out.
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// The name that it is included by.
+    pub name: String,
+    /// What to use when a team leaves it out.
+    pub fallback: Option<String>,
+}
+
+/// One file of an assignment, and how it is graded.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Its id in reports and in `--part`.
+    pub id: String,
+    /// Its title.
+    pub title: String,
+    /// The name of its source file.
+    pub file: String,
+    /// The calls that are recorded and run, each apart from the others. Never empty.
+    pub cases: Vec<Case>,
+    /// The functions that its launcher may not call.
+    pub forbidden_calls: Vec<CallPattern>,
+    /// The advice that it gives.
+    pub advice: Vec<Advice>,
+    /// How long one replay may take.
+    pub deadline: Duration,
+    /// Its checks. The first two are `compiles` and `launch`.
+    pub checks: Vec<Check>,
+}
+
+/// One call of a launcher.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// Its id; empty when the part has no `cases`.
+    pub id: String,
+    /// The C++ expression, in which `{name}` stands for a buffer.
+    pub call: String,
+    /// Its buffers and reference kernel.
+    pub workload: Workload,
+    pub(crate) values: BTreeMap<String, i64>,
+}
+
+impl Case {
+    /// The call as a student would write it.
+    pub fn shown(&self) -> String {
+        let names = self.workload.buffers().iter().map(|buffer| &buffer.name);
+        names.fold(self.call.clone(), |call, name| {
+            call.replace(&format!("{{{name}}}"), name)
+        })
+    }
+
+    /// `message`, with the case's id before it if it has one.
+    pub fn label(&self, message: &str) -> String {
+        if self.id.is_empty() {
+            message.to_owned()
+        } else {
+            format!("{}: {message}", self.id)
+        }
+    }
+}
+
+/// One check of a part.
+#[derive(Clone, Debug)]
+pub struct Check {
+    /// Its id in reports.
+    pub id: String,
+    /// What it asks.
+    pub kind: Arc<dyn Kind>,
+    /// What it earns. With none it is a gate.
+    pub points: Points,
+    /// The earlier checks that must pass first, by index.
+    pub needs: Vec<usize>,
+    /// Advice for a team that fails it.
+    pub hint: Option<String>,
+    /// When Gradescope shows it to students.
+    pub visibility: Visibility,
+}
+
+/// When Gradescope shows a check to students, from soonest to never.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    /// At once.
+    #[default]
+    Visible,
+    /// After the last due date.
+    AfterDueDate,
+    /// Once grades are published.
+    AfterPublished,
+    /// Never.
+    Hidden,
+}
+
+/// Something about a launch that is worth a finding, and never a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advice {
+    /// Registers are spilled to memory.
+    RegisterSpills,
+    /// A block is no multiple of 32 threads.
+    PartialWarp,
+    /// There are fewer blocks than SMs.
+    IdleSms,
+}
+
+impl Advice {
+    const ALL: [Self; 3] = [Self::RegisterSpills, Self::PartialWarp, Self::IdleSms];
+
+    /// Its name in a rubric, and the kind of its finding.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RegisterSpills => "register-spills",
+            Self::PartialWarp => "partial-warp",
+            Self::IdleSms => "idle-sms",
+        }
+    }
+}
+
+/// A way in which the TMA touches global memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Transfer {
+    /// Global to shared.
+    Load,
+    /// Shared to global.
+    Store,
+    /// Shared, combined into global.
+    Reduce,
+}
+
+impl Rubric {
+    /// Reads `source`. `path` names it in messages, and folders are found beside it.
+    pub fn parse(source: &str, path: &Path, find: FindHeader<'_>) -> Result<Self, RubricError> {
+        Self::from_source(source, path.parent().unwrap_or(Path::new(".")), find)
+            .map_err(|mistake| mistake.in_file(path, source))
+    }
+
+    fn from_source(source: &str, folder: &Path, find: FindHeader<'_>) -> Result<Self, Mistake> {
+        // The version comes first, because a later format may have keys that this one refuses.
+        let document = toml::de::Deserializer::parse(source)?;
+        let format = schema::Versioned::deserialize(document)?.format;
+        if *format.get_ref() != FORMAT {
+            return Err(Mistake::at(
+                &format,
+                format!(
+                    "this warpgrade reads format {FORMAT}. A later format needs a later warpgrade."
+                ),
+            ));
+        }
+        let file: schema::Rubric = toml::from_str(source)?;
+        // A check's keys depend on its kind, so its table is kept as it was written.
+        let document = DeTable::parse(source)?;
+        let written_parts = items(document.get_ref().get("part"));
+        let gpu = &GpuModel::H100;
+        let headers = file
+            .build
+            .header
+            .iter()
+            .map(|written| header(written, find))
+            .collect::<Result<Vec<_>, _>>()?;
+        error::distinct("part", file.part.get_ref().iter().map(|part| &part.id))?;
+        if file.part.get_ref().is_empty() {
+            return Err(Mistake::at(
+                &file.part,
+                "a rubric needs at least one [[part]].",
+            ));
+        }
+        let forbidden_calls = file
+            .forbidden_calls
+            .iter()
+            .map(CallPattern::resolve)
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            name: file.name,
+            solution: file.solution.map(|path| folder.join(path)),
+            starter: file.starter.map(|path| folder.join(path)),
+            questions: questions::resolve(file.question, file.part.get_ref())?,
+            hash: cache::digest(
+                [source].into_iter().chain(
+                    headers
+                        .iter()
+                        .filter_map(|header| header.fallback.as_deref()),
+                ),
+            ),
+            device: Device::resolve(match file.device {
+                Some(device) => device,
+                None => toml::from_str::<schema::WithDevice>(DEFAULT)?.device,
+            })?,
+            gpu,
+            flags: file.build.flags,
+            headers,
+            compile_seconds: error::optional_within(
+                file.limits.compile_seconds.as_ref(),
+                1..=3600,
+            )?
+            .unwrap_or(120),
+            launcher_seconds: error::optional_within(
+                file.limits.launcher_seconds.as_ref(),
+                1..=3600,
+            )?
+            .unwrap_or(10),
+            parts: file
+                .part
+                .into_inner()
+                .into_iter()
+                .zip(written_parts)
+                .map(|(part, written)| {
+                    let checks = items(written.get_ref().get("check"));
+                    Part::resolve(part, checks, gpu, &forbidden_calls)
+                })
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The parts with these ids, in the rubric's order; all of them if `ids` is empty.
+    pub fn select(&self, ids: &[String]) -> Result<Vec<&Part>, RubricError> {
+        let known = || self.parts.iter().map(|part| part.id.as_str());
+        match ids.iter().find(|id| !known().any(|known| known == *id)) {
+            Some(id) => Err(RubricError::NoSuchPart {
+                id: id.clone(),
+                suggestion: strings::suggestion(id, known()),
+            }),
+            None => Ok(self
+                .parts
+                .iter()
+                .filter(|part| ids.is_empty() || ids.contains(&part.id))
+                .collect()),
+        }
+    }
+}
+
+impl Part {
+    fn resolve(
+        part: schema::Part,
+        checks: &[Spanned<DeValue<'_>>],
+        gpu: &'static GpuModel,
+        forbidden_calls: &[CallPattern],
+    ) -> Result<Self, Mistake> {
+        let cases = cases::resolve(&part)?;
+        let checks = checks::resolve(&part.id, checks, &cases, gpu)?;
+        let named =
+            |name| Ok(Advice::ALL[error::position("advice", name, Advice::ALL.map(Advice::name))?]);
+        let advice = match &part.advice {
+            Some(names) => names.iter().map(named).collect::<Result<_, Mistake>>()?,
+            None if checks.iter().any(|check| check.kind.speed().is_some()) => Advice::ALL.into(),
+            None => Vec::new(),
+        };
+        Ok(Self {
+            title: part.title.unwrap_or_else(|| part.id.get_ref().clone()),
+            file: error::file_name(&part.file)?,
+            deadline: Duration::from_secs_f64(error::within(&part.deadline_seconds, 0.1..=3600.0)?),
+            id: part.id.into_inner(),
+            forbidden_calls: forbidden_calls.into(),
+            cases,
+            advice,
+            checks,
+        })
+    }
+
+    /// Its checks on speed, each with what it asks.
+    pub fn speeds(&self) -> impl Iterator<Item = (&Check, SpeedGoal)> {
+        self.checks
+            .iter()
+            .filter_map(|check| Some((check, check.kind.speed()?)))
+    }
+
+    /// The points on offer.
+    pub fn points(&self) -> Points {
+        self.checks.iter().map(|check| check.points).sum()
+    }
+}
+
+fn header(written: &schema::Header, find: FindHeader<'_>) -> Result<Header, Mistake> {
+    let name = error::file_name(&written.name)?;
+    let path = written.path.as_ref();
+    let fallback = find(&name, path.map(|path| Path::new(path.get_ref())))
+        .map_err(|error| Mistake::at(path.unwrap_or(&written.name), format!("{error}.")))?;
+    Ok(Header { name, fallback })
+}
+
+/// The items of a list in the document; none of anything else.
+fn items<'d, 'i>(list: Option<&'d Spanned<DeValue<'i>>>) -> &'d [Spanned<DeValue<'i>>] {
+    list.and_then(|list| list.get_ref().as_array())
+        .map_or(&[], |items| items)
+}

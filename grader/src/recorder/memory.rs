@@ -1,0 +1,305 @@
+//! Allocations, symbols, memsets and copies.
+
+use std::collections::{BTreeMap, HashMap};
+
+use warpgrade_reference::text::grouped;
+use warpgrade_reference::workload::Workload;
+
+use super::calls::{MAX_STEPS, Runtime};
+use super::errors::{Code, Refusal};
+use super::wire::{Answer, Call, MAX_BLOB_BYTES};
+use crate::model::plan::{self, Action, Symbol};
+use crate::model::report::FindingKind;
+
+/// The most that a launcher can allocate in all. Freed memory is not used again.
+pub const MAX_HEAP_BYTES: u64 = 16 << 30;
+
+/// The most rows in a pitched copy, each of which becomes a step.
+const MAX_ROWS: u64 = 1 << 16;
+
+/// What the host program may name.
+pub(super) struct Memory {
+    /// The end of each live allocation, by its start.
+    allocations: BTreeMap<u64, u64>,
+    /// An index into the plan's symbols, by the host's address for it.
+    symbols: HashMap<u64, usize>,
+    /// Whether the host shares any memory with the device.
+    has_mirrors: bool,
+}
+
+impl Memory {
+    pub(super) fn new(workload: &Workload) -> Self {
+        let buffers =
+            (0..workload.buffers().len()).map(|index| plan::buffer_range(workload, index));
+        Self {
+            allocations: buffers.map(|range| (range.start, range.end)).collect(),
+            symbols: HashMap::new(),
+            has_mirrors: false,
+        }
+    }
+
+    fn check(&self, argument: &str, address: u64, bytes: u64) -> Result<(), Refusal> {
+        match self
+            .allocations
+            .range(..=address)
+            .next_back()
+            .filter(|&(_, &end)| address < end)
+        {
+            None => Code::InvalidValue.because(format!(
+                "{argument} is not in device memory that is allocated"
+            )),
+            Some((_, end)) if bytes > end - address => Code::InvalidValue.because(format!(
+                "count is {} bytes, but {argument} has {} left",
+                grouped(bytes),
+                grouped(end - address)
+            )),
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+fn is_device(address: u64) -> bool {
+    (plan::ARENA..plan::ARENA + plan::ARENA_BYTES).contains(&address)
+}
+
+impl Runtime<'_> {
+    pub(super) fn free_memory(&self) -> u64 {
+        MAX_HEAP_BYTES - self.plan.heap_bytes
+    }
+
+    pub(super) fn allocate(&mut self, bytes: u64, mirrored: bool) -> Result<Answer, Refusal> {
+        if bytes > self.gpu.memory_bytes {
+            return Code::OutOfMemory.because(format!(
+                "{} bytes is more than the card has",
+                grouped(bytes)
+            ));
+        }
+        if bytes == 0 {
+            return Ok(Answer::words([0]));
+        }
+        // The host maps a mirror in whole pages, of up to 64 KiB.
+        let unit = if mirrored { 1 << 16 } else { 512 };
+        let start = self.plan.heap_bytes.next_multiple_of(unit);
+        let end = (start + bytes).next_multiple_of(unit);
+        if end > MAX_HEAP_BYTES
+            || self.memory.allocations.len() > MAX_STEPS
+            || (mirrored && bytes > MAX_BLOB_BYTES)
+        {
+            let limits = format!(
+                "{} GiB of device memory in all, or {} MiB of pinned or managed memory at once",
+                MAX_HEAP_BYTES >> 30,
+                MAX_BLOB_BYTES >> 20
+            );
+            return Err(Refusal::Unmodelled(format!("more than {limits}")));
+        }
+        self.plan.heap_bytes = end;
+        self.memory.has_mirrors |= mirrored;
+        self.memory
+            .allocations
+            .insert(plan::HEAP + start, plan::HEAP + start + bytes);
+        Ok(Answer::words([plan::HEAP + start]))
+    }
+
+    pub(super) fn free(&mut self, call: &Call) -> Result<(), Refusal> {
+        let [address, blocking] = call.arguments();
+        if address == 0 {
+            return Ok(());
+        }
+        if !(plan::HEAP..plan::SYMBOLS).contains(&address)
+            || self.memory.allocations.remove(&address).is_none()
+        {
+            return Code::InvalidValue
+                .because("the pointer is not one that the launcher allocated and still holds");
+        }
+        if blocking != 0 {
+            self.push(0, Action::SyncDevice, call);
+        }
+        Ok(())
+    }
+
+    pub(super) fn register_symbol(&mut self, call: &Call) -> Result<(), Refusal> {
+        let [host] = call.arguments();
+        let name = String::from_utf8_lossy(&call.blob);
+        // The size is the module's: the one in the call is the launcher's word.
+        let symbols = &mut self.plan.symbols;
+        if let Some(&bytes) = self
+            .image
+            .variables
+            .get(name.as_ref())
+            .filter(|_| symbols.len() < self.image.variables.len())
+        {
+            let address = symbols
+                .last()
+                .map_or(plan::SYMBOLS, |last| last.address + last.bytes + 1)
+                .next_multiple_of(1024);
+            if bytes > MAX_HEAP_BYTES || address > plan::SYMBOLS + MAX_HEAP_BYTES {
+                return Err(Refusal::Unmodelled(format!(
+                    "more than {} GiB of __device__ variables",
+                    MAX_HEAP_BYTES >> 30
+                )));
+            }
+            self.memory.symbols.insert(host, symbols.len());
+            self.memory.allocations.insert(address, address + bytes);
+            symbols.push(Symbol {
+                name: name.into_owned(),
+                address,
+                bytes,
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn symbol(&self, call: &Call) -> Result<Answer, Refusal> {
+        let [host, offset, bytes] = call.arguments();
+        let Some(symbol) = self
+            .memory
+            .symbols
+            .get(&host)
+            .map(|&index| &self.plan.symbols[index])
+        else {
+            return Code::InvalidSymbol.because("symbol is not a __device__ or __constant__ variable. Pass the variable itself, not its address");
+        };
+        if offset.saturating_add(bytes) > symbol.bytes {
+            return Code::InvalidValue.because(format!(
+                "count is {bytes} bytes at offset {offset}, but the variable has {}",
+                symbol.bytes
+            ));
+        }
+        Ok(Answer::words([symbol.address + offset, symbol.bytes]))
+    }
+
+    pub(super) fn fill(&mut self, call: &Call) -> Result<(), Refusal> {
+        let [to, byte, bytes, stream] = call.arguments();
+        let stream = self.stream(stream)?;
+        if bytes > 0 {
+            self.memory.check("devPtr", to, bytes)?;
+            self.push(
+                stream,
+                Action::Fill {
+                    to,
+                    byte: byte as u8,
+                    bytes,
+                },
+                call,
+            );
+        }
+        Ok(())
+    }
+
+    /// The host has written to pinned or managed memory, before whatever comes next on any stream.
+    pub(super) fn host_wrote(&mut self, call: &Call) -> Result<(), Refusal> {
+        let [to] = call.arguments();
+        if self
+            .memory
+            .check("the address", to, call.blob.len() as u64)
+            .is_ok()
+        {
+            self.push(
+                0,
+                Action::Upload {
+                    to,
+                    data: call.blob.clone(),
+                },
+                call,
+            );
+            self.push(0, Action::SyncStream, call);
+        }
+        Ok(())
+    }
+
+    /// After a kernel, the host's view of pinned or managed memory is a placeholder too.
+    pub(super) fn note_mirrors_are_stale(&mut self) {
+        if self.memory.has_mirrors {
+            self.first_read_back.get_or_insert(self.plan.steps.len());
+        }
+    }
+
+    /// Answers with the byte that stands in for anything read back.
+    pub(super) fn copy(&mut self, call: &Call) -> Result<Answer, Refusal> {
+        let [
+            to,
+            to_pitch,
+            from,
+            from_pitch,
+            width,
+            height,
+            kind,
+            stream,
+            blocking,
+        ] = call.arguments();
+        let (stream, answer) = (
+            self.stream(stream)?,
+            Answer::words([self.placeholder.into()]),
+        );
+        if kind > 4 {
+            return Code::InvalidDirection
+                .because(format!("kind is {kind}, which is no cudaMemcpyKind"));
+        }
+        if width == 0 || height == 0 {
+            return Ok(answer);
+        }
+        if width > to_pitch.min(from_pitch) {
+            return Code::InvalidPitch
+                .because(format!("width is {width}, which is more than a pitch"));
+        }
+        // A side that `kind` calls the device must be; a side that it calls the host may be either.
+        for (argument, address, pitch, on_device) in [
+            ("dst", to, to_pitch, matches!(kind, 1 | 3)),
+            ("src", from, from_pitch, matches!(kind, 2 | 3)),
+        ] {
+            if address == 0 {
+                return Code::InvalidValue.because(format!("{argument} is null"));
+            } else if on_device || is_device(address) {
+                self.memory.check(
+                    argument,
+                    address,
+                    pitch.saturating_mul(height - 1).saturating_add(width),
+                )?;
+            }
+        }
+        let is_dense = height == 1 || (to_pitch, from_pitch) == (width, width);
+        let (rows, bytes) = if is_dense {
+            (1, width.saturating_mul(height))
+        } else {
+            (height, width)
+        };
+        let is_complete = is_device(from) || call.blob.len() as u64 == width.saturating_mul(height);
+        if is_device(to) && (rows > MAX_ROWS || !is_complete) {
+            return Err(Refusal::Unmodelled(format!(
+                "a copy of over {} MiB from the host, or of over {} rows",
+                MAX_BLOB_BYTES >> 20,
+                grouped(MAX_ROWS)
+            )));
+        }
+        for row in (0..rows).take_while(|_| is_device(to)) {
+            let to = to + row * to_pitch;
+            let action = match is_device(from) {
+                true => Action::Copy {
+                    to,
+                    from: from + row * from_pitch,
+                    bytes,
+                },
+                false => Action::Upload {
+                    to,
+                    data: call.blob[(row * bytes) as usize..][..bytes as usize].to_vec(),
+                },
+            };
+            self.push(stream, action, call);
+        }
+        if is_device(from) && (!is_device(to) || kind == 2) {
+            let message = format!(
+                "{} reads device memory back. The launcher is recorded before any kernel runs, so it got placeholder bytes.",
+                call.api
+            );
+            self.remark(FindingKind::ReadBack, message, call);
+            self.first_read_back.get_or_insert(self.plan.steps.len());
+        }
+        // A copy that involves the host holds it up; one within the device does not.
+        if (blocking != 0 && is_device(to) != is_device(from))
+            || (is_device(from) && !is_device(to))
+        {
+            self.push(stream, Action::SyncStream, call);
+        }
+        Ok(answer)
+    }
+}

@@ -1,0 +1,87 @@
+//! Plain sentences about a report, shared by the formats that other platforms display.
+
+use crate::model::points::Points;
+use crate::model::report::{Backend, Check, Part, Report, Status};
+use crate::strings::{clipped, printable};
+
+/// The most characters of any one message or quoted output.
+const QUOTED: usize = 8000;
+
+/// Untrusted text, cut before it is cleaned so that its size costs nothing.
+pub fn quoted(text: &str) -> String {
+    printable(&clipped(text, QUOTED))
+}
+
+/// Points won, lost and undecided, each by its own name.
+pub fn score(report: &Report) -> String {
+    let won = format!("{} of {} points won", report.score, report.max_score);
+    if report.undecided == Points::ZERO {
+        return format!("{won}.");
+    }
+    let checks = report.parts.iter().flat_map(|part| &part.checks);
+    let lost: Points = checks
+        .filter(|check| !check.undecided && check.status != Status::Pass)
+        .map(|check| check.max_points.less(check.points))
+        .sum();
+    format!("{won}, {lost} lost, {} undecided.", report.undecided)
+}
+
+/// How far the result can be relied on. It gives no figure away.
+pub fn standing(report: &Report) -> String {
+    let ran = match (report.run.backend, &report.run.device) {
+        (Backend::Gpu, Some(device)) => format!("The kernels ran on an {}", quoted(device)),
+        (Backend::Sim, _) => "The kernels ran on the simulator".into(),
+        _ => "No kernels were run".into(),
+    };
+    let caveat = if report.has(Status::Error) {
+        " The grader or its machine failed, which costs no points: run it again, and tell staff if it fails again."
+    } else if report.provisional {
+        " The result is provisional, and undecided points are neither won nor lost."
+    } else {
+        ""
+    };
+    format!("{ran} (seed {}).{caveat}", report.run.seed)
+}
+
+/// A check's outcome in a word or two.
+pub fn outcome(check: &Check) -> &'static str {
+    match check.status {
+        Status::Pass => "passed",
+        Status::Fail => "failed",
+        Status::Error => "grader fault",
+        Status::Skipped if check.undecided => "undecided",
+        Status::Skipped => "skipped",
+    }
+}
+
+/// What happened in a check, where, and what to try.
+pub fn explanation(check: &Check, part: &Part) -> String {
+    let mut lines = vec![quoted(&check.message)];
+    if let Some(place) = &check.place {
+        lines.push(quoted(&format!("at {place}: {}", place.source)));
+    }
+    if let Some(hint) = &check.hint {
+        lines.push(format!("Try: {}", quoted(hint)));
+    }
+    if check.status == Status::Fail && !part.compiler_output.is_empty() {
+        lines.push(quoted(&part.compiler_output));
+    }
+    lines.join("\n")
+}
+
+/// What a part has to say beside its checks: findings, measurements and its own output.
+pub fn remarks(part: &Part) -> String {
+    let findings = part.untold_findings().map(|finding| {
+        let places = finding.place.iter().chain(&finding.other);
+        let places: String = places
+            .map(|place| format!("\n  at {place}: {}", place.source))
+            .collect();
+        format!("{}: {}{places}", finding.kind, finding.message)
+    });
+    let lines: Vec<_> = findings.chain(part.facts.lines()).collect();
+    let mut text = quoted(&lines.join("\n"));
+    if !part.output.is_empty() {
+        text += &format!("\nYour code printed:\n{}", quoted(&part.output));
+    }
+    text.trim().to_owned()
+}

@@ -1,0 +1,199 @@
+//! The report for a person at a terminal: what needs attention, then a short table.
+//!
+//! The text carries colour codes. Print it through `anstream`, which drops them off a terminal.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::model::points::Points;
+use crate::model::report::{Check, Part, Place, Report, Status};
+use crate::strings::{clipped, printable};
+
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+const OPEN: Style = AnsiColor::Yellow.on_default().bold();
+const NOTE: Style = AnsiColor::Cyan.on_default();
+const STRONG: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+
+/// How many lines of a team's output, or of the compiler's, are shown. The report has more.
+const QUOTED_LINES: usize = 12;
+
+/// The whole report.
+pub fn render(report: &Report) -> String {
+    let mut page = Page::default();
+    for part in &report.parts {
+        page.details(part);
+    }
+    page.table(report);
+    page.text
+}
+
+#[derive(Default)]
+struct Page {
+    text: String,
+}
+
+impl Page {
+    /// A styled label, then plain text. Every string on the page passes through here and is
+    /// cleaned, and any later lines are marked so that they cannot pass for ours.
+    fn line(&mut self, indent: usize, style: Style, label: &str, text: &str) {
+        let clean = |text: &str| printable(text).replace('\n', &format!("\n{:indent$}  | ", ""));
+        let line = format!(
+            "{:indent$}{style}{}{style:#} {}",
+            "",
+            clean(label),
+            clean(text)
+        );
+        self.text += line.trim_end();
+        self.text.push('\n');
+    }
+
+    fn details(&mut self, part: &Part) {
+        self.line(
+            0,
+            STRONG,
+            &part.title,
+            &part
+                .file
+                .as_ref()
+                .map(|file| format!("({file})"))
+                .unwrap_or_default(),
+        );
+        let mut said = Vec::new();
+        for check in &part.checks {
+            let (style, word) = status(check);
+            // A chain of skips has one cause, and the first of them has told it.
+            let explained = check.status == Status::Skipped
+                && (said.contains(&&check.message) || check.blocked);
+            if check.status != Status::Pass && !explained {
+                self.line(2, style, &format!("{word} {}:", check.id), &check.message);
+                self.place(check.place.as_ref());
+                let told = part.finding_behind(check);
+                self.place(told.and_then(|finding| finding.other.as_ref()));
+                check
+                    .hint
+                    .iter()
+                    .for_each(|hint| self.line(4, STRONG, "try:", hint));
+                said.push(&check.message);
+            }
+        }
+
+        for finding in part.untold_findings() {
+            self.line(2, NOTE, &format!("{}:", finding.kind), &finding.message);
+            self.place(finding.place.as_ref());
+            self.place(finding.other.as_ref());
+        }
+        for fact in part.facts.lines() {
+            self.line(2, FAINT, &fact, "");
+        }
+        self.quote("the compiler printed:", &part.compiler_output);
+        self.quote("your code printed:", &part.output);
+        self.text.push('\n');
+    }
+
+    fn place(&mut self, place: Option<&Place>) {
+        if let Some(place) = place {
+            self.line(4, NOTE, &format!("{place} |"), &place.source);
+        }
+    }
+
+    fn quote(&mut self, heading: &str, text: &str) {
+        let lines: Vec<_> = text
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        if !lines.is_empty() {
+            self.line(2, FAINT, heading, "");
+        }
+        for line in lines.iter().take(QUOTED_LINES) {
+            self.line(4, FAINT, "|", &clipped(line, 200));
+        }
+        if lines.len() > QUOTED_LINES {
+            self.line(4, FAINT, "… (--out DIR saves more in report.json)", "");
+        }
+    }
+
+    fn table(&mut self, report: &Report) {
+        let width = report
+            .parts
+            .iter()
+            .map(|part| part.id.len())
+            .max()
+            .unwrap_or(0);
+        for part in &report.parts {
+            let (style, word, summary) = summary(part);
+            let points = format!("{} / {}", part.score(), part.max_score());
+            self.line(
+                0,
+                style,
+                &format!("{word:9}"),
+                &format!("{:width$}  {points:>7}  {summary}", part.id),
+            );
+        }
+        let undecided = if report.undecided > Points::ZERO {
+            format!(", {} undecided", report.undecided)
+        } else {
+            String::new()
+        };
+        let ran = report.run.ran_on();
+        let provisional = if report.provisional {
+            "provisional; "
+        } else {
+            ""
+        };
+        self.text.push('\n');
+        let score = format!("Score {} / {}{undecided}", report.score, report.max_score);
+        self.line(
+            0,
+            STRONG,
+            &score,
+            &format!("({provisional}{ran}; seed {})", report.run.seed),
+        );
+        for note in &report.notes {
+            self.line(0, NOTE, "note:", note);
+        }
+    }
+}
+
+fn status(check: &Check) -> (Style, &'static str) {
+    match check.status {
+        Status::Pass => (GOOD, "pass"),
+        Status::Fail => (BAD, "FAIL"),
+        Status::Error => (BAD, "ERROR"),
+        Status::Skipped if check.undecided => (OPEN, "undecided"),
+        Status::Skipped => (FAINT, "skipped"),
+    }
+}
+
+/// A part's worst status, and the checks that have it.
+fn summary(part: &Part) -> (Style, &'static str, String) {
+    let speeds = part.facts.speeds().into_iter();
+    let speeds: Vec<_> = speeds
+        .map(|speed| format!("{} {}", speed.figure(), speed.unit))
+        .collect();
+    for worst in [Status::Error, Status::Fail, Status::Skipped] {
+        let checks: Vec<_> = part
+            .checks
+            .iter()
+            .filter(|check| check.status == worst)
+            .collect();
+        if let Some(first) = checks.first() {
+            let (style, word) = status(first);
+            let mut words: Vec<_> = checks.iter().map(|check| check.id.clone()).collect();
+            words.extend(speeds);
+            let won = part
+                .checks
+                .iter()
+                .filter(|check| check.status == Status::Pass && check.points > Points::ZERO)
+                .map(|check| check.id.as_str());
+            let won = won.collect::<Vec<_>>().join(", ");
+            let won = if won.is_empty() {
+                won
+            } else {
+                format!(" (passed: {won})")
+            };
+            return (style, word, words.join(", ") + &won);
+        }
+    }
+    (GOOD, "pass", speeds.join(", "))
+}

@@ -1,0 +1,69 @@
+//! From what a replay left behind to what the checks are told of it.
+
+use warpgrade_reference::mismatch::{self, Mismatch};
+
+use super::{Backend, Job, Replay, ReplayRequest};
+use crate::model::evidence::{Probe, Probed, Problem};
+use crate::os::cache;
+
+impl Replay {
+    /// Whether the output is right, and no other memory changed.
+    pub fn is_right(&self) -> bool {
+        self.tally.wrong == 0 && self.damage.is_none()
+    }
+}
+
+impl Job<'_> {
+    /// What the window of `replay` should hold.
+    fn expected(&self, request: ReplayRequest, replay: &Replay) -> Vec<u8> {
+        replay.expected.clone().unwrap_or_else(|| {
+            let start = replay.tally.window(self.workload()).start;
+            self.workload()
+                .expected(request.seed)
+                .window(start, replay.window.len())
+        })
+    }
+
+    /// What is wrong with `replay`, in words, if anything is.
+    pub fn flaw(&self, request: ReplayRequest, replay: &Replay) -> Result<Option<String>, Problem> {
+        let mismatch = Mismatch::describe(
+            self.workload(),
+            request.seed,
+            &replay.tally,
+            &replay.window,
+            &self.expected(request, replay),
+        );
+        if mismatch.is_some() != (replay.tally.wrong > 0) {
+            return Err(Problem::grader(
+                "The comparison on the device and the reference on the host disagree. Grade again, on another card if it recurs.",
+            ));
+        }
+        let flaws = [
+            mismatch.map(|mismatch| mismatch.to_string()),
+            replay.damage.clone(),
+        ];
+        Ok(flaws
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first} {second}")))
+    }
+
+    /// Makes one replay with one thing changed.
+    pub fn probe(&self, backend: &mut dyn Backend, probe: Probe) -> Result<Probed, Problem> {
+        let request = ReplayRequest {
+            probe: Some(probe),
+            ..self.request(0)
+        };
+        let (replay, output) = (backend.replay(request)?, self.workload().output_buffer());
+        // Only an output that can be read at a glance has its permutation shown.
+        let chunks = (output.bytes() <= 256)
+            .then(|| mismatch::chunk_order(&replay.window, &self.expected(request, &replay)));
+        let elements_right = 1.0 - replay.tally.wrong as f64 / output.elements() as f64;
+        Ok(Probed {
+            right: replay.magnitude_right.unwrap_or(elements_right),
+            crossing: replay.crossing,
+            chunks: chunks.flatten(),
+            fingerprint: cache::digest([replay.window]),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! The messages between the grader and its GPU worker.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::workload::Workload;
+
+use super::Gpu;
+use crate::model::plan::Plan;
+use crate::replay::{Replay, ReplayRequest};
+
+/// One case, as the worker needs it.
+#[derive(Serialize, Deserialize)]
+pub struct Case {
+    pub cubin: Vec<u8>,
+    /// The names of the module's variables.
+    pub variables: Vec<String>,
+    /// Where each parameter starts, by kernel.
+    pub parameters: HashMap<String, Vec<u64>>,
+    pub plan: Plan,
+    pub workload: Workload,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Lists the GPUs, and makes no context.
+    Survey,
+    /// Makes a context on a GPU, with the grader's own kernels in it.
+    Open {
+        ordinal: i32,
+        kernels: Vec<u8>,
+        arena_hint: u64,
+    },
+    Load(Box<Case>),
+    /// Answered with `Started`, `Finished` and `Replayed`, so that the deadline covers the plan alone.
+    Replay(ReplayRequest),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Response {
+    Gpus(Vec<Gpu>),
+    Ready,
+    Started,
+    Finished,
+    Replayed(Replay),
+    /// A kernel of the team's did what this says.
+    Fault(String),
+    /// The worker or the machine failed.
+    Failed(String),
+}
+
+pub fn send(mut channel: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    channel.write_all(&[&(body.len() as u64).to_le_bytes(), body.as_slice()].concat())
+}
+
+pub fn receive<T: DeserializeOwned>(mut channel: impl Read) -> io::Result<T> {
+    let (mut length, mut body) = ([0; 8], Vec::new());
+    channel.read_exact(&mut length)?;
+    channel
+        .take(u64::from_le_bytes(length))
+        .read_to_end(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}

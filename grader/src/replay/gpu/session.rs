@@ -1,0 +1,325 @@
+//! The grader's side of a GPU worker: starting it, holding it to deadlines, and replacing it.
+
+use std::env;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::lock::Lock;
+use super::protocol::{self, Case, Request, Response};
+use super::{Gpu, worker};
+use crate::model::evidence::{Cause, Problem};
+use crate::model::image::Kernel;
+use crate::model::plan;
+use crate::os::interrupt;
+use crate::os::process::{Child, Output};
+use crate::os::sandbox::{Policy, Profile, Sandbox};
+use crate::os::timings::{Activity, timed};
+use crate::replay::{Backend, Job, Replay, ReplayRequest};
+use crate::strings;
+
+/// How long the worker may take over anything that is not a team's plan.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// What the worker inherits: how to find the driver, and which GPUs are ours.
+const ENVIRONMENT: [&str; 4] = [
+    "LD_LIBRARY_PATH",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_MPS_PIPE_DIRECTORY",
+];
+
+#[derive(Debug)]
+struct Worker {
+    child: Child,
+    requests: UnixStream,
+    responses: Receiver<Response>,
+}
+
+fn machine(problem: impl std::fmt::Display) -> Problem {
+    Problem::grader(format!(
+        "The GPU could not be used: {problem}. Run `warpgrade doctor`, and grade again."
+    ))
+}
+
+impl Worker {
+    /// `streams` says whether any plan that it will replay has streams of its own.
+    fn start(sandbox: &Sandbox, streams: bool) -> io::Result<Self> {
+        let policy = Policy {
+            profile: Profile::Worker,
+            read: vec!["/".into()],
+            // The driver opens its devices, and names its threads.
+            write: vec!["/dev".into(), "/proc".into()],
+            cpu_seconds: None,
+            memory_bytes: None,
+            file_bytes: None,
+        };
+        let (requests, theirs) = UnixStream::pair()?;
+        let mut command = sandbox.command(policy, sandbox.helper());
+        command
+            .arg(worker::COMMAND)
+            .stdin(OwnedFd::from(theirs))
+            .envs([
+                ("CUDA_MODULE_LOADING", "EAGER"),
+                ("CUDA_CACHE_DISABLE", "1"),
+            ]);
+        command.envs(
+            ENVIRONMENT
+                .into_iter()
+                .filter_map(|name| Some((name, env::var_os(name)?))),
+        );
+        if !streams {
+            // Setting up a context's eight queues is half of what it costs.
+            command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+        }
+        let child = Child::spawn(command)?;
+        let (reader, (sender, responses)) = (requests.try_clone()?, mpsc::channel());
+        thread::Builder::new().spawn(move || {
+            while protocol::receive(&reader).is_ok_and(|response| sender.send(response).is_ok()) {}
+        })?;
+        requests.set_write_timeout(Some(PATIENCE))?;
+        Ok(Self {
+            child,
+            requests,
+            responses,
+        })
+    }
+
+    fn ask(&mut self, request: &Request) -> Result<Response, Problem> {
+        protocol::send(&self.requests, request).map_err(machine)?;
+        self.next()
+    }
+
+    fn next(&mut self) -> Result<Response, Problem> {
+        self.next_within(PATIENCE)?
+            .ok_or_else(|| machine("the driver does not answer"))
+    }
+
+    /// The next response, or `None` after `limit`.
+    fn next_within(&mut self, limit: Duration) -> Result<Option<Response>, Problem> {
+        let started = Instant::now();
+        loop {
+            return match self.responses.recv_timeout(Duration::from_millis(20)) {
+                Ok(Response::Fault(what)) => Err(Problem::team(format!(
+                    "The kernel faulted on the GPU: {what}"
+                ))),
+                Ok(Response::Failed(problem)) => Err(machine(problem)),
+                Ok(response) => Ok(Some(response)),
+                Err(RecvTimeoutError::Timeout) if interrupt::requested() => {
+                    Err(machine("the grader was interrupted"))
+                }
+                Err(RecvTimeoutError::Timeout) if started.elapsed() < limit => continue,
+                Err(RecvTimeoutError::Timeout) => Ok(None),
+                Err(RecvTimeoutError::Disconnected) => {
+                    let status = self.child.end().map_err(machine)?;
+                    Err(machine(format!(
+                        "its worker ended ({status}) {}",
+                        strings::clipped(self.child.take_output().text().trim(), 300)
+                    )))
+                }
+            };
+        }
+    }
+}
+
+/// The GPUs of this machine.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Those that the driver sees.
+    pub gpus: Vec<Gpu>,
+    /// It has no context. While it keeps the driver open, every later worker starts ten times sooner.
+    _surveyor: Option<Mutex<Worker>>,
+}
+
+/// Asks the driver for its GPUs, or says why it cannot be asked.
+pub fn survey(sandbox: &Sandbox) -> Result<Survey, String> {
+    let worker = Worker::start(sandbox, false).map_err(|error| error.to_string())?;
+    protocol::send(&worker.requests, &Request::Survey).map_err(|error| error.to_string())?;
+    match timed(Activity::GpuStart, || {
+        worker.responses.recv_timeout(PATIENCE)
+    }) {
+        Ok(Response::Gpus(gpus)) => Ok(Survey {
+            gpus,
+            _surveyor: Some(Mutex::new(worker)),
+        }),
+        Ok(Response::Failed(problem)) => Err(problem),
+        _ => Err("the NVIDIA driver does not answer".into()),
+    }
+}
+
+/// One team's use of one GPU. It must stay on the thread that made it.
+pub struct Session<'a> {
+    sandbox: &'a Sandbox,
+    gpu: &'a Gpu,
+    kernels: &'a [u8],
+    streams: bool,
+    output: Output,
+    waiting: &'a dyn Fn(),
+    worker: Option<Worker>,
+    /// Held whenever there is a worker: making or ending a context would disturb a timed run.
+    lock: Option<Lock>,
+}
+
+impl<'a> Session<'a> {
+    /// Takes the GPU, calling `waiting` while another grader has it. `kernels` is the cubin of the
+    /// grader's own kernels, and `streams` says whether any of the team's plans has its own.
+    pub fn open(
+        sandbox: &'a Sandbox,
+        gpu: &'a Gpu,
+        kernels: &'a [u8],
+        streams: bool,
+        waiting: &'a dyn Fn(),
+    ) -> Result<Self, Problem> {
+        let mut session = Self {
+            sandbox,
+            gpu,
+            kernels,
+            streams,
+            output: Output::default(),
+            waiting,
+            worker: None,
+            lock: None,
+        };
+        session.worker()?;
+        Ok(session)
+    }
+
+    /// The GPU.
+    pub fn gpu(&self) -> &Gpu {
+        self.gpu
+    }
+
+    /// The GPU as the backend of one job.
+    pub(crate) fn load<'s>(&'s mut self, job: Job<'s>) -> impl Backend {
+        Loaded {
+            session: self,
+            job,
+            code: None,
+        }
+    }
+
+    fn worker(&mut self) -> Result<&mut Worker, Problem> {
+        let worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => {
+                let mut worker = Worker::start(self.sandbox, self.streams).map_err(machine)?;
+                // Loading the driver disturbs nobody, so it is done while another team has the GPU.
+                worker.ask(&Request::Survey)?;
+                if self.lock.is_none() {
+                    self.lock = Some(Lock::take(self.gpu, self.waiting)?);
+                }
+                // Asking for no address in particular exercises the fallback on any machine.
+                let arena_hint = if env::var_os("WARPGRADE_RELOCATE").is_some() {
+                    0
+                } else {
+                    plan::ARENA
+                };
+                let open = Request::Open {
+                    ordinal: self.gpu.ordinal,
+                    kernels: self.kernels.to_vec(),
+                    arena_hint,
+                };
+                timed(Activity::GpuStart, || worker.ask(&open))?;
+                worker
+            }
+        };
+        Ok(self.worker.insert(worker))
+    }
+
+    fn end_worker(&mut self) {
+        if let Some(mut worker) = self.worker.take() {
+            let _ = timed(Activity::GpuEnd, || worker.child.end());
+            self.output.append(&worker.child.take_output());
+        }
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.end_worker();
+    }
+}
+
+/// One plan on a session's GPU.
+struct Loaded<'s, 'a> {
+    session: &'s mut Session<'a>,
+    job: Job<'s>,
+    /// The cubin that the worker holds.
+    code: Option<&'s [u8]>,
+}
+
+impl Loaded<'_, '_> {
+    fn attempt(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
+        let variant = image
+            .variants
+            .iter()
+            .find(|(probe, _)| Some(*probe) == request.probe);
+        let cubin = variant.map_or(Ok(&image.cubin), |(_, cubin)| {
+            cubin.as_ref().map_err(Clone::clone)
+        })?;
+        if self.code.replace(cubin) != Some(cubin) {
+            let starts =
+                |kernel: &Kernel| kernel.parameters.iter().map(|place| place.start).collect();
+            let variables = image.variables.keys().cloned().collect();
+            worker.ask(&Request::Load(Box::new(Case {
+                cubin: cubin.clone(),
+                variables,
+                parameters: image
+                    .kernels
+                    .iter()
+                    .map(|(name, kernel)| (name.clone(), starts(kernel)))
+                    .collect(),
+                plan: self.job.plan.clone(),
+                workload: self.job.workload().clone(),
+            })))?;
+        }
+        worker.ask(&Request::Replay(request))?;
+        if worker.next_within(part.deadline)?.is_none() {
+            let seconds = part.deadline.as_secs_f64();
+            return Err(Problem::team(format!(
+                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
+            )));
+        }
+        match worker.next()? {
+            Response::Replayed(replay) => Ok(replay),
+            _ => Err(machine("its worker answered out of turn")),
+        }
+    }
+}
+
+impl Backend for Loaded<'_, '_> {
+    fn device(&self) -> Option<&str> {
+        Some(&self.session.gpu.name)
+    }
+
+    fn take_output(&mut self) -> Output {
+        let Session { worker, output, .. } = self.session;
+        if let Some(worker) = worker {
+            output.append(&worker.child.take_output());
+        }
+        std::mem::take(output)
+    }
+
+    fn step_aside(&mut self) {
+        self.session.end_worker();
+        self.session.lock = None;
+        self.code = None;
+    }
+
+    fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        self.attempt(request).or_else(|problem| {
+            self.session.end_worker();
+            self.code = None;
+            // A hang or a fault is the team's only if the card still works.
+            if problem.cause == Cause::Team {
+                self.session.worker()?;
+            }
+            Err(problem)
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! Replaying a launch plan on a backend: a GPU, or the simulator.
+//!
+//! This stage makes the replays that it is asked for. `grading/gather/` decides which.
+
+mod compare;
+pub mod gpu;
+mod layout;
+mod rewrite;
+mod sim;
+
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::data::derive_seed;
+use warpgrade_reference::mismatch::Tally;
+use warpgrade_reference::workload::Workload;
+
+pub use self::sim::Simulator;
+use crate::model::evidence::{Crossing, Probe, Problem};
+use crate::model::image::Image;
+use crate::model::plan::Plan;
+use crate::model::rubric::{Part, Rubric};
+use crate::model::sources::Sources;
+use crate::os::process::Output;
+
+/// Something that can replay the plan of one [`Job`].
+pub trait Backend {
+    /// The GPU's name. The simulator has none.
+    fn device(&self) -> Option<&str>;
+
+    /// Fills the inputs, runs the plan, and holds the output against the reference.
+    fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem>;
+
+    /// What the kernels have printed.
+    fn take_output(&mut self) -> Output;
+
+    /// Lets other graders have the hardware until the next replay.
+    fn step_aside(&mut self) {}
+}
+
+/// One case of a recorded part, ready to replay.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub rubric: &'a Rubric,
+    pub part: &'a Part,
+    /// The case's index in the part.
+    pub case: usize,
+    /// The submission, for naming its lines.
+    pub sources: &'a Sources,
+    /// The part's device code.
+    pub image: &'a Image,
+    /// What the launcher asked for.
+    pub plan: &'a Plan,
+    /// The seed of the part's inputs.
+    pub seed: u64,
+}
+
+impl Job<'_> {
+    pub fn workload(&self) -> &Workload {
+        &self.part.cases[self.case].workload
+    }
+
+    /// The replay with the `index`-th input, untimed and unchanged.
+    pub fn request(&self, index: u64) -> ReplayRequest {
+        ReplayRequest {
+            seed: derive_seed(self.seed, index),
+            probe: None,
+            control_bytes: None,
+        }
+    }
+}
+
+/// One replay to make.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ReplayRequest {
+    pub seed: u64,
+    pub probe: Option<Probe>,
+    /// The size of the control copy, if this replay is timed.
+    pub control_bytes: Option<u64>,
+}
+
+/// What one replay left behind.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Replay {
+    /// The output against the reference.
+    pub tally: Tally,
+    /// The output's bytes in [`Tally::window`].
+    pub window: Vec<u8>,
+    /// What they should be, if the reference was computed on the GPU.
+    pub expected: Option<Vec<u8>>,
+    /// The first memory that changed and should not have, described.
+    pub damage: Option<String>,
+    /// Seconds for the plan and for the control copy, if they were timed.
+    pub seconds: Option<(f64, f64)>,
+    /// What the simulator saw cross between blocks' shared memory.
+    pub crossing: Crossing,
+    /// For [`Probe::ZeroRemote`], the share of the output's magnitude that is right.
+    pub magnitude_right: Option<f64>,
+}

@@ -1,0 +1,321 @@
+//! Replaying a plan on the simulator.
+
+mod regions;
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::convert::Infallible;
+
+use warpgrade_reference::workload::Workload;
+use warpgrade_simulator::{
+    self as simulator, Contents, Device, Hazard, Limit, MemoryError, Outcome, Program, Site, Tamper,
+};
+
+use self::regions::{contents, input_bytes_read, inspect, is_beyond_the_cpu};
+use super::layout::Layout;
+use super::rewrite::{self, Addresses};
+use super::{Backend, Job, Replay, ReplayRequest};
+use crate::model::evidence::{Crossing, Probe, Problem, Run, Traffic};
+use crate::model::plan::{self, Action, Launch, Plan, volume};
+use crate::model::report::{Finding, FindingKind, Place};
+use crate::os::interrupt;
+use crate::os::process::{KEPT_OUTPUT_BYTES, Output};
+
+/// A replay's budget is this, and more for each byte, atomic update and operation of its work.
+const BASE_STEPS: f64 = 20e6;
+const STEPS_PER_BYTE: f64 = 1.5;
+const STEPS_PER_ATOMIC: f64 = 40.0;
+const STEPS_PER_FLOP: f64 = 16.0;
+
+/// More than a student will read.
+const MAX_HAZARDS: usize = 20;
+
+/// One plan on the simulator. Nothing is done until it is asked for.
+pub struct Simulator<'a> {
+    job: Job<'a>,
+    /// Whether to count the clusters that read the inputs, which costs a pass over them.
+    counts_readers: bool,
+    program: OnceCell<Program>,
+    /// What the unchanged plan did, once it has been run.
+    seen: Option<Seen>,
+}
+
+struct Seen {
+    crossing: Crossing,
+    hazards: Vec<Finding>,
+    printed: String,
+    traffic: Result<Vec<Traffic>, Problem>,
+}
+
+/// The change that the simulator makes for `probe`, if it is one that no card can make.
+fn tamper(probe: Probe) -> Option<Tamper> {
+    match probe {
+        Probe::ZeroRemote => Some(Tamper::ZeroRemote),
+        Probe::SpoilMulticast { min_blocks, rank } => {
+            Some(Tamper::SpoilMulticast { min_blocks, rank })
+        }
+        _ => None,
+    }
+}
+
+impl From<MemoryError> for Problem {
+    fn from(error: MemoryError) -> Self {
+        Self::limit(format!(
+            "The simulator cannot follow this: {error}. Grade it on a GPU."
+        ))
+    }
+}
+
+impl Backend for Simulator<'_> {
+    fn device(&self) -> Option<&str> {
+        None
+    }
+
+    fn take_output(&mut self) -> Output {
+        let mut output = Output::default();
+        if let Some(seen) = &mut self.seen {
+            output.push(std::mem::take(&mut seen.printed).as_bytes());
+        }
+        output
+    }
+
+    fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        let mut seen = Seen {
+            crossing: Crossing::default(),
+            hazards: Vec::new(),
+            printed: String::new(),
+            traffic: Ok(Vec::new()),
+        };
+        let result = self.execute(request, &mut seen);
+        let crossing = seen.crossing;
+        if request.probe.is_none() {
+            seen.traffic = result.clone().map(|(_, traffic)| traffic);
+            self.seen = Some(seen);
+        }
+        result.map(|(replay, _)| Replay { crossing, ..replay })
+    }
+}
+
+impl<'a> Simulator<'a> {
+    pub fn new(job: Job<'a>, counts_readers: bool) -> Self {
+        Self {
+            job,
+            counts_readers,
+            program: OnceCell::new(),
+            seen: None,
+        }
+    }
+
+    /// How each buffer's bytes travel.
+    pub fn traffic(&mut self) -> Result<Vec<Traffic>, Problem> {
+        if self.seen.is_none() {
+            self.replay(self.job.request(0))?;
+        }
+        self.seen
+            .as_ref()
+            .map_or(Ok(Vec::new()), |seen| seen.traffic.clone())
+    }
+
+    /// Adds what the unchanged plan's bytes did to `run`.
+    pub fn count_into(&mut self, run: &mut Run) {
+        run.traffic = Some(self.traffic());
+        run.crossing = self
+            .seen
+            .as_ref()
+            .map(|seen| seen.crossing)
+            .unwrap_or_default();
+    }
+
+    pub fn hazards(&self) -> &[Finding] {
+        self.seen.as_ref().map_or(&[], |seen| &seen.hazards)
+    }
+
+    fn program(&self) -> &Program {
+        let is_course_header = |path: &str| {
+            self.job
+                .rubric
+                .headers
+                .iter()
+                .any(|header| std::path::Path::new(path).ends_with(&header.name))
+        };
+        let is_own = |path: &str| self.job.sources.file(path).is_some() && !is_course_header(path);
+        self.program
+            .get_or_init(|| Program::load(self.job.image.module.clone(), is_own))
+    }
+
+    fn execute(
+        &self,
+        request: ReplayRequest,
+        seen: &mut Seen,
+    ) -> Result<(Replay, Vec<Traffic>), Problem> {
+        let (program, workload) = (self.program(), self.job.workload());
+        let layout = Layout::new(workload, request);
+        let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
+        for region in &layout.regions {
+            device.memory_mut().map(
+                region.addresses.start,
+                region.bytes(),
+                contents(region, workload),
+            )?;
+        }
+        if self.job.plan.heap_bytes > 0 {
+            device.memory_mut().map(
+                plan::HEAP,
+                self.job.plan.heap_bytes.next_multiple_of(plan::GUARD_BYTES),
+                Contents::Plain,
+            )?;
+        }
+        let symbols =
+            self.job.plan.symbols.iter().filter_map(|symbol| {
+                Some((symbol.address, program.variable(&symbol.name)?.address))
+            });
+        let addresses = Addresses {
+            arena: plan::ARENA,
+            symbols: symbols.collect(),
+        };
+        let Ok(steps) = rewrite::steps(self.job.plan, request.probe, &addresses, |map| {
+            Ok::<_, Infallible>(simulator::encode_tensor_map(map))
+        });
+        let (mut budget, mut read) = (budget(workload, self.job.plan), 0);
+        // The order in which the launcher asked is one that the card may choose, whatever the streams.
+        for step in &steps {
+            match &step.action {
+                Action::Launch(launch) => {
+                    self.launch(&mut device, launch, request, &mut budget, seen)?;
+                    if self.counts_readers && read < workload.bytes_read() {
+                        let before = std::mem::replace(
+                            &mut read,
+                            input_bytes_read(workload, device.memory())?,
+                        );
+                        let clusters =
+                            volume(launch.grid) / launch.cluster.map_or(1, volume).max(1);
+                        seen.crossing.readers += if read > before { clusters } else { 0 };
+                    }
+                }
+                &Action::Fill { to, byte, bytes } => device.memory_mut().fill(to, bytes, byte)?,
+                Action::Upload { to, data } => device.memory_mut().write(*to, data)?,
+                &Action::Copy { to, from, bytes } => device.memory_mut().copy(to, from, bytes)?,
+                _ => {}
+            }
+        }
+        if is_beyond_the_cpu(workload) {
+            return Err(Problem::limit(
+                "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
+            ));
+        }
+        inspect(workload, device.memory(), &layout, request)
+    }
+
+    fn launch(
+        &self,
+        device: &mut Device<'_>,
+        launch: &Launch,
+        request: ReplayRequest,
+        budget: &mut u64,
+        seen: &mut Seen,
+    ) -> Result<(), Problem> {
+        let report = device
+            .launch(&simulator::Launch {
+                cluster: launch.cluster,
+                dynamic_shared_bytes: launch.dynamic_shared,
+                seed: request.seed,
+                tamper: request.probe.and_then(tamper),
+                step_budget: *budget,
+                cancel: Some(interrupt::flag()),
+                ..simulator::Launch::new(&launch.kernel, launch.grid, launch.block, &launch.parameters)
+            })
+            .map_err(|error| Problem::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
+        *budget = budget.saturating_sub(report.steps);
+        seen.crossing.bytes += report.crossed_bytes;
+        if seen.printed.len() <= KEPT_OUTPUT_BYTES {
+            seen.printed += &self.job.sources.tidy(&report.printed);
+        }
+        for finding in report.hazards.iter().map(|hazard| self.finding(hazard)) {
+            if seen.hazards.len() < MAX_HAZARDS && !seen.hazards.contains(&finding) {
+                seen.hazards.push(finding);
+            }
+        }
+        Err(match report.outcome {
+            Outcome::Finished => return Ok(()),
+            Outcome::Fault(fault) => Problem::team(format!(
+                "The kernel faults ({}): {}",
+                fault.kind,
+                sentence(&fault.message)
+            ))
+            .at(self.place(&fault.site)),
+            Outcome::Deadlock(deadlock) if self.kernels_may_overlap(launch) => {
+                let problem = sentence(&deadlock.message);
+                Problem::limit(format!("The simulator runs kernels one at a time, and this one cannot end alone: {problem} Grade it on a GPU.")).at(self.place(&deadlock.site))
+            }
+            Outcome::Deadlock(deadlock) => {
+                Problem::team(format!("The kernel hangs: {}", sentence(&deadlock.message)))
+                    .at(self.place(&deadlock.site))
+            }
+            Outcome::Limit(Limit::Unsupported { what, site }) if what.starts_with("`wgmma") => {
+                Problem::limit("Undecided: the simulator cannot run wgmma, and stopped at the first one. Grade it on a Hopper GPU.").at(self.place(&site))
+            }
+            Outcome::Limit(limit) => {
+                let (advice, site) = match &limit {
+                    Limit::StepBudget { site, .. } => (
+                        "Look for an endless loop here; if there is none, grade it on a GPU.",
+                        Some(site),
+                    ),
+                    Limit::Undefined { site, .. } => {
+                        ("Mend this, or see what a GPU makes of it.", Some(site))
+                    }
+                    Limit::Unsupported { site, .. } => {
+                        ("The code may well be right: grade it on a GPU.", Some(site))
+                    }
+                    Limit::Memory { .. } => {
+                        ("The code may well be right: grade it on a GPU.", None)
+                    }
+                };
+                Problem::limit(format!("Undecided: {limit}. {advice}"))
+                    .at(site.and_then(|site| self.place(site)))
+            }
+            Outcome::Cancelled => Problem::grader("The simulator was interrupted."),
+        })
+    }
+
+    /// Whether this launch might be waiting for another that the card would run beside it.
+    fn kernels_may_overlap(&self, launch: &Launch) -> bool {
+        let streams = self
+            .job
+            .plan
+            .steps
+            .iter()
+            .filter(|step| matches!(step.action, Action::Launch(_)))
+            .map(|step| step.stream);
+        launch.overlaps_previous || streams.collect::<HashSet<_>>().len() > 1
+    }
+
+    fn place(&self, site: &Site) -> Option<Place> {
+        site.line
+            .iter()
+            .chain(&site.chain)
+            .find_map(|line| self.job.sources.place(&line.file, line.line))
+    }
+
+    fn finding(&self, hazard: &Hazard) -> Finding {
+        let finding = Finding::new(FindingKind::Hazard(hazard.kind), sentence(&hazard.message))
+            .at(self.place(&hazard.site));
+        Finding {
+            other: hazard.other.as_ref().and_then(|site| self.place(site)),
+            ..finding
+        }
+    }
+}
+
+fn budget(workload: &Workload, plan: &Plan) -> u64 {
+    let blocks = plan.launches().map(|launch| volume(launch.grid)).max();
+    let flops = workload.flops().filter(|_| !is_beyond_the_cpu(workload));
+    let steps = BASE_STEPS
+        + STEPS_PER_BYTE * workload.bytes_moved() as f64
+        + STEPS_PER_ATOMIC * workload.atomics(blocks.unwrap_or(0)) as f64
+        + STEPS_PER_FLOP * flops.unwrap_or(0.0);
+    steps as u64
+}
+
+fn sentence(clause: &str) -> String {
+    format!("{}.", clause.trim_end_matches('.'))
+}

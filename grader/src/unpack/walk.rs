@@ -1,0 +1,164 @@
+//! Collecting one team's source files from a tree, within limits.
+
+use std::fs::File;
+use std::io::Cursor;
+use std::path::Path;
+
+use super::archive::{self, Allowance};
+use super::tree::Node;
+use super::{
+    IntakeError, MAX_ARCHIVE_BYTES, MAX_DEPTH, MAX_ENTRIES, MAX_FILE_BYTES, MAX_NESTED_ARCHIVES,
+    MAX_TOTAL_BYTES, MAX_UNPACKED_BYTES, Refusal,
+};
+use crate::model::submission::{Submission, is_includable, is_source};
+use crate::os::files::FileError;
+use crate::strings;
+
+/// Reads a folder, an archive, or one source file with the headers beside it.
+pub fn read(path: &Path) -> Result<Submission, IntakeError> {
+    let real = path.canonicalize().map_err(FileError::on("open", path))?;
+    let name = real
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let submission = match real.parent() {
+        _ if real.is_dir() => gather(&Node::Folder(real), MAX_DEPTH),
+        _ if !real.is_file() => Err(Refusal::UnknownKind),
+        Some(folder) if is_source(&name) => {
+            gather(&Node::Folder(folder.into()), 1).map(|files| Submission {
+                single: Some(name),
+                ..files
+            })
+        }
+        _ => {
+            let file = File::open(&real).map_err(FileError::on("open", path))?;
+            archive::open(file, &mut allowance()).and_then(|top| gather(&top, MAX_DEPTH))
+        }
+    };
+    submission.map_err(|refusal| match refusal {
+        Refusal::File(error) => error.into(),
+        Refusal::UnknownKind => IntakeError::NotSource(path.into()),
+        refusal => IntakeError::Refused {
+            path: path.into(),
+            refusal,
+        },
+    })
+}
+
+fn allowance() -> Allowance {
+    Allowance::new(MAX_ENTRIES, MAX_UNPACKED_BYTES)
+}
+
+/// The source files in a folder, `depth` levels down at most, and those of the archives in it.
+pub(super) fn gather(top: &Node, depth: usize) -> Result<Submission, Refusal> {
+    let mut walk = Walk {
+        root: None,
+        depth,
+        listed: 0,
+        source_bytes: 0,
+        archives: allowance(),
+    };
+    if let Node::Folder(path) = top {
+        walk.root = Some(path);
+    }
+    let mut submission = Submission::default();
+    walk.folder(top, "", 0, &mut submission)?;
+    Ok(submission)
+}
+
+struct Walk<'a> {
+    root: Option<&'a Path>,
+    depth: usize,
+    listed: usize,
+    source_bytes: u64,
+    archives: Allowance,
+}
+
+impl Walk<'_> {
+    fn folder(
+        &mut self,
+        folder: &Node,
+        prefix: &str,
+        nesting: usize,
+        found: &mut Submission,
+    ) -> Result<(), Refusal> {
+        let listing = folder.list()?;
+        self.listed += listing.len();
+        if self.listed > MAX_ENTRIES {
+            return Err(Refusal::TooManyEntries(MAX_ENTRIES));
+        }
+        let may_descend = prefix.matches('/').count() + 1 < self.depth;
+        for (name, node) in listing.iter() {
+            let path = format!("{prefix}{name}");
+            if let Node::Escapes(path) = node {
+                return Err(Refusal::Escapes(path.clone()));
+            } else if node.is_folder() {
+                if may_descend {
+                    self.folder(node, &format!("{path}/"), nesting, found)?;
+                }
+            } else if is_source(name) {
+                self.source(node, path, found)?;
+            } else if archive::is_archive(name) && may_descend {
+                // An archive that is refused costs the team only what was in it.
+                let before = (self.listed, self.source_bytes);
+                match self.archive(node, &path, nesting) {
+                    Ok(mut inner) => {
+                        found.files.append(&mut inner.files);
+                        found.passed_over.append(&mut inner.passed_over);
+                        found.unopened.append(&mut inner.unopened);
+                    }
+                    Err(refusal) => {
+                        (self.listed, self.source_bytes) = before;
+                        found.unopened.insert(path, refusal.to_string());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn source(&mut self, node: &Node, path: String, found: &mut Submission) -> Result<(), Refusal> {
+        let contents = if is_includable(&path) {
+            node.read(MAX_FILE_BYTES, self.root)
+        } else {
+            Err("its folder has a quote, a backslash or a control character in its name".into())
+        };
+        match contents {
+            Ok(bytes) => {
+                self.source_bytes += bytes.len() as u64;
+                if self.source_bytes > MAX_TOTAL_BYTES {
+                    return Err(Refusal::TooMuchSource);
+                }
+                found.files.insert(path, strings::decode(&bytes));
+                self.archives.take(0, bytes.len() as u64)
+            }
+            Err(reason) => {
+                found.passed_over.insert(path, reason);
+                // A zipped file may have been inflated up to the limit before it was given up.
+                self.archives.take(
+                    0,
+                    if matches!(node, Node::Zipped(_)) {
+                        MAX_FILE_BYTES
+                    } else {
+                        0
+                    },
+                )
+            }
+        }
+    }
+
+    fn archive(&mut self, node: &Node, path: &str, nesting: usize) -> Result<Submission, Refusal> {
+        if nesting == MAX_NESTED_ARCHIVES {
+            return Err(Refusal::NestedTooDeep);
+        }
+        let bytes = node
+            .read(MAX_ARCHIVE_BYTES, self.root)
+            .map_err(Refusal::Unreadable)?;
+        self.archives.take(0, bytes.len() as u64)?;
+        let top = archive::open(Cursor::new(bytes), &mut self.archives)?;
+        let mut inner = Submission::default();
+        self.folder(&top, &format!("{path}/"), nesting + 1, &mut inner)?;
+        Ok(inner)
+    }
+}
