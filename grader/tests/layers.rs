@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 const ROWS: &[&[&str]] = &[
     &["api", "released"],
     &["cli"],
-    &["class"],
+    &["class", "remote", "serve"],
     &["grading"],
     &["unpack", "compile", "recorder", "replay", "checks"],
     &["render"],

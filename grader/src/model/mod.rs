@@ -10,3 +10,4 @@ pub mod routes;
 pub mod rubric;
 pub mod sources;
 pub mod submission;
+pub mod wire;
