@@ -1,18 +1,20 @@
-//! `warpgrade check`.
+//! `warpgrade check`: the same outputs and the same watching, wherever the grading is done.
+
+mod local;
+mod remote;
 
 use std::path::PathBuf;
 
-use crate::grading::{self, Grader};
 use crate::model::report::Report;
-use crate::model::rubric::{Part, Rubric};
-use crate::model::submission::{Match, Submission};
+use crate::model::submission::Submission;
 use crate::render::prose;
-use crate::strings;
+use crate::render::visible::Visibilities;
+use crate::unpack;
 
 use super::formats::{self, Outputs};
-use super::options::Grading;
-use super::{Exit, Failure, console, watch};
-use crate::unpack;
+use super::options::{BackendTyped, Grading};
+use super::watch::{self, Watched};
+use super::{Exit, Failure, console};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,84 +26,115 @@ pub struct Arguments {
     watch: bool,
     #[command(flatten)]
     outputs: formats::Choice,
+    // Before `grading`, which takes its arguments out of what was parsed.
+    #[command(flatten)]
+    backend_typed: BackendTyped,
     #[command(flatten)]
     grading: Grading,
+    #[command(flatten)]
+    server: remote::Choice,
+}
+
+/// Where a submission has been graded: on this machine, or on a server.
+trait Venue {
+    /// The whole report once the parts with the ids `changed` are graded as they are in `saved`.
+    fn regrade(
+        &self,
+        saved: &Submission,
+        changed: &[&str],
+        before: &Report,
+    ) -> Result<Report, Ungraded>;
+}
+
+/// A submission's first report, and what it takes to show it and keep it up to date.
+struct Graded {
+    report: Report,
+    visibilities: Visibilities,
+    parts: Vec<Watched>,
+    venue: Box<dyn Venue>,
+    /// What to say after the report, on standard error.
+    advice: Option<String>,
+}
+
+/// Why there is no verdict.
+struct Ungraded {
+    failure: Failure,
+    /// What to publish, so that an older report is not taken for this run's.
+    report: Option<Box<Report>>,
+}
+
+impl<E: Into<Failure>> From<E> for Ungraded {
+    fn from(error: E) -> Self {
+        Self {
+            failure: error.into(),
+            report: None,
+        }
+    }
+}
+
+impl Ungraded {
+    /// Gives the failure, once the outputs tell of it.
+    fn publish(self, outputs: &Outputs<'_>) -> Result<Failure, Failure> {
+        Failure::if_interrupted()?;
+        if let Some(report) = self.report {
+            outputs.publish(&report, &Visibilities::default())?;
+        }
+        Ok(self.failure)
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let rubric = grading::rubric::load(arguments.grading.rubric.as_deref())?;
-    let mut submission = unpack::read(&arguments.path)?;
-    let parts = parts_to_grade(&rubric, &arguments.grading.parts, &submission)?;
-    let options = arguments.grading.options()?;
-    let outputs = Outputs::prepare(&arguments.outputs, &rubric, &arguments.path)?;
-    let spinner = console::spinner();
-    let grader = Grader::new(&rubric, &options, &|doing| {
-        spinner.set_message(doing.to_owned())
-    });
-    drop(spinner);
-    let grader = match grader {
-        Ok(grader) => grader,
-        Err(error) => {
-            // An older report must not be taken for this run's.
-            Failure::if_interrupted()?;
-            outputs.publish(&grading::ungraded(
-                &rubric,
-                &parts,
-                &submission,
-                options.seed,
-                &error.to_string(),
-            ))?;
-            return Err(error.into());
-        }
+    let is_remote = arguments.server.is_wanted(arguments)?;
+    let submission = unpack::read(&arguments.path)?;
+    let outputs = Outputs::prepare(&arguments.outputs, &arguments.path)?;
+    let graded = if is_remote {
+        remote::grade(arguments, &submission)
+    } else {
+        local::grade(&arguments.grading, &submission, None)
     };
-    grader.sandbox_gap().into_iter().for_each(console::warning);
-    let mut report = grade(&grader, &submission, &parts)?;
-    outputs.print(&report, &report)?;
-    outputs.publish(&report)?;
-    if !arguments.watch {
-        return Ok(Exit::from(&report));
+    let graded = graded.or_else(|ungraded| Err(ungraded.publish(&outputs)?))?;
+    outputs.print(&graded.report, &graded.report)?;
+    outputs.publish(&graded.report, &graded.visibilities)?;
+    graded.advice.iter().for_each(|text| console::status(text));
+    if arguments.watch {
+        keep_watching(arguments, &outputs, submission, graded)
+    } else {
+        Ok(Exit::from(&graded.report))
     }
+}
+
+fn keep_watching(
+    arguments: &Arguments,
+    outputs: &Outputs<'_>,
+    mut submission: Submission,
+    graded: Graded,
+) -> Result<Exit, Failure> {
+    let mut report = graded.report;
+    // The parts that have changed since they were last shown.
+    let mut stale = Vec::new();
     loop {
-        console::status(&format!(
-            "\nIn all: {} Watching for saves; Ctrl-C stops.",
-            prose::score(&report)
-        ));
-        let (saved, changed) = watch::next_save(&arguments.path, &submission, &parts)?;
-        let ids: Vec<_> = changed.iter().map(|part| part.id.as_str()).collect();
-        console::status(&format!("\nGrading again: {}\n", ids.join(", ")));
-        let fresh = grade(&grader, &saved, &changed)?;
-        (submission, report) = (saved, watch::merged(&rubric, report, &fresh));
-        outputs.print(&report, &fresh)?;
-        outputs.publish(&report)?;
-    }
-}
-
-fn grade(grader: &Grader, submission: &Submission, parts: &[&Part]) -> Result<Report, Failure> {
-    let spinner = console::spinner();
-    let report = grader.grade(submission.clone(), parts, &|doing| {
-        spinner.set_message(doing.to_owned())
-    });
-    Failure::if_interrupted().map(|()| report)
-}
-
-/// The parts that were asked for; for one file and no `--part`, the parts that it is the file of.
-fn parts_to_grade<'r>(
-    rubric: &'r Rubric,
-    ids: &[String],
-    submission: &Submission,
-) -> Result<Vec<&'r Part>, Failure> {
-    let mut parts = rubric.select(ids)?;
-    if let Some(file) = submission.single_file().filter(|_| ids.is_empty()) {
-        parts.retain(
-            |part| matches!(submission.find(&part.file), Match::Found { path, .. } if path == file),
-        );
-        if parts.is_empty() {
-            let suggestion =
-                strings::suggestion(file, rubric.parts.iter().map(|part| part.file.as_str()));
-            return Err(Failure::wrong_call(format!(
-                "{file} is not the file of any part. {suggestion}"
-            )));
+        let standing = if stale.is_empty() {
+            format!("In all: {}", prose::score(&report))
+        } else {
+            "That save was not graded.".into()
+        };
+        console::status(&format!("\n{standing} Watching for saves; Ctrl-C stops."));
+        let (saved, changed) = watch::next_save(&arguments.path, &submission, &graded.parts)?;
+        submission = saved;
+        let ids = graded.parts.iter().map(|part| part.id.as_str());
+        stale = ids
+            .filter(|id| changed.contains(id) || stale.contains(id))
+            .collect();
+        console::status(&format!("\nGrading again: {}\n", stale.join(", ")));
+        match graded.venue.regrade(&submission, &stale, &report) {
+            Ok(whole) => {
+                report = whole;
+                outputs.print(&report, &watch::only(&report, &stale))?;
+                outputs.publish(&report, &graded.visibilities)?;
+                stale.clear();
+            }
+            // A busy server may well take the next save.
+            Err(ungraded) => console::error(&ungraded.publish(outputs)?.message),
         }
     }
-    Ok(parts)
 }

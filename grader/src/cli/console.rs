@@ -1,7 +1,8 @@
 //! The terminal. Colour and progress appear only when there is one, and a closed pipe is no error.
 
 use std::io::Write;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use crate::strings::printable;
 use anstyle::{AnsiColor, Style};
@@ -44,4 +45,35 @@ pub fn spinner() -> ProgressBar {
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     spinner
+}
+
+/// How a wait is going: a spinner on a terminal, and a line now and then in a log.
+pub struct Activity {
+    spinner: ProgressBar,
+    /// The log's last line, and when it was written.
+    logged: Mutex<Option<(String, Instant)>>,
+}
+
+impl Activity {
+    const BETWEEN_LINES: Duration = Duration::from_secs(10);
+
+    pub fn start() -> Self {
+        Self {
+            spinner: spinner(),
+            logged: Mutex::default(),
+        }
+    }
+
+    pub fn tell(&self, doing: &str) {
+        self.spinner.set_message(printable(doing));
+        let is_due =
+            |(line, at): &(String, Instant)| line != doing && at.elapsed() >= Self::BETWEEN_LINES;
+        if self.spinner.is_hidden()
+            && let Ok(mut logged) = self.logged.lock()
+            && logged.as_ref().is_none_or(is_due)
+        {
+            status(doing);
+            *logged = Some((doing.to_owned(), Instant::now()));
+        }
+    }
 }

@@ -8,6 +8,7 @@ use crate::model::rubric::RubricError;
 use crate::os::files::FileError;
 use crate::os::interrupt;
 use crate::os::toolchain::ToolchainError;
+use crate::remote::RemoteError;
 use crate::unpack::IntakeError;
 
 /// The public exit statuses. Where several apply, the greatest is given.
@@ -111,6 +112,36 @@ impl From<SetupError> for Failure {
             SetupError::Toolchain(ToolchainError::WrongSetting(_)) => Self::wrong_call(error),
             _ => Self::our_fault(error),
         }
+    }
+}
+
+impl From<RemoteError> for Failure {
+    fn from(error: RemoteError) -> Self {
+        use RemoteError::*;
+        let exit = match error {
+            NoServer
+            | NoToken(_)
+            | BadAddress(_)
+            | BadToken(_)
+            | BadPatience(_)
+            | NoHome
+            | LoginsFile(_)
+            | DamagedLogins { .. }
+            | LaterLogins { .. }
+            | Unauthorised { .. }
+            | Refused { .. }
+            | Redirected { .. }
+            | NotAServer(_) => Exit::WrongCall,
+            Unreachable { .. }
+            | Insecure { .. }
+            | Busy { .. }
+            | Replaced(_)
+            | Failed { .. }
+            | Garbled { .. }
+            | Machine(_) => Exit::OurFault,
+            Interrupted => Exit::Interrupted,
+        };
+        Self::new(exit, error)
     }
 }
 

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use crate::model::report::Report;
-use crate::model::rubric::Rubric;
 use crate::os::files::{self, FileError};
 use crate::render::classroom50::{self, Identity};
-use crate::render::{gradescope, html, junit, markdown, terminal};
+use crate::render::visible::Visibilities;
+use crate::render::{autolab, gradescope, html, junit, markdown, prairielearn, terminal};
 
 use super::{Failure, actions, console};
 
-const GRADESCOPE_FILE: &str = "results.json";
+/// Gradescope and PrairieLearn both read a file of this name.
+const RESULTS_FILE: &str = "results.json";
 
 #[derive(clap::Args)]
 pub struct Choice {
@@ -37,6 +38,10 @@ enum Format {
     Gradescope,
     /// Write Classroom 50's result.json and release-body.md
     Classroom50,
+    /// Print Autolab's feedback and scores
+    Autolab,
+    /// Write PrairieLearn's results.json
+    Prairielearn,
     /// Write the feedback page, feedback.html
     Html,
 }
@@ -45,18 +50,13 @@ enum Format {
 pub struct Outputs<'a> {
     formats: Vec<Format>,
     out: Option<&'a Path>,
-    rubric: &'a Rubric,
     submission: &'a Path,
     identity: Option<Identity>,
 }
 
 impl<'a> Outputs<'a> {
     /// Finds out before the work, not after it, what would stop a result from being written.
-    pub fn prepare(
-        arguments: &'a Choice,
-        rubric: &'a Rubric,
-        submission: &'a Path,
-    ) -> Result<Self, Failure> {
+    pub fn prepare(arguments: &'a Choice, submission: &'a Path) -> Result<Self, Failure> {
         let mut formats = Vec::new();
         for format in &arguments.formats {
             if !formats.contains(format) {
@@ -67,20 +67,24 @@ impl<'a> Outputs<'a> {
             formats.push(Format::Terminal);
             formats.extend(actions::running().then_some(Format::Github));
         }
+        if formats.contains(&Format::Gradescope) && formats.contains(&Format::Prairielearn) {
+            return Err(Failure::wrong_call(format!(
+                "the formats gradescope and prairielearn both write {RESULTS_FILE}. Ask for one of them."
+            )));
+        }
         let identity = formats
             .contains(&Format::Classroom50)
             .then(|| Identity::read(|name| env::var(name).ok()));
         let outputs = Self {
             formats,
             out: arguments.out.as_deref(),
-            rubric,
             submission,
             identity: identity.transpose().map_err(Failure::wrong_call)?,
         };
         let writes = |format: &Format| {
             matches!(
                 format,
-                Format::Gradescope | Format::Classroom50 | Format::Html
+                Format::Gradescope | Format::Classroom50 | Format::Prairielearn | Format::Html
             )
         };
         if outputs.out.is_some() || outputs.formats.iter().any(writes) {
@@ -113,7 +117,7 @@ impl<'a> Outputs<'a> {
     }
 
     /// Writes every file, and tells the CI platform.
-    pub fn publish(&self, report: &Report) -> Result<(), Failure> {
+    pub fn publish(&self, report: &Report, visibilities: &Visibilities) -> Result<(), Failure> {
         if let Some(folder) = self.out {
             files::write_atomically(&folder.join("report.json"), json(report)?)?;
             files::write_atomically(&folder.join("junit.xml"), xml(report)?)?;
@@ -122,10 +126,14 @@ impl<'a> Outputs<'a> {
             actions::publish(report, self.submission);
         }
         if self.formats.contains(&Format::Gradescope) {
-            match gradescope::render(report, self.rubric).map_err(Failure::our_fault)? {
-                Some(results) => self.write(GRADESCOPE_FILE, &results)?,
-                None => self.withhold(GRADESCOPE_FILE)?,
+            match gradescope::render(report, visibilities).map_err(Failure::our_fault)? {
+                Some(results) => self.write(RESULTS_FILE, &results)?,
+                None => self.withhold(RESULTS_FILE)?,
             }
+        }
+        if self.formats.contains(&Format::Prairielearn) {
+            let results = prairielearn::render(report, visibilities);
+            self.write(RESULTS_FILE, &results.map_err(Failure::our_fault)?)?;
         }
         if self.formats.contains(&Format::Html) {
             self.write(
@@ -140,6 +148,10 @@ impl<'a> Outputs<'a> {
                 "release-body.md",
                 &markdown::render(report, classroom50::RELEASE_BODY_BYTES),
             )?;
+        }
+        // Last, because Autolab reads the last line.
+        if self.formats.contains(&Format::Autolab) {
+            console::print(&autolab::render(report, visibilities));
         }
         Ok(())
     }

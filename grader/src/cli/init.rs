@@ -44,6 +44,10 @@ enum Platform {
     Gradescope,
     /// Classroom 50's entry script, in classroom50/
     Classroom50,
+    /// The files of an Autolab autograder, in autolab/
+    Autolab,
+    /// The files of a PrairieLearn question, in prairielearn/
+    Prairielearn,
 }
 
 impl Platform {
@@ -54,6 +58,8 @@ impl Platform {
             Self::Gitlab => ("gitlab", ""),
             Self::Gradescope => ("gradescope", "gradescope"),
             Self::Classroom50 => ("classroom50", "classroom50"),
+            Self::Autolab => ("autolab", "autolab"),
+            Self::Prairielearn => ("prairielearn", "prairielearn"),
         }
     }
 
@@ -66,6 +72,12 @@ impl Platform {
             }
             Self::Classroom50 => {
                 "set WARPGRADE_RELEASES in classroom50/autograder.py, and move it to the course's config repository"
+            }
+            Self::Autolab => {
+                "set WARPGRADE_RELEASES in autolab/grade.sh, pack that file as autograde.tar, and upload it with autograde-Makefile"
+            }
+            Self::Prairielearn => {
+                "set WARPGRADE_RELEASES in prairielearn/tests/grade.sh, and copy that folder's files into a question"
             }
         }
     }

@@ -8,6 +8,7 @@ mod doctor;
 mod exit;
 mod formats;
 mod init;
+mod login;
 mod manual;
 mod options;
 mod rubric;
@@ -39,6 +40,8 @@ struct Arguments {
 enum Command {
     /// Grade one submission
     Check(check::Arguments),
+    /// Sign in to a course's grading server, for `check --remote`
+    Login(login::Arguments),
     /// Grade a whole class
     Batch(batch::Arguments),
     #[command(name = batch::TASK_COMMAND, hide = true)]
@@ -80,6 +83,7 @@ fn run(command: Command) -> Result<Exit, Failure> {
     interrupt::catch_signals().map_err(Failure::our_fault)?;
     let outcome = match command {
         Command::Check(arguments) => check::run(&arguments),
+        Command::Login(arguments) => login::run(&arguments),
         Command::Batch(arguments) => batch::run(&arguments),
         Command::BatchTask(arguments) => batch::run_task(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),

@@ -3,9 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
+
 use crate::grading::{BackendChoice, Options};
 use crate::os::sandbox::Mode;
 use crate::os::timings;
+use crate::remote::{Patience, RemoteError};
 
 use super::Failure;
 
@@ -60,6 +64,41 @@ impl Grading {
             helper: defaults.helper,
         })
     }
+}
+
+/// Whether the `--backend` of [`Grading`] was typed, which its value cannot tell.
+pub struct BackendTyped(pub bool);
+
+impl clap::FromArgMatches for BackendTyped {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(
+            matches.value_source("backend") == Some(ValueSource::CommandLine),
+        ))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|typed| *self = typed)
+    }
+}
+
+impl clap::Args for BackendTyped {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
+
+/// An environment variable, unless it is blank. CI platforms give an empty one for a missing secret.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+pub fn patience() -> Result<Patience, RemoteError> {
+    variable("WARPGRADE_PATIENCE").map_or(Ok(Patience::default()), |seconds| seconds.parse())
 }
 
 /// This binary, which starts itself again to confine programs and to drive the GPU.

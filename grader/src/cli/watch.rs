@@ -9,7 +9,6 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::model::report::Report;
-use crate::model::rubric::{Part, Rubric};
 use crate::model::submission::{Match, Submission};
 
 use super::{Failure, console};
@@ -17,12 +16,19 @@ use crate::unpack;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
-/// Waits until `path` differs from `graded` in a way that matters to some of `parts`.
+/// A part that is graded again when its sources change.
+pub struct Watched {
+    pub id: String,
+    /// The name of its source file.
+    pub file: String,
+}
+
+/// Waits until `path` differs from `graded` in a way that matters to some of `parts`, and gives their ids.
 pub fn next_save<'r>(
     path: &Path,
     graded: &Submission,
-    parts: &[&'r Part],
-) -> Result<(Submission, Vec<&'r Part>), Failure> {
+    parts: &'r [Watched],
+) -> Result<(Submission, Vec<&'r str>), Failure> {
     let (mut last, mut settled) = (Ok(graded.clone()), true);
     loop {
         let started = Instant::now();
@@ -35,8 +41,11 @@ pub fn next_save<'r>(
             settled = true;
             match seen {
                 Ok(saved) => {
-                    let mut changed = parts.to_vec();
-                    changed.retain(|part| sources(graded, part) != sources(&saved, part));
+                    let changed: Vec<_> = parts
+                        .iter()
+                        .filter(|part| sources(graded, part) != sources(&saved, part))
+                        .map(|part| part.id.as_str())
+                        .collect();
                     if !changed.is_empty() {
                         return Ok((saved, changed));
                     }
@@ -52,7 +61,10 @@ pub fn next_save<'r>(
 
 /// A part's file, and every file that it names or that those name. A mention in a comment counts
 /// too: that costs one needless run, where a missed `#include` would leave a stale result.
-fn sources<'s>(submission: &'s Submission, part: &Part) -> (Match, BTreeSet<(&'s str, &'s str)>) {
+fn sources<'s>(
+    submission: &'s Submission,
+    part: &Watched,
+) -> (Match, BTreeSet<(&'s str, &'s str)>) {
     let found = submission.find(&part.file);
     let is_own = |file: &str| matches!(&found, Match::Found { path, .. } if path == file);
     let mut unread: Vec<_> = submission
@@ -73,22 +85,17 @@ fn sources<'s>(submission: &'s Submission, part: &Part) -> (Match, BTreeSet<(&'s
     (found, sources)
 }
 
-/// `whole`, with the parts of `fresh` in place of its own.
-pub fn merged(rubric: &Rubric, whole: Report, fresh: &Report) -> Report {
-    let parts = whole.parts.into_iter().map(|old| {
-        let new = fresh.parts.iter().find(|new| new.id == old.id);
-        new.cloned().unwrap_or(old)
-    });
-    let on_rubric_device = fresh
-        .run
-        .device
-        .as_ref()
-        .is_some_and(|name| rubric.device.is(name));
+/// The report of just the parts with these ids.
+pub fn only(whole: &Report, ids: &[&str]) -> Report {
+    let parts = whole
+        .parts
+        .iter()
+        .filter(|part| ids.contains(&part.id.as_str()));
     Report::new(
-        whole.assignment,
-        fresh.run.clone(),
-        on_rubric_device,
-        fresh.notes.clone(),
-        parts.collect(),
+        whole.assignment.clone(),
+        whole.run.clone(),
+        !whole.provisional,
+        whole.notes.clone(),
+        parts.cloned().collect(),
     )
 }

@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use crate::model::points::Points;
 use crate::model::report::{Check, Part, Report, Status};
-use crate::model::rubric::{self, Rubric, Visibility};
+use crate::model::rubric::Visibility;
 use crate::render::prose;
+use crate::render::visible::Visibilities;
 
 #[derive(Serialize)]
 struct Results {
@@ -41,7 +42,7 @@ struct Entry {
 
 /// The text of `results.json`, or none after a fault of the grader: Gradescope takes any score for
 /// a grade, and only a missing file for a run that failed.
-pub fn render(report: &Report, rubric: &Rubric) -> serde_json::Result<Option<String>> {
+pub fn render(report: &Report, visibilities: &Visibilities) -> serde_json::Result<Option<String>> {
     if report.has(Status::Error) {
         return Ok(None);
     }
@@ -50,11 +51,13 @@ pub fn render(report: &Report, rubric: &Rubric) -> serde_json::Result<Option<Str
     for part in &report.parts {
         let mut strictest = Visibility::Visible;
         for check in &part.checks {
-            let written = written(rubric, part, check);
-            let visibility = written.map(|check| check.visibility).unwrap_or_default();
+            let written = visibilities.of(part, check);
+            let visibility = written.unwrap_or_default();
             strictest = strictest.max(visibility);
             tests.push(test(part, check, visibility));
-            leaderboard.extend(written.and_then(|written| entry(part, check, written)));
+            if written == Some(Visibility::Visible) {
+                leaderboard.extend(entry(part, check));
+            }
         }
         // Findings and measurements would give a hidden check's result away.
         let output = prose::remarks(part);
@@ -93,11 +96,6 @@ pub fn render(report: &Report, rubric: &Rubric) -> serde_json::Result<Option<Str
     Ok(Some(serde_json::to_string_pretty(&results)? + "\n"))
 }
 
-fn written<'r>(rubric: &'r Rubric, part: &Part, check: &Check) -> Option<&'r rubric::Check> {
-    let part = rubric.parts.iter().find(|written| written.id == part.id)?;
-    part.checks.iter().find(|written| written.id == check.id)
-}
-
 fn test(part: &Part, check: &Check, visibility: Visibility) -> Test {
     let name = prose::quoted(&format!("{}: {}", part.title, check.id));
     let shown = Test {
@@ -132,10 +130,8 @@ fn test(part: &Part, check: &Check, visibility: Visibility) -> Test {
 }
 
 /// A speed ranks only where it was judged: on the rubric's card, with every gate passed.
-fn entry(part: &Part, check: &Check, written: &rubric::Check) -> Option<Entry> {
-    let ranks = written.kind.speed().is_some()
-        && matches!(check.status, Status::Pass | Status::Fail)
-        && written.visibility == Visibility::Visible;
+fn entry(part: &Part, check: &Check) -> Option<Entry> {
+    let ranks = matches!(check.status, Status::Pass | Status::Fail);
     let speed = part
         .facts
         .speed(&check.id)

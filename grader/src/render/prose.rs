@@ -85,3 +85,39 @@ pub fn remarks(part: &Part) -> String {
     }
     text.trim().to_owned()
 }
+
+/// Every part as plain text, cut after the last line that fits in `limit` bytes.
+pub fn feedback(report: &Report, limit: usize) -> String {
+    let mut lines = Vec::new();
+    // Indented, so that a submission's text cannot pass for a heading.
+    let indented = |text: String| format!("    {}", text.replace('\n', "\n    "));
+    for part in &report.parts {
+        lines.push(quoted(&part.title));
+        for check in &part.checks {
+            let points = match check.max_points {
+                Points::ZERO => String::new(),
+                most if check.undecided => format!(" ({most} points)"),
+                most => format!(" ({} of {most} points)", check.points),
+            };
+            lines.push(format!(
+                "  {}: {}{points}",
+                quoted(&check.id),
+                outcome(check)
+            ));
+            if check.status != Status::Pass && !check.blocked {
+                lines.push(indented(explanation(check, part)));
+            }
+        }
+        let remarks = remarks(part);
+        if !remarks.is_empty() {
+            lines.push(format!("  notes:\n{}", indented(remarks)));
+        }
+        lines.push(String::new());
+    }
+    let text = lines.join("\n");
+    if text.len() <= limit {
+        return text;
+    }
+    let end = memchr::memrchr(b'\n', &text.as_bytes()[..limit]).unwrap_or(0);
+    format!("{}\n… (the rest is too long to show)\n", &text[..end])
+}

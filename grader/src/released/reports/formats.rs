@@ -30,7 +30,8 @@ pub mod gradescope {
     use super::*;
 
     pub fn render(report: &Report, rubric: &Rubric) -> serde_json::Result<Option<String>> {
-        render::gradescope::render(&report.into(), &rubric.into())
+        let rubric = crate::model::rubric::Rubric::from(rubric);
+        render::gradescope::render(&report.into(), &(&rubric).into())
     }
 }
 
