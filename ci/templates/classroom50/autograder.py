@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import platform
 import subprocess
 import sys
@@ -17,12 +18,17 @@ from pathlib import Path
 # REQUIRED: the URL of the folder that holds the release archive and its SHA256SUMS.
 WARPGRADE_RELEASES = ""
 WARPGRADE_VERSION = "0.1.1"
+# The URL of the course's grading server. The team's own token comes from WARPGRADE_TOKEN, or from
+# the file .warpgrade-token in its repository. Without both, the simulator grades.
+# Never write a token here: students can read this file.
+WARPGRADE_REMOTE = ""
 # True if the assignment's runtime.runs-on names the course's own H100 runner.
 WARPGRADE_H100 = False
 # A rubric.toml beside this file is the rubric. With none, it is the one built into that version.
 # ------------------------------------------------------------------------------------------------
 
 RESULTS = (Path("result.json"), Path("release-body.md"))
+TOKEN = Path(".warpgrade-token")
 
 
 class InstallError(Exception):
@@ -50,16 +56,26 @@ def install(folder: Path) -> Path:
     return folder / "bin" / "warpgrade"
 
 
+def token_in(saved: bytes) -> str:
+    """A token is ASCII, so this drops only a byte-order mark and the zeros of UTF-16."""
+    return saved.replace(b"\0", b"").decode("ascii", errors="ignore")
+
+
 def grade(warpgrade: Path) -> int:
     backend, sandbox = ("gpu", "require") if WARPGRADE_H100 else ("sim", "auto")
     command = [str(warpgrade), "check", ".", "--out", ".", "--fetch-nvcc"]
     command += ["--backend", backend, "--sandbox", sandbox]
+    environment = dict(os.environ)
+    if not WARPGRADE_H100:
+        command += [f"--remote={WARPGRADE_REMOTE}", "--fallback"]
+        if not environment.get("WARPGRADE_TOKEN") and TOKEN.is_file():
+            environment["WARPGRADE_TOKEN"] = token_in(TOKEN.read_bytes())
     for name in ("terminal", "github", "classroom50"):
         command += ["--format", name]
     rubric = Path(__file__).resolve().with_name("rubric.toml")
     if rubric.exists():
         command += ["--rubric", str(rubric)]
-    return subprocess.run(command, check=False).returncode
+    return subprocess.run(command, env=environment, check=False).returncode
 
 
 def discard_results() -> None:

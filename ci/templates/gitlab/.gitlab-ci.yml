@@ -8,6 +8,9 @@ variables:
   # The URL of the course's rubric, or of a .tar.gz of rubric.toml and its headers.
   # Empty means the rubric that is built into that version.
   WARPGRADE_RUBRIC_URL: ""
+  # The URL of the course's grading server. Each project also needs its team's own token, as the
+  # masked CI/CD variable WARPGRADE_TOKEN. Without both, the simulator grades.
+  WARPGRADE_REMOTE: ""
   # "true" adds the H100 job, which needs a runner with the tag "h100".
   WARPGRADE_H100: "false"
   # ----------------------------------------------------------------------------------------------
@@ -35,8 +38,10 @@ variables:
         *) fetch "$WARPGRADE_RUBRIC_URL" "$course/rubric.toml" ;;
       esac || stop
     - |
+      server=()
+      [ "$BACKEND" = gpu ] || server=(--remote="$WARPGRADE_REMOTE" --fallback)
       status=0
-      "$course/bin/warpgrade" check . --rubric "$course/rubric.toml" --fetch-nvcc \
+      "$course/bin/warpgrade" check . --rubric "$course/rubric.toml" "${server[@]}" --fetch-nvcc \
         --backend "$BACKEND" --sandbox "$SANDBOX" --out .warpgrade-results || status=$?
       rm -rf "$course"
       exit "$status"
@@ -46,7 +51,7 @@ variables:
     reports:
       junit: .warpgrade-results/junit.xml
 
-simulator:
+grade:
   extends: .warpgrade
   variables:
     BACKEND: sim

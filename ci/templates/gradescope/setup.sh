@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds the autograder's image, with warpgrade and the compiler in it: grading downloads nothing.
+# The compiler is for when there is no grading server, or it cannot be reached.
 set -euo pipefail
 
 # ---- SETTINGS ----------------------------------------------------------------------------------

@@ -61,9 +61,7 @@ pub enum RemoteError {
         "your team sent a newer job while this one was waiting, so {0} grades that one instead. Run this again when that has finished."
     )]
     Replaced(Address),
-    #[error(
-        "{address} could not grade this: {message} Try again, and tell staff if it fails again."
-    )]
+    #[error("{address} gave no report: {message}")]
     Failed { address: Address, message: String },
     #[error(
         "cannot understand the answer of {address} ({cause}). Check the URL, and that your warpgrade is the version that your course uses."

@@ -209,7 +209,8 @@ impl Connection {
             return serde_json::from_slice(answer.body()).map_err(|error| self.garbled(error));
         }
         // A proxy's refusal is a web page, with no message of the server's.
-        let message = message(answer).unwrap_or_else(|| format!("{status}."));
+        let message = message(answer)
+            .unwrap_or_else(|| format!("{status}. Try again, and tell staff if it goes on."));
         Err(match status.as_u16() {
             300..400 => RemoteError::Redirected {
                 address,

@@ -105,7 +105,9 @@ impl Server {
                 State::Failed => {
                     return Err(RemoteError::Failed {
                         address: address.clone(),
-                        message: message.unwrap_or_else(|| "it gave no reason.".into()),
+                        message: message.unwrap_or_else(|| {
+                            "the job failed. Try again, and tell staff if it fails again.".into()
+                        }),
                     });
                 }
                 State::Queued => {

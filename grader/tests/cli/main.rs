@@ -16,6 +16,7 @@ mod gpu;
 mod launchers;
 mod references;
 mod released;
+mod remote;
 mod rubric_check;
 mod rubrics;
 mod rules;

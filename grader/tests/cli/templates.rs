@@ -9,8 +9,12 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::remote::canned;
 use crate::support::platforms::{self, CLASSROOM, list};
-use crate::support::{BUILT_IN_RUBRIC, Finished, LOAD, binary, folder, lab, root, run, warpgrade};
+use crate::support::server::{Server, zip};
+use crate::support::{
+    BUILT_IN_RUBRIC, Finished, LOAD, binary, folder, lab, nvcc, root, run, warpgrade,
+};
 
 /// The folder in which `ci/package` has packed the binary under test.
 static RELEASE: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -44,6 +48,10 @@ const PUSHES: [Push; 4] = [
 struct Course {
     folder: TempDir,
     push: Push,
+    /// The grading server's URL and a token, or empty texts.
+    remote: String,
+    token: String,
+    lacks_compiler: bool,
 }
 
 impl Course {
@@ -71,7 +79,13 @@ impl Course {
             ("submission/result.json", r#"{"score": 1000}"#.into()),
             ("results/results.json", r#"{"score": 1000}"#.into()),
         ]);
-        let course = Self { folder, push };
+        let course = Self {
+            folder,
+            push,
+            remote: String::new(),
+            token: String::new(),
+            lacks_compiler: false,
+        };
         assert_eq!(
             run(warpgrade(["init", "--ci", platform]).arg(course.path("init"))).status,
             0
@@ -113,21 +127,44 @@ impl Course {
         } else {
             RELEASE.clone()
         };
+        let url = |path: PathBuf| format!("file://{}", path.display());
         let settings = [
-            ("WARPGRADE_RELEASES", release),
-            ("WARPGRADE_RUBRIC_URL", self.path("rubric.toml")),
+            ("WARPGRADE_RELEASES", url(release)),
+            ("WARPGRADE_RUBRIC_URL", url(self.path("rubric.toml"))),
+            ("WARPGRADE_REMOTE", self.remote.clone()),
         ];
         let line = |line: &str| match settings
             .iter()
             .find(|(name, _)| line.trim_start().starts_with(name))
         {
-            Some((_, path)) => line.replace("\"\"", &format!("\"file://{}\"", path.display())),
+            Some((_, value)) => line.replace("\"\"", &format!("\"{value}\"")),
             None => line.to_owned(),
         };
         self.read(&format!("init/{name}"))
             .split_inclusive('\n')
             .map(line)
             .collect()
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn install(&self, template: &str, name: &str) {
+        self.write(name, self.template(template));
+    }
+
+    /// Puts the rubric, and the token if there is one, into a script's folder.
+    fn furnish(&self, folder: &str) {
+        self.write(&format!("{folder}/rubric.toml"), self.read("rubric.toml"));
+        if !self.token.is_empty() {
+            self.write(&format!("{folder}/token"), format!("{}\r\n", self.token));
+        }
+    }
+
+    fn handin(&self) -> Vec<u8> {
+        zip(&[(LOAD, self.read(&format!("submission/{LOAD}")))])
     }
 
     fn command(&self, program: &str) -> Command {
@@ -137,8 +174,12 @@ impl Course {
             .env_remove("GITHUB_ACTIONS");
         command
             .env("GITHUB_STEP_SUMMARY", self.path("summary.md"))
-            .env("CUDA_VISIBLE_DEVICES", "");
-        if self.push == Push::BrokenCompiler {
+            .envs([
+                ("CUDA_VISIBLE_DEVICES", ""),
+                ("WARPGRADE_TOKEN", ""),
+                ("WARPGRADE_PATIENCE", "1"),
+            ]);
+        if self.push == Push::BrokenCompiler || self.lacks_compiler {
             command.env("WARPGRADE_NVCC", "/bin/false");
         }
         command
@@ -202,6 +243,7 @@ fn github_job(course: &Course, backend: &str, sandbox: &str) -> Finished {
             ("GITHUB_ACTIONS", "true"),
             ("BACKEND", backend),
             ("SANDBOX", sandbox),
+            ("WARPGRADE_TOKEN", &course.token),
         ]);
         bash.env("RUNNER_TEMP", course.path("temp"))
             .env("GITHUB_OUTPUT", course.path("outputs"));
@@ -247,6 +289,7 @@ fn gitlab_job(course: &Course, job: &str) -> Finished {
     run(bash
         .args(["-c", &gitlab_script(&pipeline)])
         .envs(variables(&pipeline["variables"]))
+        .env("WARPGRADE_TOKEN", &course.token)
         .envs(own))
 }
 
@@ -255,7 +298,7 @@ fn the_gitlab_pipeline() {
     for push in PUSHES {
         let course = Course::new("gitlab", push);
         course.expect_job(
-            &gitlab_job(&course, "simulator"),
+            &gitlab_job(&course, "grade"),
             "submission/.warpgrade-results",
         );
     }
@@ -350,19 +393,17 @@ fn the_gradescope_bundle() {
     assert!(!results.exists());
 }
 
+fn classroom50_job(course: &Course) -> Finished {
+    course.install("classroom50/autograder.py", "autograder.py");
+    let mut python = course.command("python3");
+    run(python.arg(course.path("autograder.py")).envs(CLASSROOM))
+}
+
 #[test]
 fn the_classroom50_script() {
     for (push, score) in PUSHES.into_iter().zip([Some(7), Some(0), None, None]) {
         let course = Course::new("classroom50", push);
-        fs::write(
-            course.path("autograder.py"),
-            course.template("classroom50/autograder.py"),
-        )
-        .unwrap();
-        let finished = run(course
-            .command("python3")
-            .arg(course.path("autograder.py"))
-            .envs(CLASSROOM));
+        let finished = classroom50_job(&course);
         course.expect(&finished, if score.is_some() { 0 } else { 3 });
         let result = fs::read_to_string(course.path("submission/result.json")).ok();
         let result = result.map(|text| platforms::classroom50(&text));
@@ -371,6 +412,129 @@ fn the_classroom50_script() {
             score.map(|score| [score.into(), 7.into()])
         );
     }
+}
+
+fn autolab_job(course: &Course) -> Finished {
+    course.install("autolab/grade.sh", "staff/grade.sh");
+    course.furnish("staff");
+    course.install("autolab/autograde-Makefile", "job/Makefile");
+    course.write("job/handin.zip", course.handin());
+    let script = "cd ../job && tar -cf autograde.tar -C ../staff . && make 2>&1";
+    let mut bash = course.command("bash");
+    run(bash.args(["-c", script]).env_remove("MAKELEVEL"))
+}
+
+#[test]
+fn the_autolab_makefile() {
+    for (push, score) in PUSHES.into_iter().zip([Some(7), Some(0), None, None]) {
+        let course = Course::new("autolab", push);
+        let finished = autolab_job(&course);
+        course.expect(&finished, 0);
+        let scores = platforms::autolab(&finished.stdout);
+        assert_eq!(scores.get("load/correct").and_then(Value::as_u64), score);
+    }
+}
+
+fn prairielearn_job(course: &Course) -> Finished {
+    let info: Value = serde_json::from_str(&course.template("prairielearn/info.json")).unwrap();
+    let entry = info["externalGradingOptions"]["entrypoint"]
+        .as_str()
+        .unwrap();
+    let entry = entry.strip_prefix("/grade/").unwrap();
+    course.install(&format!("prairielearn/{entry}"), entry);
+    course.furnish("tests");
+    course.write("student/handin.zip", course.handin());
+    run(course.command("bash").arg(course.path(entry)))
+}
+
+#[test]
+fn the_prairielearn_question() {
+    for (push, score) in PUSHES.into_iter().zip([Some(1.0), Some(0.0), None, None]) {
+        let course = Course::new("prairielearn", push);
+        course.expect(&prairielearn_job(&course), 0);
+        let results = course.read("results/results.json");
+        assert_eq!(platforms::prairielearn(&results), score);
+    }
+}
+
+/// Runs a platform's job on a passing push, and gives what a student is shown of its full marks.
+fn full_marks(platform: &str, course: &Course) -> String {
+    match platform {
+        "github" => {
+            course.expect_job(&github_job(course, "sim", "auto"), "temp/results");
+            course.read("summary.md")
+        }
+        "gitlab" => {
+            let finished = gitlab_job(course, "grade");
+            course.expect_job(&finished, "submission/.warpgrade-results");
+            finished.stdout
+        }
+        "gradescope" => {
+            course.furnish("source");
+            let users = r#"{"id": 1, "users": [{"email": "bo@example.edu"}, {"email": "ann@example.edu"}]}"#;
+            course.write("submission_metadata.json", users);
+            // The image is built while the compiler works.
+            for (script, nvcc) in [("setup.sh", Some(nvcc())), ("run_autograder", None)] {
+                let mut bash = course.command("bash");
+                bash.args(["-c", &course.template(&format!("gradescope/{script}"))])
+                    .env("AUTOGRADER_ROOT", course.path(""))
+                    .envs(nvcc.map(|nvcc| ("WARPGRADE_NVCC", nvcc)));
+                course.expect(&run(&mut bash), 0);
+            }
+            let results = course.read("results/results.json");
+            assert_eq!(platforms::gradescope(&results)["score"], 7);
+            results
+        }
+        "classroom50" => {
+            course.write(
+                "submission/.warpgrade-token",
+                format!("\u{feff}{}\r\n", course.token),
+            );
+            course.expect(&classroom50_job(course), 0);
+            let result = platforms::classroom50(&course.read("submission/result.json"));
+            assert_eq!(result["score"], 7);
+            course.read("submission/release-body.md")
+        }
+        "autolab" => {
+            let output = autolab_job(course).stdout;
+            assert_eq!(platforms::autolab(&output)["load/correct"], 7);
+            output
+        }
+        _ => {
+            course.expect(&prairielearn_job(course), 0);
+            let results = course.read("results/results.json");
+            assert_eq!(platforms::prairielearn(&results), Some(1.0));
+            results
+        }
+    }
+}
+
+#[test]
+fn every_template_asks_the_server_and_falls_back_without_it() {
+    let staff = Course::new("github", Push::Passing);
+    let rubric = staff.path("rubric.toml").display().to_string();
+    let server = Server::start(&["--backend", "sim", "--rubric", &rubric]);
+    let own = server.token("herons", &[]);
+    let shared = server.token("platform", &["--platform"]);
+    for (platform, token) in [
+        ("github", &own),
+        ("gitlab", &own),
+        ("classroom50", &own),
+        ("gradescope", &shared),
+        ("autolab", &shared),
+        ("prairielearn", &shared),
+    ] {
+        for (remote, is_up) in [(server.url.clone(), true), (canned(&[]).0, false)] {
+            let mut course = Course::new(platform, Push::Passing);
+            (course.remote, course.token) = (remote, token.clone());
+            // With no compiler here, only the server can have given the marks.
+            course.lacks_compiler = is_up;
+            let shown = full_marks(platform, &course);
+            assert_eq!(shown.contains("machine did the grading"), !is_up, "{shown}");
+            assert!(!shown.contains(token));
+        }
+    }
+    assert!(server.log().contains("ann@example.edu"));
 }
 
 #[test]

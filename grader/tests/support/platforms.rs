@@ -178,3 +178,34 @@ pub fn classroom50(text: &str) -> Value {
     }
     result
 }
+
+/// The score of each problem, from all that an autograder printed.
+pub fn autolab(output: &str) -> serde_json::Map<String, Value> {
+    assert!(output.len() < 1000 << 10);
+    let last = output.trim_end().lines().last().unwrap();
+    // Autolab would put quotes around a word that stands before a colon.
+    assert_eq!(last.matches(':').count(), last.matches("\":").count());
+    let result: Value = serde_json::from_str(last).unwrap_or_else(|_| panic!("{output}"));
+    assert_keys(&result, "scores");
+    let scores = result["scores"].as_object().unwrap();
+    assert!(!scores.is_empty() && scores.values().all(Value::is_number));
+    scores.clone()
+}
+
+/// The score, unless the result is not gradable.
+pub fn prairielearn(text: &str) -> Option<f64> {
+    assert!(text.len() <= 1 << 20);
+    let results: Value = serde_json::from_str(text).unwrap();
+    assert_keys(
+        &results,
+        "gradable score format_errors message output tests",
+    );
+    let score = results["score"].as_f64();
+    assert_eq!(results["gradable"], score.is_some());
+    assert_eq!(results["format_errors"].is_string(), score.is_none());
+    assert!(score.is_none_or(|score| (0.0..=1.0).contains(&score)));
+    for test in results["tests"].as_array().into_iter().flatten() {
+        assert!(test["points"].as_f64().unwrap() <= test["max_points"].as_f64().unwrap());
+    }
+    score
+}

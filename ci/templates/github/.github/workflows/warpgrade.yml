@@ -11,6 +11,9 @@ env:
   # The URL of the course's rubric, or of a .tar.gz of rubric.toml and its headers.
   # Empty means the rubric that is built into that version.
   WARPGRADE_RUBRIC_URL: ""
+  # The URL of the course's grading server. Each repository also needs its team's own token, as
+  # the Actions secret WARPGRADE_TOKEN. Without both, the simulator grades.
+  WARPGRADE_REMOTE: ""
   # For the H100 job, set the Actions variable WARPGRADE_H100 to "true", and give a self-hosted
   # runner the label "h100".
   # ----------------------------------------------------------------------------------------------
@@ -24,7 +27,7 @@ concurrency:
 
 jobs:
   grade:
-    name: ${{ matrix.backend == 'gpu' && 'H100' || 'Simulator' }}
+    name: ${{ matrix.backend == 'gpu' && 'H100' || 'Grade' }}
     strategy:
       fail-fast: false
       matrix:
@@ -41,9 +44,10 @@ jobs:
           persist-credentials: false
 
       # Restored and saved apart, because one cache step saves nothing when a check fails.
+      # With a server, the compiler is needed too seldom to be worth restoring.
       - name: Restore the compiler
         id: compiler
-        if: matrix.backend == 'sim'
+        if: matrix.backend == 'sim' && env.WARPGRADE_REMOTE == ''
         uses: actions/cache/restore@v5
         with:
           path: ~/.cache/warpgrade
@@ -71,16 +75,20 @@ jobs:
       - name: Grade
         id: grade
         shell: bash
+        env:
+          WARPGRADE_TOKEN: ${{ matrix.backend == 'sim' && secrets.WARPGRADE_TOKEN || '' }}
         run: |
           course=$RUNNER_TEMP/warpgrade
+          server=()
+          [ "$BACKEND" = gpu ] || server=(--remote="$WARPGRADE_REMOTE" --fallback)
           status=0
-          "$course/bin/warpgrade" check . --rubric "$course/rubric.toml" --fetch-nvcc \
+          "$course/bin/warpgrade" check . --rubric "$course/rubric.toml" "${server[@]}" --fetch-nvcc \
             --backend "$BACKEND" --sandbox "$SANDBOX" --out "$RUNNER_TEMP/results" || status=$?
           [ "$status" -gt 1 ] || echo "graded=true" >>"$GITHUB_OUTPUT"
           exit "$status"
 
       - name: Save the compiler
-        if: always() && matrix.backend == 'sim' && steps.grade.outputs.graded && steps.compiler.outputs.cache-hit != 'true'
+        if: always() && steps.compiler.outcome == 'success' && steps.grade.outputs.graded && steps.compiler.outputs.cache-hit != 'true'
         uses: actions/cache/save@v5
         with:
           path: ~/.cache/warpgrade
