@@ -100,8 +100,14 @@ None => Verdict::fails(format!("No tensor map of {name} reaches the kernel, and 
 
     fn evidence_key(&self) -> Option<String> {
         let Self { buffer, swizzle } = self;
+        let swizzle = match swizzle {
+            Swizzle::None => "None",
+            Swizzle::Bytes32 => "Bytes32",
+            Swizzle::Bytes64 => "Bytes64",
+            Swizzle::Bytes128 => "Bytes128",
+        };
         Some(format!(
-            "SwizzleMode {{ buffer: {buffer}, swizzle: {swizzle:?} }}"
+            "SwizzleMode {{ buffer: {buffer}, swizzle: {swizzle} }}"
         ))
     }
 }

@@ -78,7 +78,16 @@ impl Kind for UsesTma {
     }
 
     fn evidence_key(&self) -> Option<String> {
-        Some(format!("UsesTma {{ transfers: {:?} }}", self.transfers))
+        let spelled = |(transfer, buffer): &(Transfer, usize)| match transfer {
+            Transfer::Load => format!("(Load, {buffer})"),
+            Transfer::Store => format!("(Store, {buffer})"),
+            Transfer::Reduce => format!("(Reduce, {buffer})"),
+        };
+        let transfers: Vec<_> = self.transfers.iter().map(spelled).collect();
+        Some(format!(
+            "UsesTma {{ transfers: [{}] }}",
+            transfers.join(", ")
+        ))
     }
 }
 

@@ -43,7 +43,13 @@ impl Kind for WgmmaSwizzle {
     }
 
     fn evidence_key(&self) -> Option<String> {
-        Some(format!("WgmmaSwizzle {{ swizzle: {:?} }}", self.0))
+        let swizzle = match self.0 {
+            Swizzle::None => "None",
+            Swizzle::Bytes32 => "Bytes32",
+            Swizzle::Bytes64 => "Bytes64",
+            Swizzle::Bytes128 => "Bytes128",
+        };
+        Some(format!("WgmmaSwizzle {{ swizzle: {swizzle} }}"))
     }
 }
 

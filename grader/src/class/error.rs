@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::grading::SetupError;
 use crate::os::files::FileError;
+use crate::os::slurm::SlurmError;
 use crate::unpack::class::ClassError;
 
 /// Something wrong in a file that staff wrote or saved.
@@ -67,6 +68,22 @@ impl BatchError {
     /// Whether the call or one of its files is at fault, and not the grader or the machine.
     pub fn is_usage(&self) -> bool {
         !matches!(self, Self::File(_) | Self::Setup(_) | Self::Render { .. })
+    }
+
+    pub(super) fn slurm(error: SlurmError) -> Self {
+        match error {
+            SlurmError::NotRun { program, source } => Self::NoSlurm {
+                program,
+                reason: source.to_string(),
+            },
+            SlurmError::Failed { program, complaint } => Self::NoSlurm {
+                program,
+                reason: complaint,
+            },
+            SlurmError::NoJobId(answer) => {
+                Self::JobRefused(format!("it gave no job id, but `{answer}`."))
+            }
+        }
     }
 
     pub(super) fn rendering<E: Display>(what: &'static str) -> impl FnOnce(E) -> Self {

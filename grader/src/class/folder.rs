@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::error::BatchError;
+use crate::grading::stored::{Outcome, OutcomeError};
 use crate::model::report::Report;
 use crate::os::files::{self, FileError};
 use crate::render::html::{self, Grade};
@@ -137,4 +138,15 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), BatchError>
 /// Nothing if the file is absent, or was cut short by a crash of the machine.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn write_outcome(path: &Path, outcome: &Outcome) -> Result<(), BatchError> {
+    let bytes = outcome
+        .to_bytes()
+        .map_err(BatchError::rendering("a stored result"))?;
+    Ok(files::write_atomically(path, bytes)?)
+}
+
+pub fn read_outcome(path: &Path) -> Result<Outcome, OutcomeError> {
+    Outcome::from_bytes(&fs::read(path).unwrap_or_default())
 }

@@ -7,7 +7,8 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use super::error::BatchError;
-use super::results::{self, Accept, Outcome};
+use super::results::Accept;
+use crate::grading::stored::{self, Outcome};
 use crate::grading::{Grader, Prepared};
 use crate::model::rubric::{Part, Rubric};
 use crate::model::submission::Submission;
@@ -70,7 +71,7 @@ pub fn grade<'r>(
                 notes: grader.notes().to_vec(),
                 evidence,
             };
-            let _ = done.send((results::key(rubric, part, &job.submission), outcome));
+            let _ = done.send((stored::key(rubric, part, &job.submission), outcome));
         }
     };
     thread::scope(|scope| {

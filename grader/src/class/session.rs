@@ -9,9 +9,10 @@ use super::course::Course;
 use super::error::BatchError;
 use super::folder::{self, Folder};
 use super::pipeline::{self, Job};
-use super::results::{Authority, Outcome, Results};
-use super::slurm::{self, Array, Slurm, Task};
+use super::results::Results;
+use super::slurm::{self, Slurm, Task};
 use super::{Ending, Options, publish};
+use crate::grading::stored::{Authority, Outcome};
 use crate::grading::{self, BackendChoice, Grader};
 use crate::model::report::Report;
 use crate::model::rubric::{Part, Rubric};
@@ -258,12 +259,14 @@ impl<'a> Session<'a> {
     fn grade(&mut self, rubric: &'a Rubric, machine: &Machine) -> Result<(), BatchError> {
         let (folder, watcher) = (self.folder, self.watcher);
         slurm::merge(folder, &mut |key, outcome| self.accept(&key, outcome))?;
-        if let Some(array) = Array::left_running(folder).filter(|_| machine.slurm.is_some()) {
+        if let Some(array) = slurm::left_running(folder).filter(|_| machine.slurm.is_some()) {
             watcher.say(&format!(
                 "Waiting for Slurm job {}, which an earlier run left.",
                 array.id
             ));
-            array.wait(folder, &mut |key, outcome| self.accept(&key, outcome))?;
+            slurm::wait(&array, folder, &mut |key, outcome| {
+                self.accept(&key, outcome)
+            })?;
         }
         // A class that needs nothing is rescored without a compiler or a GPU being looked for.
         let mut jobs = self.plan(match machine.options.backend {
@@ -296,7 +299,7 @@ impl<'a> Session<'a> {
             (None, slurm) => slurm.iter().try_for_each(|slurm| {
                 let array = slurm.submit(folder, &jobs)?;
                 watcher.say(&format!("Submitted Slurm job {}.", array.id));
-                array.wait(folder, accept)
+                slurm::wait(&array, folder, accept)
             }),
         }
     }

@@ -1,11 +1,9 @@
 //! Grading through a Slurm job array. A task is judged by the result files that it leaves, never
 //! by its exit status.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -13,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::error::BatchError;
 use super::folder::{self, Folder};
 use super::pipeline::Job;
-use super::results::{Accept, Outcome};
+use super::results::Accept;
+use crate::grading::stored::Outcome;
 use crate::os::files::{self, FileError};
 use crate::os::interrupt;
+use crate::os::slurm::{self, SlurmError};
 
 const TEAMS_PER_TASK: usize = 8;
 
@@ -50,7 +50,7 @@ pub struct Task {
 impl Task {
     /// Tasks only ever add files here. The batch that holds the folder's lock merges them.
     pub fn deliver(&self, key: &str, outcome: &Outcome) -> Result<(), BatchError> {
-        folder::write_json(&self.inbox.join(format!("{key}.json")), outcome)
+        folder::write_outcome(&self.inbox.join(format!("{key}.json")), outcome)
     }
 }
 
@@ -63,7 +63,8 @@ pub fn merge(folder: &Folder, accept: Accept) -> Result<(), BatchError> {
     {
         let path = entry.path();
         if let Some(key) = entry.file_name().to_string_lossy().strip_suffix(".json") {
-            folder::read_json(&path)
+            folder::read_outcome(&path)
+                .ok()
                 .map(|outcome| accept(key.into(), outcome))
                 .transpose()?;
             fs::remove_file(&path).map_err(FileError::on("remove", &path))?;
@@ -72,34 +73,8 @@ pub fn merge(folder: &Folder, accept: Accept) -> Result<(), BatchError> {
     Ok(())
 }
 
-/// A job array that was submitted and has not been seen to end.
-#[derive(Serialize, Deserialize)]
-pub struct Array {
-    pub id: String,
-    cluster: Option<String>,
-}
-
-fn quoted(word: &OsStr) -> Vec<u8> {
-    let pieces: Vec<_> = word.as_bytes().split(|&byte| byte == b'\'').collect();
-    [b"'", pieces.join(&b"'\\''"[..]).as_slice(), b"' "].concat()
-}
-
-/// What a command printed, or else its complaint.
-fn ask(program: &'static str, command: &mut Command) -> Result<Result<String, String>, BatchError> {
-    let output = command.output().map_err(|error| BatchError::NoSlurm {
-        program,
-        reason: error.to_string(),
-    })?;
-    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    Ok(if output.status.success() {
-        Ok(text(&output.stdout))
-    } else {
-        Err(text(&output.stderr))
-    })
-}
-
 impl Slurm {
-    pub(super) fn submit(&self, folder: &Folder, jobs: &[Job]) -> Result<Array, BatchError> {
+    pub(super) fn submit(&self, folder: &Folder, jobs: &[Job]) -> Result<slurm::Job, BatchError> {
         let count = self
             .tasks
             .unwrap_or(jobs.len().div_ceil(TEAMS_PER_TASK))
@@ -120,61 +95,33 @@ impl Slurm {
             format!("--seed={}", folder.seed).into(),
             folder.state("slurm/task-").into_os_string(),
         ];
-        let words: Vec<_> = self
-            .command
-            .iter()
-            .chain(&ours)
-            .flat_map(|word| quoted(word))
-            .collect();
+        let line = slurm::command_line(self.command.iter().chain(&ours));
         let (script, logs) = (folder.state("slurm/job.sh"), logs(&folder.root));
         files::write_atomically(
             &script,
             [
                 b"#!/bin/sh\nexec ",
-                words.trim_ascii_end(),
+                line.as_slice(),
                 b"\"$SLURM_ARRAY_TASK_ID\".json\n",
             ]
             .concat(),
         )?;
         files::create_folder(&logs)?;
 
-        let names_gpu = |option: &OsString| {
-            ["--gres", "--gpus", "-G", "--tres"]
-                .iter()
-                .any(|name| option.as_bytes().starts_with(name.as_bytes()))
+        let request = slurm::Request {
+            script: &script,
+            logs: &logs,
+            options: &self.options,
+            needs_gpu: self.needs_gpu,
+            array: Some(slurm::Array {
+                tasks: count,
+                at_once: self.at_once,
+            }),
         };
-        let mut sbatch = Command::new("sbatch");
-        sbatch.arg("--job-name=warpgrade").arg(format!(
-            "--output={}/%A_%a.log",
-            logs.to_string_lossy().replace('%', "%%")
-        ));
-        sbatch.args(
-            (self.needs_gpu && !self.options.iter().any(names_gpu)).then_some("--gres=gpu:1"),
-        );
-        let limit = self
-            .at_once
-            .map(|limit| format!("%{limit}"))
-            .unwrap_or_default();
-        sbatch
-            .args(&self.options)
-            .arg("--parsable")
-            .arg(format!("--array=0-{}{limit}", count - 1))
-            .arg(&script);
-        let answer = ask("sbatch", &mut sbatch)?.map_err(BatchError::JobRefused)?;
-        // A site's plugin may print a greeting first.
-        let mut fields = answer
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .split(';')
-            .map(String::from);
-        let id = fields.next().filter(|id| id.parse::<u64>().is_ok());
-        let array = Array {
-            id: id.ok_or_else(|| {
-                BatchError::JobRefused(format!("it gave no job id, but `{answer}`."))
-            })?,
-            cluster: fields.next(),
-        };
+        let array = request.submit().map_err(|error| match error {
+            SlurmError::Failed { complaint, .. } => BatchError::JobRefused(complaint),
+            error => BatchError::slurm(error),
+        })?;
         folder::write_json(&folder.state("slurm/array.json"), &array)?;
         Ok(array)
     }
@@ -185,70 +132,40 @@ pub fn logs(out: &Path) -> PathBuf {
     out.join("slurm-logs")
 }
 
-impl Array {
-    /// The array of a batch that was killed while it waited.
-    pub fn left_running(folder: &Folder) -> Option<Self> {
-        folder::read_json(&folder.state("slurm/array.json"))
-    }
+/// The array of a batch that was killed while it waited.
+pub fn left_running(folder: &Folder) -> Option<slurm::Job> {
+    folder::read_json(&folder.state("slurm/array.json"))
+}
 
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.args(
-            self.cluster
-                .iter()
-                .map(|cluster| format!("--clusters={cluster}")),
-        );
-        command
-    }
-
-    /// Whether any task is waiting or running; else why that is not known.
-    fn is_alive(&self) -> Result<Result<bool, String>, BatchError> {
-        let mut squeue = self.command("squeue");
-        squeue.args(["--noheader", "--me", "--format=%F", "--jobs", &self.id]);
-        // A user's own defaults could hide the job.
-        let defaults = std::env::vars_os()
-            .map(|(name, _)| name)
-            .filter(|name| name.as_bytes().starts_with(b"SQUEUE_"));
-        defaults.fold(&mut squeue, Command::env_remove);
-        Ok(match ask("squeue", &mut squeue)? {
-            Err(complaint) if complaint.contains("Invalid job id") => Ok(false),
-            answer => answer.map(|lines| lines.lines().any(|line| line.trim() == self.id)),
-        })
-    }
-
-    /// Merges results as they come, until no task is left. Ctrl-C cancels the tasks.
-    pub fn wait(&self, folder: &Folder, accept: Accept) -> Result<(), BatchError> {
-        // Sites ask that the controller be left in peace, so the pause grows.
-        let (mut asked, mut pause, mut silences) = (Instant::now(), Duration::from_secs(1), 0);
-        loop {
-            merge(folder, accept)?;
-            if interrupt::requested() {
-                if ask("scancel", self.command("scancel").arg(&self.id))?.is_err() {
-                    return Ok(());
-                }
-                break;
+/// Merges results as they come, until no task is left. Ctrl-C cancels the tasks.
+pub fn wait(array: &slurm::Job, folder: &Folder, accept: Accept) -> Result<(), BatchError> {
+    // Sites ask that the controller be left in peace, so the pause grows.
+    let (mut asked, mut pause, mut silences) = (Instant::now(), Duration::from_secs(1), 0);
+    loop {
+        merge(folder, accept)?;
+        if interrupt::requested() {
+            match array.cancel() {
+                Ok(()) => break,
+                // The tasks may still be running, so the record stays for the next run.
+                Err(SlurmError::Failed { .. }) => return Ok(()),
+                Err(error) => return Err(BatchError::slurm(error)),
             }
-            if asked.elapsed() >= pause {
-                match self.is_alive()? {
-                    Ok(false) => break,
-                    Ok(true) => silences = 0,
-                    Err(reason) if silences == MAX_SILENCES => {
-                        return Err(BatchError::NoSlurm {
-                            program: "squeue",
-                            reason,
-                        });
-                    }
-                    Err(_) => silences += 1,
-                }
-                (asked, pause) = (
-                    Instant::now(),
-                    pause.mul_f64(1.2).min(Duration::from_secs(30)),
-                );
-            }
-            std::thread::sleep(Duration::from_millis(500));
         }
-        let record = folder.state("slurm/array.json");
-        fs::remove_file(&record).map_err(FileError::on("remove", &record))?;
-        merge(folder, accept)
+        if asked.elapsed() >= pause {
+            match array.is_alive() {
+                Ok(false) => break,
+                Ok(true) => silences = 0,
+                Err(SlurmError::Failed { .. }) if silences < MAX_SILENCES => silences += 1,
+                Err(error) => return Err(BatchError::slurm(error)),
+            }
+            (asked, pause) = (
+                Instant::now(),
+                pause.mul_f64(1.2).min(Duration::from_secs(30)),
+            );
+        }
+        std::thread::sleep(Duration::from_millis(500));
     }
+    let record = folder.state("slurm/array.json");
+    fs::remove_file(&record).map_err(FileError::on("remove", &record))?;
+    merge(folder, accept)
 }

@@ -6,6 +6,7 @@ mod prepare;
 pub mod rubric;
 mod score;
 mod setup;
+pub mod stored;
 
 use std::num::NonZeroUsize;
 

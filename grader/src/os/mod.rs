@@ -6,5 +6,6 @@ pub mod interrupt;
 pub mod parallel;
 pub mod process;
 pub mod sandbox;
+pub mod slurm;
 pub mod timings;
 pub mod toolchain;

@@ -10,7 +10,13 @@ impl Submission {
     /// and any other `.cu` file that one of those mentions outside a line comment.
     pub fn hash_for(&self, name: &str) -> String {
         let found = self.find(name);
-        let answer = format!("{found:?}");
+        // Stored results are found by this text, so it must not follow the names in `Match`.
+        let answer = match &found {
+            Match::Found { path, note } => format!("Found {{ path: {path:?}, note: {note:?} }}"),
+            Match::Ambiguous(paths) => format!("Ambiguous({paths:?})"),
+            Match::Unreadable(path, reason) => format!("Unreadable({path:?}, {reason:?})"),
+            Match::Missing(similar) => format!("Missing({similar:?})"),
+        };
         let mut used = BTreeSet::new();
         if let Match::Found { path, .. } = &found {
             let is_header = |path: &&String| !path.to_ascii_lowercase().ends_with(".cu");
