@@ -2,18 +2,20 @@
 
 use std::path::Path;
 
-use super::decisions::{self, Decisions, Ruling};
 use super::error::BatchError;
-use super::gradebook::Gradebook;
-use super::marks::{self, Marks};
-use super::roster::{self, Roster};
+use super::lms::gradebook::Gradebook;
+use super::people::joining;
+use super::people::roster::Roster;
+use super::people::teams::Class;
+use super::publish::review;
+use super::staff::decisions::{self, Decisions, Ruling};
+use super::staff::marks::{self, Marks};
 use super::standing::{Scheme, Standing};
-use super::teams::{self, Class};
-use super::{Options, folder, review};
+use super::store::{folder, migration};
+use super::{Options, download};
 use crate::model::report::Report;
 use crate::model::rubric::{Part, Question, Rubric};
 use crate::os::files;
-use crate::unpack::class;
 
 /// The class, and what staff have said about it.
 pub struct Course<'a> {
@@ -44,10 +46,7 @@ impl<'a> Course<'a> {
         }
         let staff = options.staff_folder();
         let decisions = Decisions::read(&staff.join(decisions::FILE_NAME))?;
-        let mut roster = Roster::default();
-        for path in &options.rosters {
-            roster.add_table(&roster::read_table(path)?)?;
-        }
+        let mut roster = Roster::read(&options.rosters)?;
         let read_gradebook = |path: &Path| {
             if path.canonicalize().is_ok_and(|real| {
                 options
@@ -71,8 +70,10 @@ impl<'a> Course<'a> {
             .transpose()?;
 
         let wanted: Vec<_> = rubric.parts.iter().map(|part| part.file.as_str()).collect();
-        let download = class::read(&options.input, &wanted, &[&options.out, &staff])?;
-        let mut class = teams::form(download.hand_ins, roster, &decisions)?;
+        let decode = migration::decoder(&options.out, rubric)?;
+        let download =
+            download::read_with(&options.input, &wanted, &[&options.out, &staff], decode)?;
+        let mut class = joining::form(download.hand_ins, roster, &decisions)?;
         decisions.choose_files(&mut class, rubric)?;
         let mut notices = std::mem::take(&mut class.roster.notes);
         if !download.strays.is_empty() {

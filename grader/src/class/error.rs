@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use super::download::ClassError;
 use crate::grading::SetupError;
 use crate::os::files::FileError;
 use crate::os::slurm::SlurmError;
-use crate::unpack::class::ClassError;
 
 /// Something wrong in a file that staff wrote or saved.
 #[derive(Debug, thiserror::Error)]

@@ -1,35 +1,28 @@
 //! Grading a whole class, from the download to the gradebook.
 //!
-//! `course` reads the inputs; `session` works out what is not graded yet and has `pipeline` or
-//! `slurm` grade it into `results`; `publish` joins those to staff's decisions and writes the outputs.
+//! `course` reads the inputs: the `download`, the `people` and what `staff` decided. `schedule`
+//! grades what the `store` lacks, and `publish` writes each team's `standing`. What is particular
+//! to Canvas, Moodle or Gradescope is in `lms`.
 
 mod course;
-mod decisions;
+pub mod download;
 mod error;
-mod folder;
-mod gradebook;
-mod grades;
-mod late;
-mod marks;
-mod names;
-mod pages;
-mod pipeline;
-mod plot;
+mod lms;
+mod people;
 mod publish;
-mod results;
-mod review;
-mod roster;
-mod session;
-mod slurm;
+mod schedule;
+mod staff;
 mod standing;
+mod store;
 mod table;
-mod teams;
 
 use std::path::PathBuf;
 
 pub use self::error::{BatchError, StaffFileError};
-pub use self::session::{Machine, Watcher, run, run_task};
-pub use self::slurm::Slurm;
+pub use self::lms::gradescope::Submitter;
+#[expect(unused_imports, reason = "no command reads a roster by itself yet")]
+pub use self::people::enrolment::{Enrolled, Enrolment, read_rosters};
+pub use self::schedule::{Machine, Regrade, Slurm, Watcher, run, run_task};
 
 /// What to grade, and where to put it.
 #[derive(Clone, Debug, clap::Args)]

@@ -1,15 +1,17 @@
 //! A team's grade: its report, with what staff decided. Every class output renders these.
 
-use super::decisions::Ruling;
-use super::late::{self, Policy};
-use super::marks::Marks;
-use super::roster::Student;
-use super::teams::Team;
+use std::fmt;
+
+use super::download::{Arrival, HandIn};
+use super::people::roster::Student;
+use super::people::teams::Team;
+use super::staff::decisions::Ruling;
+use super::staff::late::{self, Policy};
+use super::staff::marks::Marks;
 use crate::model::points::Points;
 use crate::model::report::{Check, Part, Report};
 use crate::model::rubric::{self, Question};
 use crate::model::submission::Match;
-use crate::unpack::class::{Arrival, HandIn};
 
 /// What is being graded.
 pub struct Scheme<'a> {
@@ -31,6 +33,32 @@ impl Scheme<'_> {
             .map(|question| question.points)
             .chain([self.max_score()])
             .sum()
+    }
+}
+
+/// How far a team's grade is settled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GradeStatus {
+    Final,
+    /// Decided, but not on the rubric's card.
+    Provisional,
+    /// Only marks are wanting.
+    Unmarked,
+    Held,
+    /// Nothing was handed in.
+    Missing,
+}
+
+impl fmt::Display for GradeStatus {
+    /// Its name in `grades.csv`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Final => "final",
+            Self::Provisional => "provisional",
+            Self::Unmarked => "unmarked",
+            Self::Held => "held",
+            Self::Missing => "missing",
+        })
     }
 }
 
@@ -212,15 +240,13 @@ impl<'a> Standing<'a> {
         unmarked.map(|(question, _)| question.id.as_str()).collect()
     }
 
-    /// `final`; `provisional`, if the rubric's card did not decide it; `held`; `unmarked`, if only
-    /// marks are wanting; or `missing`.
-    pub fn status(&self) -> &'static str {
+    pub fn status(&self) -> GradeStatus {
         match (self.total, self.report) {
-            (Some(_), _) if self.is_provisional => "provisional",
-            (Some(_), _) => "final",
-            (None, None) => "missing",
-            (None, _) if self.holds.is_empty() => "unmarked",
-            (None, _) => "held",
+            (Some(_), _) if self.is_provisional => GradeStatus::Provisional,
+            (Some(_), _) => GradeStatus::Final,
+            (None, None) => GradeStatus::Missing,
+            (None, _) if self.holds.is_empty() => GradeStatus::Unmarked,
+            (None, _) => GradeStatus::Held,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::error::{BatchError, StaffFileError};
-use super::names::{squeezed, tidy};
+use super::people::names::{squeezed, tidy};
 use crate::os::files;
 use crate::strings;
 

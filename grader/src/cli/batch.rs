@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::class::{self, Machine, Slurm, Watcher};
+use crate::class::{self, Machine, Regrade, Slurm, Watcher};
 use crate::grading::BackendChoice;
 use clap::ValueEnum;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
@@ -26,6 +26,9 @@ pub const TASK_COMMAND: &str = "batch-task";
 pub struct Arguments {
     #[command(flatten)]
     class: class::Options,
+    /// Run every team again, as after an upgrade of warpgrade
+    #[arg(long, conflicts_with = "regrade")]
+    regrade_all: bool,
     /// What to print; may be repeated
     #[arg(
         long = "format",
@@ -177,6 +180,11 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         &arguments.class,
         &rubric,
         rubric.select(&grading.parts)?,
+        if arguments.regrade_all {
+            Regrade::All
+        } else {
+            Regrade::Named
+        },
         machine,
         &Progress::default(),
     )?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::reports::Report;
 use super::rubrics::{Part, Rubric, with_parts};
-use crate::class::{self, BatchError, Ending, Machine, Options, Watcher};
+use crate::class::{self, BatchError, Ending, Machine, Options, Regrade, Watcher};
 use crate::grading;
 
 pub struct Summary {
@@ -21,7 +21,14 @@ pub fn run<'a>(
     watcher: &dyn Watcher,
 ) -> Result<Summary, BatchError> {
     let summary = with_parts(&parts, |parts| {
-        class::run(options, &rubric.into(), parts.to_vec(), machine, watcher)
+        class::run(
+            options,
+            &rubric.into(),
+            parts.to_vec(),
+            Regrade::Named,
+            machine,
+            watcher,
+        )
     })?;
     let reports = summary
         .reports

@@ -61,8 +61,9 @@ released! {
         pub use crate::unpack::{IntakeError, MAX_ARCHIVE_BYTES, MAX_DEPTH, MAX_ENTRIES, MAX_FILE_BYTES};
         pub use crate::unpack::{MAX_NESTED_ARCHIVES, MAX_TOTAL_BYTES, MAX_UNPACKED_BYTES, Refusal};
         pub mod class {
-            pub use crate::unpack::class::{Arrival, ClassError, Download, HandIn, Owner, Submitter};
-            pub use crate::unpack::class::{MAX_CLASS_BYTES, MAX_CLASS_ENTRIES, read};
+            pub use crate::class::Submitter;
+            pub use crate::class::download::{Arrival, ClassError, Download, HandIn, Owner};
+            pub use crate::class::download::{MAX_CLASS_BYTES, MAX_CLASS_ENTRIES, read};
         }
         pub mod directives {
             pub use crate::compile::directives::{Directives, parse};

@@ -14,7 +14,7 @@ use crate::model::submission::is_source;
 const EXTENSIONS: [&str; 9] = ["zip", "tar", "tgz", "gz", "7z", "rar", "xz", "bz2", "zst"];
 
 /// How much more may be looked at. Archives inside archives draw on the same allowance.
-pub(super) struct Allowance {
+pub struct Allowance {
     entries: usize,
     bytes: u64,
     limits: (usize, u64),
@@ -47,7 +47,7 @@ impl<T: Read + Seek> Source for T {}
 
 /// A file in a zip. It is inflated only when its team is read, within that team's limits.
 #[derive(Clone)]
-pub(super) struct ZipEntry {
+pub struct ZipEntry {
     archive: Rc<RefCell<ZipArchive<Box<dyn Source>>>>,
     index: usize,
 }
@@ -72,13 +72,13 @@ impl ZipEntry {
 }
 
 /// Whether the name is an archive's, of a kind that can be opened or not.
-pub(super) fn is_archive(name: &str) -> bool {
+pub fn is_archive(name: &str) -> bool {
     name.rsplit_once('.')
         .is_some_and(|(_, extension)| EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str()))
 }
 
 /// An archive's name without `.zip` or `.tar.gz`.
-pub(super) fn stem(mut name: &str) -> &str {
+pub fn stem(mut name: &str) -> &str {
     while let Some((rest, _)) = name.rsplit_once('.').filter(|_| is_archive(name)) {
         name = rest;
     }
@@ -90,7 +90,7 @@ fn damaged(error: impl ToString) -> Refusal {
 }
 
 /// The archive's top folder.
-pub(super) fn open(
+pub fn open(
     mut source: impl Read + Seek + 'static,
     allowance: &mut Allowance,
 ) -> Result<Node, Refusal> {

@@ -1,16 +1,14 @@
 //! Reading a team's folder or archive into memory, within limits. Nothing later looks at the original.
 
-mod archive;
-pub mod class;
-mod lms;
-mod tree;
+pub mod archive;
+pub mod tree;
 mod walk;
 
 use std::path::PathBuf;
 
 use warpgrade_reference::text::grouped;
 
-pub use self::walk::read;
+pub use self::walk::{Decode, gather, read};
 use crate::os::files::FileError;
 
 /// The largest source file.

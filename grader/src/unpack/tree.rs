@@ -10,10 +10,10 @@ use super::{MAX_DEPTH, MAX_ENTRIES};
 use crate::os::files::{self, FileError};
 
 /// What a folder holds, by name.
-pub(super) type Listing = BTreeMap<String, Node>;
+pub type Listing = BTreeMap<String, Node>;
 
 #[derive(Clone)]
-pub(super) enum Node {
+pub enum Node {
     Folder(PathBuf),
     File(PathBuf),
     Link(PathBuf),
@@ -92,12 +92,12 @@ pub(super) fn larger_than(limit: u64) -> String {
 }
 
 /// Hidden files, and what archivers, editors and package managers leave behind.
-pub(super) fn is_clutter(name: &str) -> bool {
+pub fn is_clutter(name: &str) -> bool {
     name.starts_with('.') || ["__MACOSX", "node_modules", "site-packages"].contains(&name)
 }
 
 /// Adds a file. A second of the same name is numbered, so that matching sees both and asks.
-pub(super) fn add(listing: &mut Listing, name: &str, node: Node) {
+pub fn add(listing: &mut Listing, name: &str, node: Node) {
     let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
     let (mut free, mut number) = (name.to_owned(), listing.len());
     while listing.contains_key(&free) {
@@ -177,7 +177,7 @@ mod tests {
                 insert(&mut root, path, Node::Bytes(Rc::from(*b"x")));
             }
             let escapes = paths.iter().any(|path| !path.starts_with(['a', '.']) || path.contains(".."));
-            match gather(&Node::Packed(Rc::new(root)), MAX_DEPTH) {
+            match gather(&Node::Packed(Rc::new(root)), MAX_DEPTH, crate::strings::decode) {
                 Ok(submission) => {
                     prop_assert!(!escapes);
                     prop_assert_eq!(submission.files().count(), paths.len());

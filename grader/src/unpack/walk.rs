@@ -14,6 +14,9 @@ use crate::model::submission::{Submission, is_includable, is_source};
 use crate::os::files::FileError;
 use crate::strings;
 
+/// Turns a source file's bytes into text.
+pub type Decode = fn(&[u8]) -> String;
+
 /// Reads a folder, an archive, or one source file with the headers beside it.
 pub fn read(path: &Path) -> Result<Submission, IntakeError> {
     let real = path.canonicalize().map_err(FileError::on("open", path))?;
@@ -22,6 +25,7 @@ pub fn read(path: &Path) -> Result<Submission, IntakeError> {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
+    let gather = |top: &Node, depth| gather(top, depth, strings::decode);
     let submission = match real.parent() {
         _ if real.is_dir() => gather(&Node::Folder(real), MAX_DEPTH),
         _ if !real.is_file() => Err(Refusal::UnknownKind),
@@ -51,10 +55,11 @@ fn allowance() -> Allowance {
 }
 
 /// The source files in a folder, `depth` levels down at most, and those of the archives in it.
-pub(super) fn gather(top: &Node, depth: usize) -> Result<Submission, Refusal> {
+pub fn gather(top: &Node, depth: usize, decode: Decode) -> Result<Submission, Refusal> {
     let mut walk = Walk {
         root: None,
         depth,
+        decode,
         listed: 0,
         source_bytes: 0,
         archives: allowance(),
@@ -70,6 +75,7 @@ pub(super) fn gather(top: &Node, depth: usize) -> Result<Submission, Refusal> {
 struct Walk<'a> {
     root: Option<&'a Path>,
     depth: usize,
+    decode: Decode,
     listed: usize,
     source_bytes: u64,
     archives: Allowance,
@@ -130,7 +136,7 @@ impl Walk<'_> {
                 if self.source_bytes > MAX_TOTAL_BYTES {
                     return Err(Refusal::TooMuchSource);
                 }
-                found.files.insert(path, strings::decode(&bytes));
+                found.files.insert(path, (self.decode)(&bytes));
                 self.archives.take(0, bytes.len() as u64)
             }
             Err(reason) => {

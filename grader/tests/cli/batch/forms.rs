@@ -187,11 +187,7 @@ fn a_roster_reads_the_same_however_it_was_saved_or_names_its_fault() {
                 .replace("4102,Herons", "4102,HERONS.")
         ),
     ];
-    for roster in saved
-        .map(String::into_bytes)
-        .into_iter()
-        .chain([utf16, ROSTER.chars().map(|c| c as u8).collect()])
-    {
+    for roster in saved.map(String::into_bytes).into_iter().chain([utf16]) {
         desk.put("saved.csv", roster);
         desk.batch("class --roster saved.csv").expect(0, &[]);
         assert_eq!(desk.text("out/grades.csv"), expected);
@@ -208,6 +204,10 @@ fn a_roster_reads_the_same_however_it_was_saved_or_names_its_fault() {
         (
             format!("{ROSTER}Ann Alder,0071,,,Wrens\n").into_bytes(),
             "saved.csv:8: Ann Alder is in two teams",
+        ),
+        (
+            ROSTER.chars().map(|c| c as u8).collect(),
+            "saved.csv:3: this line is not in the UTF-8 encoding",
         ),
         (b"Ann,Herons\n".to_vec(), "no header row"),
         (zip(&[file("xl/workbook.xml", "")]), "Save it as CSV"),

@@ -6,3 +6,4 @@ mod forms;
 mod machines;
 mod pages;
 mod resume;
+mod upgrade;

@@ -1,6 +1,7 @@
 //! Stopping, continuing and regrading.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -168,4 +169,30 @@ fn a_rerun_grades_only_what_changed_and_never_loses_a_good_result() {
 
     desk.put("out/state/batch.json", r#"{"format":2,"seed":1}"#);
     desk.batch("class").expect(2, &["not in a format"]);
+}
+
+#[test]
+fn results_come_back_from_the_tasks_of_a_stand_in_for_slurm() {
+    let desk = Desk::new();
+    desk.put("class/a/copy.cu", copy(64));
+    desk.put("class/b/copy.cu", copy(32));
+    let batch = |sbatch: &str| {
+        for (name, body) in [("bin/sbatch", sbatch), ("bin/squeue", "")] {
+            desk.put(name, format!("#!/bin/sh\n{body}\n"));
+            fs::set_permissions(desk.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        let path = format!(
+            "{}:{}",
+            desk.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
+        let mut command = desk.command("class --slurm --tasks 2");
+        Run::from(command.env("PATH", path).output().unwrap())
+    };
+    batch("echo 'no such partition' >&2; exit 1")
+        .expect(2, &["sbatch refused", "no such partition"]);
+    batch("for script; do :; done; for task in 0 1; do SLURM_ARRAY_TASK_ID=$task sh $script; done; echo 42")
+        .expect(0, &["Submitted Slurm job 42"]);
+    assert_eq!(desk.cells("team copy"), ["a|10", "b|0"]);
+    assert!(!desk.path("out/state/slurm/array.json").exists());
 }

@@ -1,0 +1,125 @@
+//! The teams of a class, each under a name of its own.
+
+use std::collections::HashMap;
+
+use warpgrade_reference::text::joined;
+
+use super::names::{self, NameIndex, tidy};
+use super::roster::Roster;
+use crate::class::download::HandIn;
+use crate::model::submission::Submission;
+use crate::strings;
+
+/// Those who share one grade, and what they handed in.
+pub struct Team {
+    /// No two are the same, in any letter case.
+    pub name: String,
+    /// Its students, by their index in the roster.
+    pub members: Vec<usize>,
+    pub hand_in: Option<HandIn>,
+    /// How the hand-in was joined to it.
+    pub matched: String,
+    /// Why it is not settled whose grade this is.
+    pub doubt: Option<String>,
+}
+
+impl Team {
+    pub fn folder(&self) -> String {
+        names::folder_name(&self.name)
+    }
+
+    pub fn submission(&self) -> Option<&Submission> {
+        self.hand_in.as_ref()?.submission.as_ref().ok()
+    }
+}
+
+/// The teams, and a way to find one by what staff call it.
+pub struct Class {
+    pub teams: Vec<Team>,
+    pub roster: Roster,
+    by_name: NameIndex,
+}
+
+impl Class {
+    pub(super) fn new(mut teams: Vec<Team>, roster: Roster) -> Self {
+        name_apart(&mut teams, &roster);
+        let mut by_name = NameIndex::default();
+        for (at, team) in teams.iter().enumerate() {
+            by_name.add(&team.name, at);
+        }
+        Self {
+            teams,
+            roster,
+            by_name,
+        }
+    }
+
+    /// The team of this name, or with this student; else what may have been meant.
+    pub fn find(&self, name: &str) -> Result<usize, String> {
+        let with = |student| {
+            (0..self.teams.len())
+                .filter(|&at| self.teams[at].members.contains(&student))
+                .collect()
+        };
+        let found: Vec<_> = match self.by_name.find(name) {
+            [] => self
+                .roster
+                .named(name)
+                .map(|(student, _)| with(student))
+                .unwrap_or_default(),
+            found => found.to_vec(),
+        };
+        match found.as_slice() {
+            [only] => Ok(*only),
+            [] => Err(
+                match strings::closest(name, self.teams.iter().map(|team| team.name.as_str())) {
+                    Some(near) => format!("Did you mean `{near}`?"),
+                    None => "Use a name from the `team` column of grades.csv.".into(),
+                },
+            ),
+            several => Err(format!(
+                "Write `{}`.",
+                joined(several.iter().map(|&at| &self.teams[at].name), "` or `")
+            )),
+        }
+    }
+}
+
+/// Adds to each name that two teams share what tells them apart, and sorts the teams.
+fn name_apart(teams: &mut [Team], roster: &Roster) {
+    for round in 0..2 {
+        let mut counts = HashMap::new();
+        teams
+            .iter()
+            .for_each(|team| *counts.entry(team.name.to_lowercase()).or_insert(0) += 1);
+        for (at, team) in teams
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, team)| counts[&team.name.to_lowercase()] > 1)
+        {
+            let mark = match (team.members.as_slice(), &team.hand_in) {
+                _ if round == 1 => (at + 1).to_string(),
+                ([only], _) if team.doubt.is_none() => roster.students[*only].id.clone(),
+                (_, Some(hand_in)) => tidy(&hand_in.label),
+                _ => continue,
+            };
+            team.name = format!("{} ({mark})", team.name);
+        }
+    }
+    teams.sort_by_cached_key(|team| {
+        let padded = |word: String| {
+            if word.parse::<u64>().is_ok() {
+                format!("{word:0>20}")
+            } else {
+                word
+            }
+        };
+        (
+            names::words(&team.name)
+                .into_iter()
+                .map(padded)
+                .collect::<Vec<_>>(),
+            team.name.clone(),
+        )
+    });
+}

@@ -1,0 +1,364 @@
+//! One run of a batch: work out what is not graded yet, grade it, and publish the class.
+
+mod pipeline;
+mod slurm;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use warpgrade_reference::text::{counted, joined};
+
+use self::pipeline::Job;
+pub use self::slurm::Slurm;
+use self::slurm::Task;
+use crate::class::course::Course;
+use crate::class::error::BatchError;
+use crate::class::store::folder::Folder;
+use crate::class::store::results::Results;
+use crate::class::store::state::Reader;
+use crate::class::{Ending, Options, publish};
+use crate::grading::stored::{Authority, Outcome};
+use crate::grading::{self, BackendChoice, Grader, SetupError};
+use crate::model::report::Report;
+use crate::model::rubric::{Part, Rubric};
+use crate::model::submission::{Match, Submission};
+use crate::os::{files, interrupt};
+
+/// Where, and how, to grade.
+pub struct Machine {
+    /// The options that `check` has too.
+    pub options: grading::Options,
+    /// Whether their seed was asked for, and so replaces the one that the output folder keeps.
+    pub seed_is_given: bool,
+    /// With this, the grading is done by a job array.
+    pub slurm: Option<Slurm>,
+}
+
+/// Whose results to get again, although nothing that they depend on has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Regrade {
+    /// Those of the teams in [`Options::regrade`].
+    Named,
+    All,
+}
+
+/// Told how a batch is going.
+pub trait Watcher {
+    /// Something that staff should read.
+    fn say(&self, line: &str);
+    /// This many parts are about to be graded.
+    fn start(&self, parts: usize);
+    /// One of them has been.
+    fn advance(&self);
+}
+
+/// What a batch has to say at its end.
+pub struct Summary {
+    /// Whether every team was graded.
+    pub ending: Ending,
+    /// How the class stands, and where the outputs are.
+    pub lines: Vec<String>,
+    /// Each team's name and report.
+    pub reports: Vec<(String, Report)>,
+}
+
+struct Session<'a> {
+    course: &'a Course<'a>,
+    folder: &'a Folder,
+    watcher: &'a dyn Watcher,
+    results: Results<'a>,
+    /// For each team, the key of each part's result.
+    keys: Vec<Vec<String>>,
+    /// The results that `--regrade` asks for again.
+    forced: HashSet<String>,
+    /// The results that are under way, each with the teams that wait for it.
+    awaited: HashMap<String, Vec<usize>>,
+    /// How many new results were worse than the stored ones.
+    rejected: u64,
+}
+
+/// Grades the class, and writes every output even if grading stops short.
+pub fn run<'a>(
+    options: &Options,
+    rubric: &'a Rubric,
+    parts: Vec<&'a Part>,
+    regrade: Regrade,
+    mut machine: Machine,
+    watcher: &dyn Watcher,
+) -> Result<Summary, BatchError> {
+    let course = Course::read(options, rubric, parts)?;
+    let folder = Folder::open(
+        &options.out,
+        machine.seed_is_given.then_some(machine.options.seed),
+        machine.options.seed,
+    )?;
+    machine.options.seed = folder.seed;
+    let staff = options.staff_folder();
+    course.start_staff_files(&staff, rubric)?;
+    let hand_ins = course
+        .class
+        .teams
+        .iter()
+        .filter(|team| team.hand_in.is_some())
+        .count();
+    watcher.say(&format!(
+        "Found {} in {}, read as {}.",
+        counted(hand_ins as u64, "hand-in"),
+        options.input.display(),
+        course.form
+    ));
+
+    let mut session = Session::new(&course, rubric, &folder, watcher)?;
+    if regrade == Regrade::All {
+        session
+            .forced
+            .extend(session.keys.iter().flatten().cloned());
+    }
+    for name in &options.regrade {
+        let team = course
+            .class
+            .find(name)
+            .map_err(|suggestion| BatchError::NoSuchTeam {
+                name: name.clone(),
+                suggestion,
+            })?;
+        session.forced.extend(session.keys[team].iter().cloned());
+    }
+    let graded = session.grade(rubric, &machine);
+    let reports: Vec<_> = (0..session.keys.len())
+        .map(|team| session.report(team))
+        .collect();
+    let standings: Vec<_> = reports
+        .iter()
+        .enumerate()
+        .map(|(team, report)| course.standing(team, report.as_ref()))
+        .collect();
+    let published = publish::class(&course, &folder, &standings, [&options.out, &staff]);
+    let mut lines = graded.and(published)?;
+    let mut ending = standings
+        .iter()
+        .map(|standing| publish::ending(&course, standing))
+        .max()
+        .unwrap_or(Ending::Graded);
+    let others = session.results.other_versions();
+    if !others.is_empty() {
+        lines.push(format!(
+            "Kept {} from warpgrade {}; this is {}. To grade again, add --regrade TEAM or --regrade-all.",
+            counted(others.values().sum(), "result"),
+            joined(others.keys(), " and "),
+            env!("CARGO_PKG_VERSION")
+        ));
+    }
+    if session.rejected > 0 {
+        lines.push(format!(
+            "Kept the earlier result of {}, which grading again could not decide as well.",
+            counted(session.rejected, "part")
+        ));
+    }
+    if !session.awaited.is_empty() {
+        let logs = machine.slurm.map(|_| {
+            format!(
+                " The tasks' logs are in {}.",
+                slurm::logs(&options.out).display()
+            )
+        });
+        lines.push(format!(
+            "No result came for {}.{}",
+            counted(session.awaited.len() as u64, "part"),
+            logs.unwrap_or_default()
+        ));
+    }
+    if ending == Ending::Unfinished || session.rejected > 0 || !session.awaited.is_empty() {
+        ending = Ending::Unfinished;
+        lines.push("Grading did not finish, and no team lost points by that. Run the same command to continue.".into());
+    }
+    let reports = course
+        .class
+        .teams
+        .iter()
+        .zip(reports)
+        .filter_map(|(team, report)| Some((team.name.clone(), report?)));
+    Ok(Summary {
+        ending,
+        lines,
+        reports: reports.collect(),
+    })
+}
+
+/// Grades one Slurm task's share, which `file` holds.
+pub fn run_task(
+    file: &Path,
+    rubric: &Rubric,
+    options: &grading::Options,
+    watcher: &dyn Watcher,
+) -> Result<(), BatchError> {
+    let task: Task =
+        serde_json::from_slice(&files::read(file)?).map_err(|_| BatchError::Format(file.into()))?;
+    let grader = set_up(rubric, options, watcher)?;
+    watcher.start(task.jobs.iter().map(|job| job.parts.len()).sum());
+    pipeline::grade(&grader, rubric, &task.jobs, &mut |key, outcome| {
+        task.deliver(&key, &outcome).inspect(|()| watcher.advance())
+    })
+}
+
+fn set_up(
+    rubric: &Rubric,
+    options: &grading::Options,
+    watcher: &dyn Watcher,
+) -> Result<Grader, BatchError> {
+    let grader = Grader::new(rubric, options, &|_| ())?;
+    grader.notes().iter().for_each(|note| watcher.say(note));
+    Ok(grader)
+}
+
+impl<'a> Session<'a> {
+    fn new(
+        course: &'a Course<'a>,
+        rubric: &'a Rubric,
+        folder: &'a Folder,
+        watcher: &'a dyn Watcher,
+    ) -> Result<Self, BatchError> {
+        let (mut results, mut reader) = (Results::new(rubric, folder), Reader::default());
+        let mut keys = Vec::new();
+        for team in &course.class.teams {
+            let parts = course.scheme.parts.iter();
+            let wanted =
+                parts.filter_map(|part| Some(results.want(part, team.submission()?, &mut reader)));
+            keys.push(wanted.collect::<Result<_, _>>()?);
+        }
+        reader.finish(folder)?;
+        Ok(Self {
+            course,
+            folder,
+            watcher,
+            results,
+            keys,
+            forced: HashSet::new(),
+            awaited: HashMap::new(),
+            rejected: 0,
+        })
+    }
+
+    fn report(&self, team: usize) -> Option<Report> {
+        let hand_in = self.course.class.teams[team].hand_in.as_ref()?;
+        Some(self.results.report(
+            &self.course.scheme.parts,
+            &self.keys[team],
+            hand_in.submission.as_ref(),
+        ))
+    }
+
+    /// The work that a machine of this authority has to do. A result that teams share is got once.
+    fn plan(&mut self, machine: Authority) -> Vec<Job> {
+        self.awaited.clear();
+        let mut jobs = Vec::new();
+        for (index, team) in self.course.class.teams.iter().enumerate() {
+            let Some(submission) = team.submission() else {
+                continue;
+            };
+            let mut parts = Vec::new();
+            for (part, key) in self.course.scheme.parts.iter().zip(&self.keys[index]) {
+                // Only staff can say which of two files is meant.
+                let needs_staff = || {
+                    self.results.has(key)
+                        && matches!(submission.find(&part.file), Match::Ambiguous(_))
+                };
+                if self.forced.contains(key)
+                    || !(self.results.is_settled(key, machine) || needs_staff())
+                {
+                    let waiting = self.awaited.entry(key.clone()).or_default();
+                    parts.extend(waiting.is_empty().then(|| part.id.clone()));
+                    waiting.push(index);
+                }
+            }
+            jobs.extend((!parts.is_empty()).then(|| Job {
+                submission: submission.clone(),
+                parts,
+            }));
+        }
+        jobs
+    }
+
+    fn grade(&mut self, rubric: &'a Rubric, machine: &Machine) -> Result<(), BatchError> {
+        let (folder, watcher) = (self.folder, self.watcher);
+        slurm::merge(folder, &mut |key, outcome| self.accept(&key, outcome))?;
+        if let Some(array) = slurm::left_running(folder)?.filter(|_| machine.slurm.is_some()) {
+            watcher.say(&format!(
+                "Waiting for Slurm job {}, which an earlier run left.",
+                array.id
+            ));
+            slurm::wait(&array, folder, &mut |key, outcome| {
+                self.accept(&key, outcome)
+            })?;
+        }
+        // A class that needs nothing is rescored without a compiler or a GPU being looked for.
+        let mut jobs = self.plan(match machine.options.backend {
+            BackendChoice::None => Authority::Nothing,
+            BackendChoice::Sim => Authority::Simulator,
+            BackendChoice::Auto | BackendChoice::Gpu => Authority::RubricCard,
+        });
+        let grader = (!jobs.is_empty() && machine.slurm.is_none())
+            .then(|| set_up(rubric, &machine.options, watcher))
+            .transpose();
+        let grader = match grader {
+            // All that a GPU could do is improve on the simulator's results, which stand without it.
+            Err(BatchError::Setup(SetupError::Toolchain(error)))
+                if machine.options.backend == BackendChoice::Auto
+                    && self.plan(Authority::Simulator).is_empty() =>
+            {
+                watcher.say(&format!(
+                    "Every part has a result, and this machine cannot improve on any: {error}"
+                ));
+                return Ok(());
+            }
+            grader => grader?,
+        };
+        if let Some(grader) = &grader {
+            jobs = self.plan(Authority::of(
+                &grader.provenance(&Submission::default(), 0),
+                rubric,
+            ));
+        }
+        if jobs.is_empty() {
+            watcher.say("There is nothing to grade: every result is known.");
+            return Ok(());
+        }
+        watcher.say(&format!(
+            "{} to grade.",
+            counted(self.awaited.len() as u64, "part")
+        ));
+        watcher.start(self.awaited.len());
+        let accept = &mut |key: String, outcome| self.accept(&key, outcome);
+        match (&grader, &machine.slurm) {
+            _ if interrupt::requested() => Ok(()),
+            (Some(grader), _) => pipeline::grade(grader, rubric, &jobs, accept),
+            (None, slurm) => slurm.iter().try_for_each(|slurm| {
+                let array = slurm.submit(folder, &jobs)?;
+                watcher.say(&format!("Submitted Slurm job {}.", array.id));
+                slurm::wait(&array, folder, accept)
+            }),
+        }
+    }
+
+    /// Stores a result, and writes the folder of each team that it completes.
+    fn accept(&mut self, key: &str, outcome: Outcome) -> Result<(), BatchError> {
+        let is_stored = self.results.accept(key, outcome)?;
+        let Some(teams) = self.awaited.remove(key) else {
+            return Ok(());
+        };
+        self.rejected += u64::from(!is_stored);
+        self.watcher.advance();
+        for team in teams.into_iter().filter(|&team| {
+            !self.keys[team]
+                .iter()
+                .any(|key| self.awaited.contains_key(key))
+        }) {
+            publish::team(
+                self.course,
+                self.folder,
+                &self.course.standing(team, self.report(team).as_ref()),
+            )?;
+        }
+        Ok(())
+    }
+}

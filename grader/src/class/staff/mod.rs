@@ -1,0 +1,5 @@
+//! What staff add to the grader's results: marks, decisions and the policy on late work.
+
+pub mod decisions;
+pub mod late;
+pub mod marks;

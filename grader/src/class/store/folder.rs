@@ -1,0 +1,102 @@
+//! The output folder: its lock, its seed, and what goes where in it.
+
+use std::collections::HashSet;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use super::manifest::Manifest;
+use crate::class::error::BatchError;
+use crate::model::report::Report;
+use crate::os::files::{self, FileError};
+use crate::render::html::{self, Grade};
+use crate::render::junit;
+
+const TEAM_FILES: [&str; 3] = ["report.json", "junit.xml", "feedback.html"];
+
+/// The sheet for the LMS.
+pub const UPLOAD: &str = "gradebook-upload.csv";
+
+/// An output folder that no other batch is using.
+pub struct Folder {
+    pub root: PathBuf,
+    pub seed: u64,
+    /// The system releases it however the process ends.
+    _lock: File,
+}
+
+impl Folder {
+    /// Takes the folder. A new one gets `fresh_seed`, unless `seed` is given.
+    pub fn open(root: &Path, seed: Option<u64>, fresh_seed: u64) -> Result<Self, BatchError> {
+        let root = std::path::absolute(root).map_err(FileError::on("open", root))?;
+        let lock_path = root.join("state/lock");
+        files::create_folder(&root.join("state"))?;
+        let lock = File::create(&lock_path).map_err(FileError::on("create", &lock_path))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => BatchError::Busy(root.clone()),
+            TryLockError::Error(error) => FileError::on("lock", &lock_path)(error).into(),
+        })?;
+        let kept = Manifest::read(&root)?;
+        let mut manifest = kept.clone().unwrap_or_else(|| Manifest::new(fresh_seed));
+        manifest.seed = seed.unwrap_or(manifest.seed);
+        if kept.as_ref() != Some(&manifest) {
+            manifest.write(&root)?;
+        }
+        Ok(Self {
+            root,
+            seed: manifest.seed,
+            _lock: lock,
+        })
+    }
+
+    pub fn state(&self, name: &str) -> PathBuf {
+        self.root.join("state").join(name)
+    }
+
+    /// Writes those of a team's files that have changed.
+    pub fn write_team(
+        &self,
+        folder: &str,
+        report: &Report,
+        grade: Option<&Grade>,
+    ) -> Result<(), BatchError> {
+        let [json_path, junit_path, page_path] =
+            TEAM_FILES.map(|name| self.root.join("teams").join(folder).join(name));
+        let holds =
+            |path: &Path, text: &str| fs::read(path).is_ok_and(|old| old == text.as_bytes());
+        let json = report
+            .to_json()
+            .map_err(BatchError::rendering("report.json"))?;
+        if !holds(&json_path, &json) || !junit_path.exists() {
+            // The XML has a timestamp and cannot be compared. Without it, a killed run writes both again.
+            let _ = fs::remove_file(&junit_path);
+            files::write_atomically(&json_path, json)?;
+            files::write_atomically(
+                &junit_path,
+                junit::render(report).map_err(BatchError::rendering("junit.xml"))?,
+            )?;
+        }
+        let page =
+            html::render_graded(report, grade).map_err(BatchError::rendering("feedback.html"))?;
+        if !holds(&page_path, &page) {
+            files::write_atomically(&page_path, page)?;
+        }
+        Ok(())
+    }
+
+    /// Removes our files of teams that are no longer in the class, so that no old grade lies about.
+    pub fn keep_teams(&self, folders: &HashSet<String>) {
+        let entries = fs::read_dir(self.root.join("teams"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        for entry in
+            entries.filter(|entry| !folders.contains(entry.file_name().to_string_lossy().as_ref()))
+        {
+            TEAM_FILES
+                .iter()
+                .for_each(|name| drop(fs::remove_file(entry.path().join(name))));
+            // This fails, rightly, if staff have put anything there.
+            let _ = fs::remove_dir(entry.path());
+        }
+    }
+}
