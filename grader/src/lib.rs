@@ -22,6 +22,7 @@ mod released;
 mod cli;
 
 mod class;
+mod serve;
 
 mod grading;
 

@@ -20,9 +20,9 @@ use std::path::PathBuf;
 
 pub use self::error::{BatchError, StaffFileError};
 pub use self::lms::gradescope::Submitter;
-#[expect(unused_imports, reason = "no command reads a roster by itself yet")]
-pub use self::people::enrolment::{Enrolled, Enrolment, read_rosters};
+pub use self::people::enrolment::{Enrolled, read_rosters};
 pub use self::schedule::{Machine, Regrade, Slurm, Watcher, run, run_task};
+pub use self::table::write as write_csv;
 
 /// What to grade, and where to put it.
 #[derive(Clone, Debug, clap::Args)]

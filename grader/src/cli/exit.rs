@@ -8,6 +8,7 @@ use crate::model::rubric::RubricError;
 use crate::os::files::FileError;
 use crate::os::interrupt;
 use crate::os::toolchain::ToolchainError;
+use crate::serve::ServeError;
 use crate::unpack::IntakeError;
 
 /// The public exit statuses. Where several apply, the greatest is given.
@@ -83,6 +84,16 @@ impl Failure {
             Err(Self::new(Exit::Interrupted, "interrupted"))
         } else {
             Ok(())
+        }
+    }
+}
+
+impl From<ServeError> for Failure {
+    fn from(error: ServeError) -> Self {
+        match error {
+            ServeError::Setup(error) => error.into(),
+            _ if error.is_usage() => Self::wrong_call(error),
+            _ => Self::our_fault(error),
         }
     }
 }

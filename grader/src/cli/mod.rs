@@ -11,6 +11,8 @@ mod init;
 mod manual;
 mod options;
 mod rubric;
+mod serve;
+mod token;
 mod watch;
 
 use std::ffi::OsString;
@@ -43,6 +45,13 @@ enum Command {
     Batch(batch::Arguments),
     #[command(name = batch::TASK_COMMAND, hide = true)]
     BatchTask(batch::TaskArguments),
+    /// Run the grading server, for `check --remote` and for browsers
+    Serve(serve::Arguments),
+    #[command(name = crate::serve::task::COMMAND, hide = true)]
+    ServeTask(serve::TaskArguments),
+    /// Add, list and revoke the server's tokens
+    #[command(subcommand)]
+    Token(token::Command),
     /// Examine the compiler, driver, card, sandbox and cache
     Doctor(doctor::Arguments),
     /// Work with rubrics
@@ -82,6 +91,10 @@ fn run(command: Command) -> Result<Exit, Failure> {
         Command::Check(arguments) => check::run(&arguments),
         Command::Batch(arguments) => batch::run(&arguments),
         Command::BatchTask(arguments) => batch::run_task(&arguments),
+        // A signal is how a server is meant to end.
+        Command::Serve(arguments) => return serve::run(arguments),
+        Command::ServeTask(arguments) => serve::run_task(&arguments),
+        Command::Token(command) => token::run(command),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Rubric(command) => rubric::run(&command),
         Command::Init(arguments) => init::run(&arguments),

@@ -17,7 +17,7 @@ pub use self::prepare::Prepared;
 use self::prepare::PreparedPart;
 use self::score::provenance;
 pub use self::score::{score, ungraded};
-pub use self::setup::{BackendChoice, Options, SetupError, usable_gpus};
+pub use self::setup::{BackendChoice, Options, SetupError, new_seed, usable_gpus};
 use crate::compile::{Compiler, Workspace};
 use crate::model::evidence::{Evidence, Problem};
 use crate::model::image::Image;

@@ -1,6 +1,9 @@
 //! Reading a rubric, and the headers that it names, from files.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use crate::model::rubric::{DEFAULT, Rubric, RubricError};
 use crate::os::files;
@@ -15,10 +18,47 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 #[include = "*/starter/*.cuh"]
 struct BuiltInHeaders;
 
+/// A rubric's text and headers as they were when it was read, for another process to grade by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub path: PathBuf,
+    source: String,
+    /// What stands in for each course header that a team leaves out.
+    headers: BTreeMap<String, Option<String>>,
+}
+
+impl Snapshot {
+    /// Reads the rubric at `path`, or with none the built-in one.
+    pub fn read(path: Option<&Path>) -> Result<Self, RubricError> {
+        let (source, path) = read(path)?;
+        let headers = parse(&source, path)?
+            .headers
+            .into_iter()
+            .map(|header| (header.name, header.fallback));
+        Ok(Self {
+            path: path.to_string_lossy().into_owned().into(),
+            headers: headers.collect(),
+            source,
+        })
+    }
+
+    pub fn rubric(&self) -> Result<Rubric, RubricError> {
+        Rubric::parse(&self.source, &self.path, &|name, _| {
+            Ok(self.headers.get(name).cloned().flatten())
+        })
+    }
+}
+
 /// The rubric at `path`, or with none the built-in one.
 pub fn load(path: Option<&Path>) -> Result<Rubric, RubricError> {
+    let (source, path) = read(path)?;
+    parse(&source, path)
+}
+
+/// The rubric's text, and the path that names it in messages.
+fn read(path: Option<&Path>) -> Result<(String, &Path), RubricError> {
     let Some(path) = path else {
-        return parse(DEFAULT, Path::new("rubric.toml"));
+        return Ok((DEFAULT.into(), Path::new("rubric.toml")));
     };
     let bytes = files::read_at_most(path, MAX_FILE_BYTES)?;
     let source = strings::decode_exactly(&bytes).map_err(|error| RubricError::Invalid {
@@ -27,7 +67,7 @@ pub fn load(path: Option<&Path>) -> Result<Rubric, RubricError> {
         message: error.to_string(),
         excerpt: error.excerpt,
     })?;
-    parse(&source, path)
+    Ok((source, path))
 }
 
 /// Reads `source`. `path` names it in messages, and headers are found beside it.

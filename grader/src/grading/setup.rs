@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::{Grader, Progress};
 use crate::compile::{Compiler, Shortcuts};
+use crate::model::evidence::Problem;
 use crate::model::report::Backend;
 use crate::model::rubric::Rubric;
 use crate::os::cache::Cache;
@@ -46,14 +47,18 @@ pub struct Options {
     pub helper: PathBuf,
 }
 
+/// A random seed that is short enough to type, and exact in any JSON reader.
+pub fn new_seed() -> u64 {
+    RandomState::new().hash_one(()) >> 32
+}
+
 impl Options {
     /// The defaults, with a new seed.
     pub(crate) fn new(helper: PathBuf) -> Self {
         Self {
             backend: BackendChoice::default(),
             sandbox: sandbox::Mode::default(),
-            // Short enough to type, and exact in any JSON reader.
-            seed: RandomState::new().hash_one(()) >> 32,
+            seed: new_seed(),
             fetch_nvcc: false,
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             shortcuts: Shortcuts::default(),
@@ -146,5 +151,14 @@ impl Grader {
             survey,
             notes,
         })
+    }
+
+    /// Compiles the grader's own code now, which shows that it can grade and spares the first team the wait.
+    pub fn warm_up(&self) -> Result<(), Problem> {
+        self.compiler.support()?;
+        if self.backend == Backend::Gpu {
+            self.compiler.checking_kernels()?;
+        }
+        Ok(())
     }
 }

@@ -69,6 +69,17 @@ pub enum Role {
     Staff,
 }
 
+impl Role {
+    /// What JSON and the database call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Student => "student",
+            Self::Platform => "platform",
+            Self::Staff => "staff",
+        }
+    }
+}
+
 /// The answer to `GET /assignments`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignments {

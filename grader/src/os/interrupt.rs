@@ -25,3 +25,17 @@ pub fn flag() -> &'static AtomicBool {
 pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }
+
+/// Stops the rest of this process's work, as a signal would.
+pub fn request() {
+    REQUESTED.store(true, Ordering::Relaxed);
+}
+
+/// Asks for a stop when the process `parent`, which started this one, dies in any way.
+pub fn request_with_death_of(parent: u32) -> std::io::Result<()> {
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
+    if std::os::unix::process::parent_id() != parent {
+        request();
+    }
+    Ok(())
+}

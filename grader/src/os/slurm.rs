@@ -81,6 +81,11 @@ fn ask(program: &'static str, command: &mut Command) -> Result<String, SlurmErro
     }
 }
 
+/// Whether Slurm's commands are installed here.
+pub fn check_commands() -> Result<(), SlurmError> {
+    ask("sbatch", Command::new("sbatch").arg("--version")).map(drop)
+}
+
 impl Request<'_> {
     pub fn submit(&self) -> Result<Job, SlurmError> {
         Job::from_answer(&ask(

@@ -29,6 +29,10 @@ impl Allowance {
         }
     }
 
+    pub fn bytes_left(&self) -> u64 {
+        self.bytes
+    }
+
     pub fn take(&mut self, entries: usize, bytes: u64) -> Result<(), Refusal> {
         self.entries = self
             .entries

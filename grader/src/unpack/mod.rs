@@ -2,12 +2,14 @@
 
 pub mod archive;
 pub mod tree;
+mod upload;
 mod walk;
 
 use std::path::PathBuf;
 
 use warpgrade_reference::text::grouped;
 
+pub use self::upload::{UploadError, read_upload};
 pub use self::walk::{Decode, gather, read};
 use crate::os::files::FileError;
 

@@ -56,13 +56,23 @@ fn allowance() -> Allowance {
 
 /// The source files in a folder, `depth` levels down at most, and those of the archives in it.
 pub fn gather(top: &Node, depth: usize, decode: Decode) -> Result<Submission, Refusal> {
+    gather_within(top, depth, decode, allowance())
+}
+
+/// The same, where `archives` is how much may be read.
+pub(super) fn gather_within(
+    top: &Node,
+    depth: usize,
+    decode: Decode,
+    archives: Allowance,
+) -> Result<Submission, Refusal> {
     let mut walk = Walk {
         root: None,
         depth,
         decode,
         listed: 0,
         source_bytes: 0,
-        archives: allowance(),
+        archives,
     };
     if let Node::Folder(path) = top {
         walk.root = Some(path);
@@ -159,7 +169,7 @@ impl Walk<'_> {
             return Err(Refusal::NestedTooDeep);
         }
         let bytes = node
-            .read(MAX_ARCHIVE_BYTES, self.root)
+            .read(MAX_ARCHIVE_BYTES.min(self.archives.bytes_left()), self.root)
             .map_err(Refusal::Unreadable)?;
         self.archives.take(0, bytes.len() as u64)?;
         let top = archive::open(Cursor::new(bytes), &mut self.archives)?;

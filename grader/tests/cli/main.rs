@@ -19,6 +19,7 @@ mod released;
 mod rubric_check;
 mod rubrics;
 mod rules;
+mod serve;
 mod shortcuts;
 mod situations;
 mod starting;

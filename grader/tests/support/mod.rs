@@ -7,6 +7,7 @@ pub mod card;
 mod doctor;
 pub mod platforms;
 pub mod report;
+pub mod server;
 pub mod situation;
 
 use std::ffi::OsStr;

@@ -43,10 +43,7 @@ fn header(Header { name, fallback }: &Header) -> String {
 }
 
 fn call_pattern(pattern: &CallPattern) -> String {
-    // Its text is private, and has no quotes of its own. The type's name is not taken from here.
-    let shown = format!("{pattern:?}");
-    let text = shown.split('"').nth(1).unwrap_or(&shown);
-    format!("CallPattern({text:?})")
+    format!("CallPattern({:?})", pattern.as_str())
 }
 
 fn case(case: &Case) -> String {

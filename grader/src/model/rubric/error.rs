@@ -214,3 +214,12 @@ pub fn position<'a>(
         )
     })
 }
+
+/// Why there is nothing to grade.
+#[derive(Debug, thiserror::Error)]
+pub enum NoPart {
+    #[error(transparent)]
+    WithId(#[from] RubricError),
+    #[error("{file} is not the file of any part. {suggestion}")]
+    OfFile { file: String, suggestion: String },
+}

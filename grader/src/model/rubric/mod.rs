@@ -19,7 +19,7 @@ use toml::de::{DeTable, DeValue};
 use warpgrade_reference::gpu::GpuModel;
 use warpgrade_reference::workload::Workload;
 
-pub use self::error::{Mistake, RubricError, optional_within, position, within};
+pub use self::error::{Mistake, NoPart, RubricError, optional_within, position, within};
 pub use self::keys::{Keys, Registration};
 pub use self::patterns::CallPattern;
 pub use self::questions::Question;
@@ -27,6 +27,7 @@ pub use self::schema::Text;
 use super::check::{Kind, SpeedGoal};
 use crate::model::points::Points;
 use crate::model::report::Unit;
+use crate::model::submission::{Match, Submission};
 use crate::os::cache;
 use crate::strings;
 
@@ -324,6 +325,27 @@ impl Rubric {
                 })
                 .collect::<Result<_, _>>()?,
         })
+    }
+
+    /// The parts with these ids. With none it is all of them, or those of the one file that was named.
+    pub fn parts_to_grade(
+        &self,
+        ids: &[String],
+        submission: &Submission,
+    ) -> Result<Vec<&Part>, NoPart> {
+        let mut parts = self.select(ids)?;
+        if let Some(file) = submission.single_file().filter(|_| ids.is_empty()) {
+            parts.retain(|part| matches!(submission.find(&part.file), Match::Found { path, .. } if path == file));
+            if parts.is_empty() {
+                let suggestion =
+                    strings::suggestion(file, self.parts.iter().map(|part| part.file.as_str()));
+                return Err(NoPart::OfFile {
+                    file: file.into(),
+                    suggestion,
+                });
+            }
+        }
+        Ok(parts)
     }
 
     /// The parts with these ids, in the rubric's order; all of them if `ids` is empty.

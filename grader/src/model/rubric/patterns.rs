@@ -8,6 +8,10 @@ use super::schema::Text;
 pub struct CallPattern(String);
 
 impl CallPattern {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub(super) fn resolve(written: &Text) -> Result<Self, Mistake> {
         let text = written.get_ref();
         let stem = text.strip_suffix('*').unwrap_or(text);

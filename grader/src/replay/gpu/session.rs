@@ -4,8 +4,9 @@ use std::env;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,11 +20,15 @@ use crate::os::interrupt;
 use crate::os::process::{Child, Output};
 use crate::os::sandbox::{Policy, Profile, Sandbox};
 use crate::os::timings::{Activity, timed};
-use crate::replay::{Backend, Job, Replay, ReplayRequest};
+use crate::replay::{Backend, Job, Replay, ReplayRequest, sim};
 use crate::strings;
 
 /// How long the worker may take over anything that is not a team's plan.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A plan is suspected of hanging after this long, and after this many times its slowest replay.
+const PROMPT_END: Duration = Duration::from_secs(1);
+const SLOWER_THAN_BEFORE: u32 = 4;
 
 /// What the worker inherits: how to find the driver, and which GPUs are ours.
 const ENVIRONMENT: [&str; 4] = [
@@ -199,6 +204,7 @@ impl<'a> Session<'a> {
             session: self,
             job,
             code: None,
+            longest: Duration::ZERO,
         }
     }
 
@@ -250,6 +256,8 @@ struct Loaded<'s, 'a> {
     job: Job<'s>,
     /// The cubin that the worker holds.
     code: Option<&'s [u8]>,
+    /// The longest that a replay has taken to end.
+    longest: Duration,
 }
 
 impl Loaded<'_, '_> {
@@ -279,17 +287,57 @@ impl Loaded<'_, '_> {
             })))?;
         }
         worker.ask(&Request::Replay(request))?;
-        if worker.next_within(part.deadline)?.is_none() {
-            let seconds = part.deadline.as_secs_f64();
-            return Err(Problem::team(format!(
-                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
-            )));
+        let started = Instant::now();
+        let patience = PROMPT_END
+            .max(SLOWER_THAN_BEFORE * self.longest)
+            .min(part.deadline);
+        if worker.next_within(patience)?.is_none() {
+            await_slow_plan(worker, self.job, request, part.deadline - patience)?;
         }
+        self.longest = self.longest.max(started.elapsed());
         match worker.next()? {
             Response::Replayed(replay) => Ok(replay),
             _ => Err(machine("its worker answered out of turn")),
         }
     }
+}
+
+/// Gives a plan the time that it has `left`, while the simulator runs the same replay. A deadlock
+/// there ends the wait, so that a hang does not keep the GPU from other teams.
+fn await_slow_plan(
+    worker: &mut Worker,
+    job: Job<'_>,
+    request: ReplayRequest,
+    left: Duration,
+) -> Result<(), Problem> {
+    let (until, cancel, deadlock) = (
+        Instant::now() + left,
+        AtomicBool::new(false),
+        OnceLock::new(),
+    );
+    let mut wait = || loop {
+        if worker.next_within(Duration::ZERO)?.is_some() {
+            return Ok(());
+        }
+        if let Some(Some(problem)) = deadlock.get() {
+            return Err(Problem::clone(problem));
+        }
+        if Instant::now() >= until {
+            let seconds = job.part.deadline.as_secs_f64();
+            return Err(Problem::team(format!(
+                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
+            )));
+        }
+    };
+    thread::scope(|scope| {
+        // A thread that cannot start costs only time.
+        let _ = thread::Builder::new().spawn_scoped(scope, || {
+            deadlock.get_or_init(|| sim::find_deadlock(job, request, &cancel))
+        });
+        let ended = wait();
+        cancel.store(true, Ordering::Relaxed);
+        ended
+    })
 }
 
 impl Backend for Loaded<'_, '_> {

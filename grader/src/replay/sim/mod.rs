@@ -5,6 +5,7 @@ mod regions;
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::convert::Infallible;
+use std::sync::atomic::AtomicBool;
 
 use warpgrade_reference::workload::Workload;
 use warpgrade_simulator::{
@@ -35,6 +36,8 @@ pub struct Simulator<'a> {
     job: Job<'a>,
     /// Whether to count the clusters that read the inputs, which costs a pass over them.
     counts_readers: bool,
+    /// Ends a launch soon after it is raised.
+    cancel: &'a AtomicBool,
     program: OnceCell<Program>,
     /// What the unchanged plan did, once it has been run.
     seen: Option<Seen>,
@@ -45,6 +48,37 @@ struct Seen {
     hazards: Vec<Finding>,
     printed: String,
     traffic: Result<Vec<Traffic>, Problem>,
+    /// Whether a kernel came to a state from which it can never end.
+    is_deadlocked: bool,
+}
+
+impl Seen {
+    fn nothing() -> Self {
+        Self {
+            crossing: Crossing::default(),
+            hazards: Vec::new(),
+            printed: String::new(),
+            traffic: Ok(Vec::new()),
+            is_deadlocked: false,
+        }
+    }
+}
+
+/// Simulates a replay until `cancel` is raised, and describes its deadlock if it has one.
+pub(super) fn find_deadlock(
+    job: Job<'_>,
+    request: ReplayRequest,
+    cancel: &AtomicBool,
+) -> Option<Problem> {
+    let (simulator, mut seen) = (
+        Simulator {
+            cancel,
+            ..Simulator::new(job, false)
+        },
+        Seen::nothing(),
+    );
+    let problem = simulator.execute(request, &mut seen).err();
+    problem.filter(|_| seen.is_deadlocked)
 }
 
 /// The change that the simulator makes for `probe`, if it is one that no card can make.
@@ -80,12 +114,7 @@ impl Backend for Simulator<'_> {
     }
 
     fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
-        let mut seen = Seen {
-            crossing: Crossing::default(),
-            hazards: Vec::new(),
-            printed: String::new(),
-            traffic: Ok(Vec::new()),
-        };
+        let mut seen = Seen::nothing();
         let result = self.execute(request, &mut seen);
         let crossing = seen.crossing;
         if request.probe.is_none() {
@@ -101,6 +130,7 @@ impl<'a> Simulator<'a> {
         Self {
             job,
             counts_readers,
+            cancel: interrupt::flag(),
             program: OnceCell::new(),
             seen: None,
         }
@@ -221,7 +251,7 @@ impl<'a> Simulator<'a> {
                 seed: request.seed,
                 tamper: request.probe.and_then(tamper),
                 step_budget: *budget,
-                cancel: Some(interrupt::flag()),
+                cancel: Some(self.cancel),
                 ..simulator::Launch::new(&launch.kernel, launch.grid, launch.block, &launch.parameters)
             })
             .map_err(|error| Problem::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
@@ -247,7 +277,7 @@ impl<'a> Simulator<'a> {
                 let problem = sentence(&deadlock.message);
                 Problem::limit(format!("The simulator runs kernels one at a time, and this one cannot end alone: {problem} Grade it on a GPU.")).at(self.place(&deadlock.site))
             }
-            Outcome::Deadlock(deadlock) => {
+            Outcome::Deadlock(deadlock) => { seen.is_deadlocked = true;
                 Problem::team(format!("The kernel hangs: {}", sentence(&deadlock.message)))
                     .at(self.place(&deadlock.site))
             }

@@ -1,0 +1,81 @@
+//! The routes, and what holds for every response.
+
+mod api;
+mod listener;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::map_response_with_state;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+
+pub use self::listener::{Certificate, Listener};
+use super::{Refusal, Server};
+use crate::model::wire;
+
+/// A page may load only our own style sheet and script, and nobody may frame it.
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
+    img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+/// The cause of a fault of ours, on its way from a handler to the log.
+#[derive(Clone)]
+struct Cause(String);
+
+fn router(server: &Arc<Server>) -> Router {
+    Router::new()
+        // Nothing listens for requests until the server can grade.
+        .route("/healthz", get(async || "ok\n"))
+        .nest("/api/v1", api::routes())
+        .layer(map_response_with_state(Arc::clone(server), finish))
+        .with_state(Arc::clone(server))
+}
+
+async fn finish(State(server): State<Arc<Server>>, mut response: Response) -> Response {
+    if let Some(Cause(cause)) = response.extensions().get() {
+        server.log(&format!("A request failed: {cause}"));
+    }
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+impl Refusal {
+    /// Gives `body` this refusal's status and headers.
+    fn with_body(self, body: impl IntoResponse) -> Response {
+        let mut response = (self.status, body).into_response();
+        if let Some(wait) = self.retry_after {
+            let seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, seconds.into());
+        }
+        if self.status == StatusCode::UNAUTHORIZED {
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if let Some(cause) = self.cause {
+            response.extensions_mut().insert(Cause(cause));
+        }
+        response
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let message = self.message.clone();
+        self.with_body(axum::Json(wire::Refused { message }))
+    }
+}

@@ -1,0 +1,215 @@
+//! The threads that take jobs from the store, and grade them.
+
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::reports::{Graded, Reports};
+use super::store::Claimed;
+use super::task::Task;
+use super::{ServeError, Server};
+use crate::grading::stored::{self, Authority, Outcome};
+use crate::model::rubric::Rubric;
+use crate::os::interrupt;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// How soon a waiting thread notices that the server is to stop.
+const TICK: Duration = Duration::from_millis(100);
+
+/// The pause after a fault, so that a passing one does not use up a job's attempts at once.
+const AFTER_FAULT: Duration = Duration::from_secs(2);
+
+const BETWEEN_PRUNINGS: Duration = Duration::from_secs(3600);
+
+/// Wakes whoever waits for the queue to change.
+#[derive(Default)]
+pub struct Signals {
+    /// How many changes there have been.
+    changes: Mutex<u64>,
+    threads: Condvar,
+    requests: watch::Sender<()>,
+}
+
+impl Signals {
+    /// A job has been queued, or is over.
+    pub fn changed(&self) {
+        *self.changes.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+        self.threads.notify_all();
+        self.requests.send_replace(());
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.requests.subscribe()
+    }
+
+    /// Waits for a change after the `seen`-th, or for the server to be stopped.
+    fn wait(&self, seen: u64) -> u64 {
+        let mut changes = self.changes.lock().unwrap_or_else(PoisonError::into_inner);
+        while *changes == seen && !interrupt::requested() {
+            (changes, _) = self
+                .threads
+                .wait_timeout(changes, TICK)
+                .unwrap_or_else(PoisonError::into_inner);
+        }
+        *changes
+    }
+}
+
+/// Starts the threads, which end when the process is asked to stop.
+pub fn start<'s>(server: &'s Server, scope: &'s Scope<'s, '_>) -> Result<(), ServeError> {
+    for _ in 0..server.runner.at_once {
+        thread::Builder::new().spawn_scoped(scope, || work(server))?;
+    }
+    thread::Builder::new().spawn_scoped(scope, || {
+        while insist(server, || {
+            server.store.prune(server.settings.limits.keep_days)
+        })
+        .is_some()
+        {
+            pause(BETWEEN_PRUNINGS);
+        }
+    })?;
+    Ok(())
+}
+
+fn pause(time: Duration) {
+    let started = Instant::now();
+    while started.elapsed() < time && !interrupt::requested() {
+        thread::sleep(TICK);
+    }
+}
+
+/// Tries a change to the store until it works, as it will once a full disk has room again. Gives
+/// nothing if the server is to stop; a job that is left running is queued again at the next start.
+fn insist<T>(server: &Server, change: impl Fn() -> Result<T, ServeError>) -> Option<T> {
+    while !interrupt::requested() {
+        match change() {
+            Ok(done) => return Some(done),
+            Err(error) => server.log(&error.to_string()),
+        }
+        pause(AFTER_FAULT);
+    }
+    None
+}
+
+fn work(server: &Server) {
+    let mut seen = 0;
+    while let Some(claimed) = insist(server, || server.store.claim()) {
+        let Some(claimed) = claimed else {
+            seen = server.signals.wait(seen);
+            continue;
+        };
+        let (job, started) = (&claimed.job, Instant::now());
+        let graded =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| grade(server, &claimed)));
+        let said = match graded
+            .unwrap_or_else(|_| Err(ServeError::NoResult("the server panicked".into())))
+        {
+            Ok(reports) => insist(server, || server.store.finish(job, &reports)).map(|()| {
+                format!(
+                    "{} of {} points",
+                    reports.whole.score, reports.whole.max_score
+                )
+            }),
+            Err(error) => {
+                pause(AFTER_FAULT);
+                let fault = error.to_string();
+                insist(server, || server.store.crashed(job, &fault)).map(|()| fault)
+            }
+        };
+        server.signals.changed();
+        if let Some(said) = said {
+            server.log(&format!(
+                "Job {} of {}, after {:.1} s: {said}",
+                job.id,
+                job.team,
+                started.elapsed().as_secs_f64()
+            ));
+        }
+    }
+}
+
+/// Runs the parts that have no stored result, and scores all of them.
+fn grade(server: &Server, Claimed { job, parts, seed }: &Claimed) -> Result<Reports, ServeError> {
+    let gone = || {
+        ServeError::CannotGrade(format!(
+            "the server no longer has the assignment {}.",
+            job.assignment
+        ))
+    };
+    let assignment = server
+        .assignments
+        .with_id(&job.assignment)
+        .ok_or_else(gone)?;
+    let (rubric, submission) = (&assignment.rubric, server.store.submission(job)?);
+    let source_hash = submission.hash();
+    let looked_up: Vec<_> = (rubric.select(parts)?.into_iter())
+        .map(|part| {
+            let key = stored::key(rubric, part, &submission);
+            (part, reusable(server, rubric, &job.team, &key), key)
+        })
+        .collect();
+    let missing = looked_up.iter().filter(|(_, stored, _)| stored.is_none());
+    let parts: Vec<_> = missing.map(|(part, ..)| part.id.clone()).collect();
+    let (mut place, mut fresh) = (None, Vec::new().into_iter());
+    if !parts.is_empty() {
+        let task = Task {
+            version: VERSION.into(),
+            rubric: assignment.snapshot.clone(),
+            submission,
+            parts,
+            gpu: 0,
+        };
+        let finished = server.runner.run(&server.settings, &job.id, *seed, task)?;
+        (place, fresh) = (Some(finished.place), finished.outcomes.into_iter());
+    }
+    let graded = looked_up.into_iter().map(|(part, stored, key)| {
+        Some(Graded {
+            part,
+            key,
+            is_reused: stored.is_some(),
+            outcome: stored.or_else(|| fresh.next())?,
+        })
+    });
+    let graded: Vec<_> = graded
+        .collect::<Option<_>>()
+        .ok_or_else(|| ServeError::NoResult("a part is missing".into()))?;
+
+    let reports = Reports::new(rubric, &graded, source_hash, &server.runner.notes);
+    let sound = graded
+        .iter()
+        .filter(|graded| graded.outcome.is_sound(rubric, graded.part));
+    server.store.keep_results(
+        &job.team,
+        sound.map(|graded| (graded.key.as_str(), &graded.outcome)),
+    )?;
+    if let Some(place) = place {
+        let run = reports
+            .whole
+            .parts
+            .iter()
+            .zip(&graded)
+            .filter(|(_, graded)| !graded.is_reused);
+        server
+            .health
+            .note(place, &run.map(|(part, _)| part).collect::<Vec<_>>());
+    }
+    Ok(reports)
+}
+
+/// A stored result, unless a task could do better now.
+fn reusable(server: &Server, rubric: &Rubric, team: &str, key: &str) -> Option<Outcome> {
+    let stored = server.store.result(team, key).unwrap_or_else(|error| {
+        server.log(&format!(
+            "The result {key} of {team} is graded again, because {error}."
+        ));
+        None
+    });
+    stored.filter(|stored| {
+        stored.run.version == VERSION
+            && Authority::of(&stored.run, rubric) >= server.runner.authority
+    })
+}

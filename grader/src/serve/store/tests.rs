@@ -1,0 +1,205 @@
+//! The queue's rules, on a real database with no grading.
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::model::report::{Provenance, Report};
+use crate::model::submission::Submission;
+use crate::model::wire::{Role, State};
+use crate::serve::reports::Reports;
+use crate::serve::{Limits, Refusal};
+
+const LIMITS: Limits = Limits {
+    quota: 1000,
+    rate: 1,
+    max_queue: 1000,
+    max_upload: 1,
+    upload_seconds: 1,
+    keep_days: 1,
+};
+
+fn store() -> (TempDir, Store) {
+    let folder = TempDir::new().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    store
+        .connection()
+        .execute_batch("PRAGMA synchronous = OFF")
+        .unwrap();
+    (folder, store)
+}
+
+impl Store {
+    fn try_send(&self, team: &str, assignment: &str, limits: Limits) -> Result<Job, Refusal> {
+        let job = NewJob {
+            team,
+            sender: team,
+            assignment,
+            parts: &[],
+            seed: u64::MAX,
+            submission: &Submission::default(),
+        };
+        self.enqueue(&job, &limits)
+    }
+
+    fn send(&self, team: &str) -> Job {
+        self.try_send(team, "lab", LIMITS).unwrap()
+    }
+
+    fn start(&self) -> Job {
+        self.claim().unwrap().unwrap().job
+    }
+
+    fn complete(&self, job: &Job) {
+        let whole = Report::new(
+            "Lab".into(),
+            Provenance::default(),
+            false,
+            Vec::new(),
+            Vec::new(),
+        );
+        self.finish(
+            job,
+            &Reports {
+                whole,
+                for_team: None,
+            },
+        )
+        .unwrap();
+    }
+
+    fn now_is(&self, job: &Job) -> Option<Job> {
+        let staff = Holder {
+            name: "ta".into(),
+            team: "ta".into(),
+            role: Role::Staff,
+        };
+        self.job(&job.id, &staff).unwrap()
+    }
+}
+
+#[test]
+fn a_team_that_always_has_a_job_waiting_goes_behind_every_other() {
+    let (_folder, store) = store();
+    store.send("flood");
+    let running = store.start();
+    let flood =
+        ["lab", "other"].map(|assignment| store.try_send("flood", assignment, LIMITS).unwrap());
+    assert!(
+        store.claim().unwrap().is_none(),
+        "one job of a team runs at a time"
+    );
+    assert_eq!(["a", "b"].map(|team| store.send(team).position), [1, 2]);
+    assert_eq!(store.now_is(&flood[0]).unwrap().position, 3);
+    store.complete(&running);
+    let mut order = Vec::new();
+    while let Some(Claimed { job, seed, .. }) = store.claim().unwrap() {
+        assert_eq!(seed, u64::MAX);
+        if order.len() == 2 {
+            store.send("a");
+        }
+        store.complete(&job);
+        order.push(job.team);
+    }
+    assert_eq!(order, ["a", "b", "flood", "a", "flood"]);
+}
+
+#[test]
+fn a_newer_job_takes_the_place_of_the_waiting_one_but_not_of_one_that_has_started() {
+    let (_folder, store) = store();
+    let old = store.send("a");
+    std::thread::sleep(Duration::from_millis(2));
+    store.send("b");
+    let new = store.send("A");
+    let old = store.now_is(&old).unwrap();
+    assert_eq!(
+        (old.state, old.replaced_by, new.position),
+        (State::Failed, Some(new.id.clone()), 1)
+    );
+    assert_eq!(store.start().id, new.id);
+    assert_eq!(store.requeue_running().unwrap(), 1);
+    store.send("a");
+    assert_eq!(store.now_is(&new).unwrap().state, State::Queued);
+}
+
+#[test]
+fn the_quota_counts_neither_replaced_jobs_nor_our_own_faults() {
+    let (_folder, store) = store();
+    let send = || store.try_send("a", "lab", Limits { quota: 1, ..LIMITS });
+    send().unwrap();
+    let job = send().unwrap();
+    for state in [State::Queued, State::Queued, State::Failed] {
+        store.crashed(&store.start(), "The disk is full.").unwrap();
+        assert_eq!(store.now_is(&job).unwrap().state, state);
+    }
+    send().unwrap();
+    store.complete(&store.start());
+    let refusal = send().unwrap_err();
+    assert!(
+        refusal.message.contains("24 h 0 min")
+            && refusal.retry_after > Some(Duration::from_secs(86_000)),
+        "{refusal:?}"
+    );
+}
+
+#[test]
+fn a_full_queue_still_takes_a_job_that_replaces_another() {
+    let (_folder, store) = store();
+    let send = |team| {
+        store
+            .try_send(
+                team,
+                "lab",
+                Limits {
+                    max_queue: 1,
+                    ..LIMITS
+                },
+            )
+            .is_ok()
+    };
+    assert_eq!(["a", "b", "a"].map(send), [true, false, true]);
+}
+
+#[test]
+fn pruning_keeps_a_teams_newest_reports_and_every_job_that_is_not_over() {
+    let (_folder, store) = store();
+    let grade = |team| {
+        store.send(team);
+        let job = store.start();
+        store.complete(&job);
+        job
+    };
+    let (replaced, only) = (store.send("b"), grade("b"));
+    let many: Vec<_> = (0..201).map(|_| grade("a")).collect();
+    let waiting = store.send("c");
+    let kept_after = |days: i64| {
+        let age = "UPDATE jobs SET created = created - ?1, finished = finished - ?1";
+        store.connection().execute(age, [days * DAY]).unwrap();
+        store.prune(30).unwrap();
+        [&replaced, &many[0], &many[1], &only, &waiting].map(|job| store.now_is(job).is_some())
+    };
+    assert_eq!(kept_after(0), [true; 5]);
+    assert_eq!(kept_after(2), [false, false, true, true, true]);
+    assert_eq!(kept_after(30), [false, false, false, false, true]);
+    let reports: u32 = store
+        .connection()
+        .query_row("SELECT count(*) FROM reports", [], |row| row.get(0))
+        .unwrap();
+    assert_eq!(reports, 0);
+}
+
+#[test]
+fn a_migration_is_all_or_nothing_and_a_later_format_is_refused() {
+    let (folder, store) = store();
+    let job = store.send("a");
+    let with = |next| store.migrate(&[&MIGRATIONS[..], &[next]].concat());
+    assert!(with("DELETE FROM jobs; no such statement").is_err());
+    assert!(Store::open(folder.path()).unwrap().now_is(&job).is_some());
+    for _ in 0..2 {
+        with("ALTER TABLE jobs ADD COLUMN later TEXT").unwrap();
+    }
+    assert!(store.now_is(&job).is_some());
+    assert!(matches!(
+        Store::open(folder.path()),
+        Err(ServeError::LaterFormat(_, 2))
+    ));
+}
