@@ -23,6 +23,7 @@ mod cli;
 
 mod class;
 mod remote;
+mod serve;
 
 mod grading;
 

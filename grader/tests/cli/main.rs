@@ -20,6 +20,7 @@ mod remote;
 mod rubric_check;
 mod rubrics;
 mod rules;
+mod serve;
 mod shortcuts;
 mod situations;
 mod starting;
