@@ -4,7 +4,7 @@ use crate::class::{BatchError, Ending};
 use crate::grading::SetupError;
 use crate::grading::doctor::Health;
 use crate::model::report::{Report, Status};
-use crate::model::rubric::RubricError;
+use crate::model::rubric::{NoPart, RubricError};
 use crate::os::files::FileError;
 use crate::os::interrupt;
 use crate::os::toolchain::ToolchainError;
@@ -101,6 +101,12 @@ impl From<ServeError> for Failure {
 
 impl From<RubricError> for Failure {
     fn from(error: RubricError) -> Self {
+        Self::wrong_call(error)
+    }
+}
+
+impl From<NoPart> for Failure {
+    fn from(error: NoPart) -> Self {
         Self::wrong_call(error)
     }
 }

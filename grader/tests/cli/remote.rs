@@ -28,7 +28,7 @@ impl Student {
         Self(folder(&[(&format!("lab/{LOAD}"), source)]))
     }
 
-    /// Its part 0 compiles quickly, and launches a kernel after `body`.
+    /// Its part 0 compiles quickly, launches a kernel after `body`, and fails `uses-tma`.
     fn quick(body: &str) -> Self {
         Self::with(&quick(body))
     }
@@ -265,7 +265,7 @@ fn login_keeps_a_token_for_its_own_server_alone() {
     expect(&finished, 0, "as ann, of the team herons");
     let mode = student.path(file).metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
-    expect(&check("--remote"), 0, "Score");
+    expect(&check("--remote"), 1, "FAIL uses-tma");
     expect(&check("--remote="), 2, "no grading server is set");
 
     let (other, requests) = canned(&[]);
@@ -318,7 +318,7 @@ fn https_needs_a_certificate_that_is_trusted() {
     let (student, token) = (Student::quick(""), server.token("ann", &[]));
     let mut check = student.remote(&server.url, &token, "check lab --part load");
     expect(&run(check.env("SSL_CERT_FILE", other)), 3, "SSL_CERT_FILE");
-    expect(&run(check.env("SSL_CERT_FILE", cert)), 0, "Score");
+    expect(&run(check.env("SSL_CERT_FILE", cert)), 1, "FAIL uses-tma");
 }
 
 #[test]
@@ -348,7 +348,7 @@ fn a_wrong_call_is_status_2_with_the_reason() {
 
     fs::write(student.path("outside.h"), "").unwrap();
     symlink("../outside.h", student.path("lab/link.h")).unwrap();
-    expect(&check("check lab --part load"), 0, "link.h is not sent");
+    expect(&check("check lab --part load"), 1, "link.h is not sent");
     expect(&check("check lab --part load"), 3, "takes no more jobs");
 }
 
@@ -389,7 +389,7 @@ fn a_restart_in_mid_job_is_ridden_out() {
     // Longer than a server that has never answered is waited for.
     thread::sleep(Duration::from_secs(4));
     server.restart();
-    expect(&check.finish(), 0, "Score");
+    expect(&check.finish(), 1, "FAIL uses-tma");
 }
 
 #[test]
@@ -448,7 +448,7 @@ fn a_fallback_grades_here_and_says_why() {
         let finished = run(student
             .remote(url, token, line)
             .env("WARPGRADE_PATIENCE", "0"));
-        expect(&finished, 0, "machine did the grading");
+        expect(&finished, 1, "machine did the grading");
         let report = student.json("out/report.json");
         assert!(report["notes"][0].as_str().unwrap().contains(says));
     }

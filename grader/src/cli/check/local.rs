@@ -6,9 +6,8 @@ use crate::cli::{Failure, console};
 use crate::grading::{self, Grader};
 use crate::model::report::{Report, Status};
 use crate::model::rubric::{Part, Rubric};
-use crate::model::submission::{Match, Submission};
+use crate::model::submission::Submission;
 use crate::remote::Logins;
-use crate::strings;
 
 use super::{Graded, Ungraded, Venue};
 
@@ -24,7 +23,7 @@ pub fn grade(
     fallback_note: Option<String>,
 ) -> Result<Graded, Ungraded> {
     let rubric = grading::rubric::load(grading.rubric.as_deref())?;
-    let parts = parts_to_grade(&rubric, &grading.parts, submission)?;
+    let parts = rubric.parts_to_grade(&grading.parts, submission)?;
     let options = grading.options()?;
     let spinner = console::spinner();
     let grader = Grader::new(&rubric, &options, &|doing| {
@@ -118,26 +117,4 @@ fn how_to_ask_the_server() -> String {
         ),
         None => "\nThis machine cannot decide speed. If your course has a grading server, run `warpgrade login URL` once, then add --remote.".into(),
     }
-}
-
-/// The parts that were asked for; for one file and no `--part`, the parts that it is the file of.
-fn parts_to_grade<'r>(
-    rubric: &'r Rubric,
-    ids: &[String],
-    submission: &Submission,
-) -> Result<Vec<&'r Part>, Failure> {
-    let mut parts = rubric.select(ids)?;
-    if let Some(file) = submission.single_file().filter(|_| ids.is_empty()) {
-        parts.retain(
-            |part| matches!(submission.find(&part.file), Match::Found { path, .. } if path == file),
-        );
-        if parts.is_empty() {
-            let suggestion =
-                strings::suggestion(file, rubric.parts.iter().map(|part| part.file.as_str()));
-            return Err(Failure::wrong_call(format!(
-                "{file} is not the file of any part. {suggestion}"
-            )));
-        }
-    }
-    Ok(parts)
 }
