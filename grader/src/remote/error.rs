@@ -51,12 +51,8 @@ pub enum RemoteError {
         "cannot connect securely to {address} ({cause}). Check that the URL is your course's. If the course has its own certificate, set SSL_CERT_FILE to that file."
     )]
     Insecure { address: Address, cause: String },
-    #[error("{address} takes no more jobs for now: {message} Try again {when}.")]
-    Busy {
-        address: Address,
-        message: String,
-        when: String,
-    },
+    #[error("{address} takes no more jobs for now: {message}")]
+    Busy { address: Address, message: String },
     #[error(
         "your team sent a newer job while this one was waiting, so {0} grades that one instead. Run this again when that has finished."
     )]

@@ -193,12 +193,8 @@ impl Connection {
         }
         Err(RemoteError::Busy {
             address: self.address.clone(),
-            message: message(answer).unwrap_or_else(|| format!("{}.", answer.status())),
-            when: match asked {
-                Some(seconds @ ..120) => format!("in {seconds} s"),
-                Some(seconds) => format!("in {} minutes", seconds.div_ceil(60)),
-                None => "later".into(),
-            },
+            message: message(answer)
+                .unwrap_or_else(|| format!("try again in {} s.", turn.as_secs())),
         })
     }
 

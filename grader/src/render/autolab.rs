@@ -69,7 +69,8 @@ mod tests {
             let text = render(&report, &visibilities);
             prop_assert!(!text.contains(SECRET));
             let lines: Vec<_> = text.lines().rev().collect();
-            prop_assert!(!lines[1].trim().is_empty() && !lines[1].contains('{'));
+            let is_ours = !lines[1].trim().is_empty() && !lines[1].contains('{');
+            prop_assert!(is_ours);
             prop_assert_eq!(lines[0].matches(':').count(), lines[0].matches("\":").count());
             let last: Value = serde_json::from_str(lines[0]).unwrap();
             prop_assert_eq!(&last["scores"][ALWAYS_SCORED], 0);

@@ -131,15 +131,16 @@ pub(super) mod tests {
 
     /// One part with far more text than any platform takes.
     pub fn flood() -> (Report, Visibilities) {
-        let mut runner = proptest::test_runner::TestRunner::deterministic();
-        let (check, _) = check().new_tree(&mut runner).unwrap().current();
         let check = Check {
+            id: "correct".into(),
             status: Status::Fail,
             points: Points::ZERO,
             max_points: Points::try_from(1.0).unwrap(),
             undecided: false,
             message: "😀\"".repeat(5000),
-            ..check
+            blocked: false,
+            hint: None,
+            place: None,
         };
         let ids = (String::new(), check.id.clone());
         let part = Part {
