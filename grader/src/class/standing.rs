@@ -224,7 +224,7 @@ impl<'a> Standing<'a> {
             Arrival::Late => listed()?
                 .ok_or_else(|| hold("Canvas says that the hand-in was late, but not by how much.")),
             Arrival::Unknown => {
-                listed()?.ok_or_else(|| hold("The download does not say when this was handed in."))
+                listed()?.ok_or_else(|| hold("The download does not say when this was handed in, and the roster has no `Submitted` column that does."))
             }
         }
     }

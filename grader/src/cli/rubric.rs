@@ -199,8 +199,22 @@ fn summary(rubric: &Rubric) -> String {
             joined(checks, ", ")
         )
     });
+    let questions = match rubric.questions.len() {
+        0 => String::new(),
+        count => {
+            let points: Points = rubric
+                .questions
+                .iter()
+                .map(|question| question.points)
+                .sum();
+            format!(
+                ", and {points} more for {}",
+                counted(count as u64, "question")
+            )
+        }
+    };
     format!(
-        "{}: valid, {}, {total} points\n{}",
+        "{}: valid, {}, {total} points{questions}\n{}",
         rubric.name,
         counted(rubric.parts.len() as u64, "part"),
         rows.collect::<String>()

@@ -136,7 +136,7 @@ fn find_file(
             "{path} was not read: {reason}. Hand in the source file itself."
         ))),
         Match::Missing(Some(similar)) => Err(Problem::team(format!(
-            "{name} is missing. If {similar} is meant, rename it."
+            "{name} is missing. Rename the file that is meant; the closest name is {similar}."
         ))),
         Match::Missing(None) => Err(Problem::team(format!(
             "{name} is missing. Put it in the folder that is graded, under that name."

@@ -127,7 +127,7 @@ fn card(
         return diagnose(
             "card",
             Err(format!(
-                "no {} GPU. The simulator decides everything except speed, which needs an {wanted}.",
+                "no {} GPU. Kernels run on the simulator, which can miss a race and cannot measure speed. Use an {wanted} for final grades.",
                 rubric.gpu.architecture
             )),
             Health::Limited,

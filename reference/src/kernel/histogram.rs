@@ -31,7 +31,7 @@ pub(super) fn unmet_need(values: &Buffer, bins: &Buffer) -> Option<&'static str>
         ),
         (
             matches!(bins.fill, Fill::Zero | Fill::Poison),
-            "an output that is \"zero\" or \"poison\"",
+            "an output whose `fill` is \"zero\" or \"poison\"",
         ),
     ])
 }

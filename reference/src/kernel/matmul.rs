@@ -26,7 +26,7 @@ pub(super) fn unmet_need(a: &Buffer, b: &Buffer, c: &Buffer) -> Option<&'static 
         ),
         (
             c.element.is_float() && matches!(c.fill, Fill::Zero | Fill::Poison),
-            "an output of type f32, bf16 or f16 that is \"zero\" or \"poison\"",
+            "an output of type f32, bf16 or f16 whose `fill` is \"zero\" or \"poison\"",
         ),
     ])
 }

@@ -119,7 +119,7 @@ impl Gradebook {
         }
         if table::number(maximum).is_some_and(|maximum| maximum != scheme.max_total().value()) {
             let ours = scheme.max_total();
-            warnings.push(format!("The gradebook's maximum is {maximum}, and the rubric's is {ours}. Make them agree before you upload: Moodle drops a grade above its maximum without a word."));
+            warnings.push(format!("The gradebook's maximum is {maximum}, and the rubric's is {ours}. Set the assignment to {ours} points before you upload."));
         }
         let separator = if self.table.separator == b';' {
             b';'

@@ -76,6 +76,10 @@ pub fn class(
     } else if upload.exists() {
         // It would pass for this run's.
         fs::remove_file(&upload).map_err(FileError::on("remove", &upload))?;
+        next.push(format!(
+            "Removed the earlier {}, because this run has no --gradebook.",
+            folder::UPLOAD
+        ));
     }
     if standings
         .iter()

@@ -72,7 +72,7 @@ pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> (Vec<Vec<String>>, O
             );
         }
         if !absent.is_empty() {
-            concerns[index].push(format!("Not among the files: {}.", joined(absent, ", ")));
+            concerns[index].push(format!("Not among the files: {}. If it is there under another name, choose it with a [[file]] in decisions.toml.", joined(absent, ", ")));
         }
     }
     let is_common = |teams: &Vec<usize>| teams.len() > (standings.len() / 2).max(4);

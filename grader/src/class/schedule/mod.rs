@@ -324,7 +324,7 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         watcher.say(&format!(
-            "{} to grade.",
+            "{} to grade. Identical files are graded once.",
             counted(self.awaited.len() as u64, "part")
         ));
         watcher.start(self.awaited.len());

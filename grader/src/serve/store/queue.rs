@@ -159,7 +159,7 @@ fn refusal(
         let wait = Duration::from_millis((created - day_ago).unsigned_abs());
         let minutes = wait.as_secs().div_ceil(60);
         let message = format!(
-            "Your team has used its quota of {} in 24 hours. It can send another in {} h {} min. Until then, `warpgrade check --backend sim` decides everything except speed.",
+            "Your team has used its quota of {} in 24 hours. It can send another in {} h {} min. Until then, `warpgrade check --backend sim` checks your work on the simulator.",
             counted(limits.quota.into(), "job"),
             minutes / 60,
             minutes % 60
