@@ -1,6 +1,6 @@
 //! The JSON that the grading server and its client exchange, under `/api/v1`.
 //!
-//! A later version may add fields and states, so a reader ignores what it does not know.
+//! A later version may add fields, so a reader ignores those that it does not know.
 
 use serde::{Deserialize, Serialize};
 

@@ -57,6 +57,7 @@ pub fn warpgrade<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Com
         .args(arguments)
         .env_remove("GITHUB_ACTIONS")
         .env_remove("GITHUB_STEP_SUMMARY")
+        .env_remove("WARPGRADE_REMOTE")
         .env_remove("CLICOLOR_FORCE");
     command
 }

@@ -16,7 +16,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -52,11 +52,7 @@ impl Certificate {
             .and_then(Iterator::collect)
             .map_err(unusable(&self.chain))?;
         let key = PrivateKeyDer::from_pem_file(&self.key).map_err(unusable(&self.key))?;
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but the client needs it already"
-        )]
-        let config = ServerConfig::builder_with_provider(ring::default_provider().into())
+        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
         Ok(Arc::new(config.map_err(unusable(&self.chain))?).into())
