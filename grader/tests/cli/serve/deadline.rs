@@ -210,7 +210,8 @@ fn watch_memory(server: &Server, is_over: &AtomicBool) -> Vec<f64> {
 #[ignore = "needs an H100, and takes six minutes"]
 fn deadline_night() {
     let teams: u64 = std::env::var("WARPGRADE_TEAMS").map_or(100, |teams| teams.parse().unwrap());
-    let (server, styles) = (Server::start(&[]), styles());
+    // At the default rate the flood would be turned away for most of each minute, which is easier.
+    let (server, styles) = (Server::start(&["--rate", "10000"]), styles());
     let mut idle = HashMap::new();
     for style in 0..4 {
         let work = Work {
@@ -263,6 +264,12 @@ fn deadline_night() {
         "The flood's answers: {answers:?}; {} of its jobs were graded",
         server.log().matches(" of flood, ").count()
     );
+    for job in sent.iter().filter(|job| job.seconds > most) {
+        println!(
+            "  {:.1} s: styles {:?}, hanging part {:?}, {}",
+            job.seconds, job.style, job.hangs, job.report["notes"]
+        );
+    }
     let mut strays: Vec<f64> = Vec::new();
     let mut wrong = Vec::new();
     for (job, part) in sent.iter().flat_map(|job| TIMED.map(|part| (job, part))) {
