@@ -45,7 +45,8 @@ pub fn cleaned(page: &str) -> String {
         .collect()
 }
 
-fn status(check: &Check) -> &'static str {
+/// The word for a check's status. A template that includes `report.html` needs this in its module.
+pub fn status(check: &Check) -> &'static str {
     match check.status {
         Status::Pass => "pass",
         Status::Fail => "fail",

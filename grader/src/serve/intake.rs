@@ -84,7 +84,7 @@ impl Upload {
         self.folder.path()
     }
 
-    fn check_size(&self, bytes: u64) -> Result<(), Refusal> {
+    pub fn check_size(&self, bytes: u64) -> Result<(), Refusal> {
         match self.server.settings.limits.max_upload {
             most if bytes > most << 20 => Err(Refusal::too_large(format!(
                 "The upload is larger than {most} MiB. Send only this assignment's source files."

@@ -2,6 +2,7 @@
 
 mod api;
 mod listener;
+mod pages;
 
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ fn router(server: &Arc<Server>) -> Router {
         // Nothing listens for requests until the server can grade.
         .route("/healthz", get(async || "ok\n"))
         .nest("/api/v1", api::routes())
+        .merge(pages::routes(server))
         .layer(map_response_with_state(Arc::clone(server), finish))
         .with_state(Arc::clone(server))
 }

@@ -17,6 +17,7 @@ CREATE TABLE sessions (
     token INTEGER NOT NULL REFERENCES tokens,
     expires INTEGER NOT NULL
 );
+CREATE INDEX sessions_by_token ON sessions (token);
 
 CREATE TABLE teams (
     name TEXT PRIMARY KEY COLLATE NOCASE,
@@ -53,6 +54,7 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_team ON jobs (team, assignment, number);
 CREATE INDEX jobs_by_state ON jobs (state, team);
+CREATE INDEX jobs_with_faults ON jobs (number) WHERE fault IS NOT NULL;
 
 -- A job's files, as JSON, until it is over.
 CREATE TABLE sources (
@@ -70,12 +72,16 @@ CREATE TABLE reports (
 -- The speeds that the team may see. One `is_judged` if it was held against its threshold.
 CREATE TABLE speeds (
     job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    -- These two repeat the job's, so that a team's best speed is one step into an index.
+    team TEXT NOT NULL COLLATE NOCASE,
+    assignment TEXT NOT NULL,
     part TEXT NOT NULL,
     check_id TEXT NOT NULL,
     median REAL NOT NULL,
     is_judged INTEGER NOT NULL,
     PRIMARY KEY (job, part, check_id)
 );
+CREATE INDEX judged_speeds ON speeds (assignment, part, check_id, team, median) WHERE is_judged;
 
 -- Every failed check, hidden or not.
 CREATE TABLE failures (
@@ -85,6 +91,19 @@ CREATE TABLE failures (
     message TEXT NOT NULL,
     PRIMARY KEY (job, part, check_id)
 );
+
+-- The job that last graded each part for each team.
+CREATE TABLE latest_jobs (
+    assignment TEXT NOT NULL,
+    part TEXT NOT NULL,
+    team TEXT NOT NULL COLLATE NOCASE,
+    job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    PRIMARY KEY (assignment, part, team)
+);
+CREATE INDEX latest_jobs_by_job ON latest_jobs (job);
+CREATE TRIGGER note_latest_job AFTER UPDATE OF state ON jobs WHEN new.state = 'done' BEGIN
+    INSERT OR REPLACE INTO latest_jobs SELECT new.assignment, value, new.team, new.number FROM json_each(new.parts);
+END;
 
 -- Each part's evidence, for as long as the team sends that part unchanged.
 CREATE TABLE results (

@@ -16,6 +16,10 @@ pub struct Job {
     pub(super) number: i64,
     pub id: String,
     pub team: String,
+    /// The name on the token that sent it.
+    pub sender: String,
+    /// When it was sent, in milliseconds since 1970.
+    pub created: i64,
     /// The assignment's id.
     pub assignment: String,
     pub state: State,
@@ -23,6 +27,8 @@ pub struct Job {
     pub position: u32,
     /// The newer job that took its place.
     pub replaced_by: Option<String>,
+    /// What went wrong on our side. It may name a hidden check, so it is for staff alone.
+    pub fault: Option<String>,
 }
 
 impl Job {
@@ -31,10 +37,13 @@ impl Job {
             number: row.get("number")?,
             id: row.get("id")?,
             team: row.get("team")?,
+            sender: row.get("sender")?,
+            created: row.get("created")?,
             assignment: row.get("assignment")?,
             state: variant(row, "state")?,
             position: row.get("position")?,
             replaced_by: row.get("replaced_by")?,
+            fault: row.get("fault")?,
         })
     }
 }

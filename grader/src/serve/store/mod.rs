@@ -1,9 +1,13 @@
 //! The server's SQLite database. A change is on the disk before the call that makes it returns.
 
+mod history;
 mod jobs;
+mod leaderboard;
+mod overview;
 mod pruning;
 mod queue;
 mod results;
+mod sessions;
 mod tokens;
 
 use std::fs::{DirBuilder, File, TryLockError};
@@ -16,8 +20,12 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, Row, Transaction, TransactionBehavior};
 use serde::de::DeserializeOwned;
 
+pub use self::history::Attempt;
 pub use self::jobs::Job;
+pub use self::leaderboard::{Alias, AliasError, MAX_ALIAS_CHARACTERS};
+pub use self::overview::{Failure, Queue};
 pub use self::queue::{Claimed, NewJob};
+pub use self::sessions::SESSION_DAYS;
 pub use self::tokens::Holder;
 use super::ServeError;
 use crate::os::files::FileError;

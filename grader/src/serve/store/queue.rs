@@ -130,7 +130,7 @@ impl Store {
                     if let Some(speed) = part.facts.speed(&check.id).filter(|speed| speed.median.is_finite()) {
                         // A hidden gate that fails keeps a speed off the leaderboard too.
                         let is_judged = checks().any(|(of, own)| (&of.id, &own.id) == (&part.id, &check.id) && matches!(own.status, Status::Pass | Status::Fail));
-                        database.execute("INSERT INTO speeds VALUES (?, ?, ?, ?, ?)", (job.number, &part.id, &check.id, speed.median, is_judged))?;
+                        database.execute("INSERT INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?)", (job.number, &job.team, &job.assignment, &part.id, &check.id, speed.median, is_judged))?;
                     }
                 }
             }
