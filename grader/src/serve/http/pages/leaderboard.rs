@@ -30,6 +30,13 @@ struct Board<'a> {
     rows: Vec<(&'a Alias, f64)>,
 }
 
+impl Board<'_> {
+    /// Equal speeds share a place.
+    fn place(&self, speed: &f64) -> usize {
+        1 + self.rows.partition_point(|(_, other)| other > speed)
+    }
+}
+
 impl Page<'_> {
     fn is_own(&self, alias: &Alias) -> bool {
         self.own.is_some_and(|own| own.team == alias.team)

@@ -40,8 +40,9 @@ impl<'a> Plot<'a> {
     /// `speeds` are oldest first. With none there is no plot.
     pub fn new(speed: &'a SpeedCheck<'a>, speeds: &[f64]) -> Option<Self> {
         let (&latest, best) = (speeds.last()?, speeds.iter().copied().fold(0.0, f64::max));
-        let top = (1.1 * best.max(speed.full)).max(0.001);
-        let (step, width) = (step(top), RIGHT - LEFT - 2.0 * INSET);
+        let most = best.max(speed.full).max(0.001);
+        let (step, width) = (step(most), RIGHT - LEFT - 2.0 * INSET);
+        let top = tidy((most / step).ceil() * step);
         let x = |index: usize| match speeds.len() {
             1 => LEFT + INSET + width / 2.0,
             count => LEFT + INSET + width * index as f64 / (count - 1) as f64,
