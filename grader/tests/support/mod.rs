@@ -4,6 +4,7 @@
 
 pub mod assignment;
 pub mod card;
+pub mod chromium;
 mod doctor;
 pub mod platforms;
 pub mod report;

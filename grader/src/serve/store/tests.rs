@@ -203,3 +203,28 @@ fn a_migration_is_all_or_nothing_and_a_later_format_is_refused() {
         Err(ServeError::LaterFormat(_, 2))
     ));
 }
+
+#[test]
+fn a_speed_from_a_real_card_reaches_the_history_and_the_leaderboard() {
+    let (_folder, store) = store();
+    let whole: Report =
+        serde_json::from_str(include_str!("../../../tests/data/report-1-h100.json")).unwrap();
+    let memcpy = whole.parts.iter().find(|part| part.id == "memcpy").unwrap();
+    let median = memcpy.facts.speed("bandwidth").unwrap().median;
+    store.send("a");
+    store
+        .finish(
+            &store.start(),
+            &Reports {
+                whole,
+                for_team: None,
+            },
+        )
+        .unwrap();
+    let attempts = store.attempts("A", "lab", 1).unwrap();
+    assert_eq!(attempts[0].speed("memcpy", "bandwidth"), Some(median));
+    assert_eq!(
+        store.best_speed("A", "lab", "memcpy", "bandwidth").unwrap(),
+        Some(median)
+    );
+}

@@ -4,6 +4,7 @@ mod deadline;
 mod gpu;
 mod guards;
 mod jobs;
+mod pages;
 mod restarts;
 mod starting;
 mod tokens;
