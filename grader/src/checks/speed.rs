@@ -57,7 +57,7 @@ const MANY_SAMPLES: usize = 100;
 
 /// A control copy under this share of its usual speed means a busy or throttled card. A miss is
 /// then timed again, after each of [`PAUSES`] in turn.
-const IDLE_SHARE: f64 = 0.95;
+pub const IDLE_SHARE: f64 = 0.95;
 const PAUSES: [Duration; 3] = [
     Duration::from_millis(500),
     Duration::from_secs(2),

@@ -128,9 +128,8 @@ impl Store {
             for part in &shown.parts {
                 for check in &part.checks {
                     if let Some(speed) = part.facts.speed(&check.id).filter(|speed| speed.median.is_finite()) {
-                        // A hidden gate that fails keeps a speed off the leaderboard too.
-                        let is_judged = checks().any(|(of, own)| (&of.id, &own.id) == (&part.id, &check.id) && matches!(own.status, Status::Pass | Status::Fail));
-                        database.execute("INSERT INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?)", (job.number, &job.team, &job.assignment, &part.id, &check.id, speed.median, is_judged))?;
+                        let is_judged = matches!(check.status, Status::Pass | Status::Fail);
+database.execute("INSERT INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?)", (job.number, &job.team, &job.assignment, &part.id, &check.id, speed.median, is_judged))?;
                     }
                 }
             }

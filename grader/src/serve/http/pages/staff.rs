@@ -8,6 +8,7 @@ use axum::response::Response;
 
 use super::frame::{Frame, Wanted, render};
 use super::session::User;
+use crate::checks::speed::IDLE_SHARE;
 use crate::serve::Refusal;
 use crate::serve::assignments::Assignment;
 use crate::serve::health::Place;
@@ -15,9 +16,6 @@ use crate::serve::store::{Failure, Job, Queue};
 
 /// The rows of each table.
 const MOST_SHOWN: u32 = 20;
-
-/// Under this share of the control copy's usual speed, `checks/speed.rs` trusts no miss.
-const IDLE_SHARE: f64 = 0.95;
 
 #[derive(Template)]
 #[template(path = "serve/staff.html")]

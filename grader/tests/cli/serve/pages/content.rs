@@ -106,7 +106,7 @@ fn no_page_shows_a_student_a_hidden_check_or_a_hidden_speed() {
     for path in of_job.iter().map(String::as_str).chain(["/staff"]) {
         staff.get(path).assert(200, "secret");
     }
-    // A hidden gate can be why a speed was not judged.
+    // A failed gate can be why a speed was not judged.
     let history = owls.page("/history");
     database
         .execute("UPDATE speeds SET is_judged = 0", [])
