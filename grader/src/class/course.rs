@@ -8,6 +8,7 @@ use super::people::joining;
 use super::people::roster::Roster;
 use super::people::teams::Class;
 use super::publish::review;
+use super::shelf::Shelf;
 use super::staff::decisions::{self, Decisions, Ruling};
 use super::staff::marks::{self, Marks};
 use super::standing::{Scheme, Standing};
@@ -20,7 +21,9 @@ use crate::os::files;
 /// The class, and what staff have said about it.
 pub struct Course<'a> {
     pub scheme: Scheme<'a>,
+    /// Its hand-ins are outlines, whose text is on the shelf.
     pub class: Class,
+    pub shelf: Shelf,
     pub gradebook: Option<Gradebook>,
     /// What the download was recognised as.
     pub form: &'static str,
@@ -71,8 +74,9 @@ impl<'a> Course<'a> {
 
         let wanted: Vec<_> = rubric.parts.iter().map(|part| part.file.as_str()).collect();
         let decode = migration::decoder(&options.out, rubric)?;
+        let (skip, mut shelf) = ([options.out.as_path(), &staff], Shelf::default());
         let download =
-            download::read_with(&options.input, &wanted, &[&options.out, &staff], decode)?;
+            download::read_with(&options.input, &wanted, &skip, decode, Some(&mut shelf))?;
         let mut class = joining::form(download.hand_ins, roster, &decisions)?;
         decisions.choose_files(&mut class, rubric)?;
         let mut notices = std::mem::take(&mut class.roster.notes);
@@ -103,6 +107,7 @@ impl<'a> Course<'a> {
             marks: marks::read(&staff.join(marks::FILE_NAME), &class, &scheme.questions)?,
             scheme,
             class,
+            shelf,
             gradebook,
             form: download.form,
             notices,

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::lms::gradescope::{self, METADATA as GRADESCOPE_METADATA, Submitter};
 use super::lms::{canvas, moodle};
+use super::shelf::Shelf;
 use crate::model::submission::{Submission, could_be};
 use crate::os::files::FileError;
 use crate::strings;
@@ -97,15 +98,16 @@ pub enum Arrival {
 /// Reads the download at `path`. `wanted` are the rubric's file names; the folders in `skip` are
 /// the grader's own.
 pub fn read(path: &Path, wanted: &[&str], skip: &[&Path]) -> Result<Download, ClassError> {
-    read_with(path, wanted, skip, strings::decode)
+    read_with(path, wanted, skip, strings::decode, None)
 }
 
-/// The same, with this way of reading text.
+/// The same, with this way of reading text. With a shelf, each hand-in keeps only its outline.
 pub(super) fn read_with(
     path: &Path,
     wanted: &[&str],
     skip: &[&Path],
     decode: Decode,
+    shelf: Option<&mut Shelf>,
 ) -> Result<Download, ClassError> {
     let real = path.canonicalize().map_err(FileError::on("open", path))?;
     let refused = |refusal| ClassError::Refused(path.into(), refusal);
@@ -130,7 +132,7 @@ pub(super) fn read_with(
     if listing.len() > MAX_ENTRIES {
         return Err(refused(Refusal::TooManyEntries(MAX_ENTRIES)));
     }
-    let download = reader.split(&listing)?;
+    let download = reader.split(&listing, shelf)?;
     let has_files = |hand_in: &HandIn| {
         hand_in
             .submission
@@ -226,7 +228,11 @@ impl Reader<'_> {
         }
     }
 
-    fn split(&self, listing: &Listing) -> Result<Download, ClassError> {
+    fn split(
+        &self,
+        listing: &Listing,
+        mut shelf: Option<&mut Shelf>,
+    ) -> Result<Download, ClassError> {
         let unreadable = |reason| ClassError::Metadata(self.path.into(), reason);
         let mut metadata = BTreeMap::new();
         let (moodle, canvas) = (is_moodle(listing), self.is_canvas(listing));
@@ -317,10 +323,14 @@ impl Reader<'_> {
                 None,
             );
         }
-        let hand_ins = bundles
-            .into_iter()
-            .map(|(label, bundle)| bundle.read(label, self.decode))
-            .collect();
+        let mut hand_ins = Vec::new();
+        for (label, bundle) in bundles {
+            let mut hand_in = bundle.read(label, self.decode);
+            if let (Some(shelf), Ok(submission)) = (&mut shelf, &mut hand_in.submission) {
+                shelf.put(submission)?;
+            }
+            hand_ins.push(hand_in);
+        }
         Ok(Download {
             form,
             hand_ins,

@@ -1,6 +1,7 @@
 //! What can stop a batch.
 
 use std::fmt::Display;
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 
 use super::download::ClassError;
@@ -67,7 +68,9 @@ pub enum BatchError {
 impl BatchError {
     /// Whether the call or one of its files is at fault, and not the grader or the machine.
     pub fn is_usage(&self) -> bool {
-        !matches!(self, Self::File(_) | Self::Setup(_) | Self::Render { .. })
+        let is_out_of_room = matches!(self, Self::Download(ClassError::File(error))
+            if matches!(error.cause().kind(), StorageFull | QuotaExceeded | FileTooLarge));
+        !(is_out_of_room || matches!(self, Self::File(_) | Self::Setup(_) | Self::Render { .. }))
     }
 
     pub(super) fn slurm(error: SlurmError) -> Self {

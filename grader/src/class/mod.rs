@@ -11,6 +11,7 @@ mod lms;
 mod people;
 mod publish;
 mod schedule;
+mod shelf;
 mod staff;
 mod standing;
 mod store;

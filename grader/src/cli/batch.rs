@@ -100,9 +100,7 @@ impl Watcher for Progress {
                 .with_style(style)
                 .with_finish(ProgressFinish::AndClear)
         };
-        self.0
-            .get_or_init(bar)
-            .enable_steady_tick(Duration::from_millis(250));
+        console::keep_ticking(self.0.get_or_init(bar), Duration::from_millis(250));
     }
 
     fn advance(&self) {

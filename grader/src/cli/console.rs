@@ -43,8 +43,26 @@ pub fn spinner() -> ProgressBar {
     let spinner = ProgressBar::new_spinner()
         .with_style(style)
         .with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
+    keep_ticking(&spinner, Duration::from_millis(100));
     spinner
+}
+
+/// Redraws `bar` until it ends. indicatif's own ticker panics where no thread can be started.
+pub fn keep_ticking(bar: &ProgressBar, period: Duration) {
+    if bar.is_hidden() {
+        return;
+    }
+    let bar = bar.downgrade();
+    let tick = move || {
+        bar.upgrade()
+            .filter(|bar| !bar.is_finished())
+            .map(|bar| bar.tick())
+    };
+    let _ = std::thread::Builder::new().spawn(move || {
+        while tick().is_some() {
+            std::thread::sleep(period);
+        }
+    });
 }
 
 /// How a wait is going: a spinner on a terminal, and a line now and then in a log.

@@ -5,7 +5,7 @@ use crate::model::evidence::Problem;
 use crate::model::report::FindingKind;
 use crate::model::report::{Finding, Place};
 use crate::model::rubric::Part;
-use crate::os::toolchain;
+use crate::os::process::{KEPT_OUTPUT_BYTES, Output};
 use crate::strings;
 
 /// Later errors are mostly echoes of the first few.
@@ -41,6 +41,23 @@ const MACHINE_FAULTS: [&str; 8] = [
     "signal 9",
     "Too many open files",
 ];
+
+/// What a tool says when a limit has stopped it, which may be ours or an inherited one.
+const LIMITS: [&str; 10] = [
+    "CPU time limit",
+    "signal 24",
+    "out of memory",
+    "memory exhausted",
+    "Cannot allocate memory",
+    "Memory allocation failure",
+    "bad_alloc",
+    "size limit exceeded",
+    "File too large",
+    "signal 25",
+];
+
+/// What the linker says when static data lies too far from the code that uses it.
+const OUT_OF_REACH: [&str; 2] = ["relocation truncated to fit", "failed to convert GOTPCREL"];
 
 /// One error, and where the tool says that it is.
 #[derive(Debug, PartialEq, Eq)]
@@ -88,45 +105,66 @@ pub(super) fn read<'a>(log: &'a str, ptx: &str, workspace: &Workspace) -> Readin
     }
 }
 
-impl Reading<'_> {
-    /// Whose fault the build is and why, given that the compiler itself is in order.
-    pub(super) fn verdict(self, part: &Part, seconds: u64, findings: &mut Vec<Finding>) -> Problem {
-        let said = |phrases: &[&str]| {
-            self.log
-                .lines()
-                .find(|line| phrases.iter().any(|phrase| line.contains(phrase)))
-                .map(str::trim)
-        };
-        let first = self.errors.first();
-        // A team's own `#error` can say anything, so only a line with no place speaks for the machine.
-        if let Some(line) =
-            said(&MACHINE_FAULTS).filter(|_| first.is_none_or(|(_, place)| place.is_none()))
-        {
-            return Problem::grader(format!(
-                "The machine failed while compiling ({}). Grade again.",
-                strings::clipped(line, 200)
+/// As much of a log as a report keeps. Of a long one, that is from the first error on.
+pub(super) fn excerpt(log: &str) -> String {
+    let lines = log.split_inclusive('\n');
+    let before = lines.take_while(|line| parse(line.trim_end()).is_none());
+    let start: usize = before.map(str::len).sum();
+    let is_buried = start > KEPT_OUTPUT_BYTES / 2 && start < log.len();
+    let mut kept = Output::default();
+    if is_buried && log.len() > KEPT_OUTPUT_BYTES {
+        kept.push(b"[The warnings before the first error were not kept]\n");
+        kept.push(&log.as_bytes()[start..]);
+    } else {
+        kept.push(log.as_bytes());
+    }
+    kept.text()
+}
+
+impl<'a> Reading<'a> {
+    /// The first line with one of these. An indented line only quotes the source.
+    fn said(&self, phrases: &[&str]) -> Option<&'a str> {
+        let mut lines = self.log.lines().filter(|line| !line.starts_with(' '));
+        lines.find(|line| phrases.iter().any(|phrase| line.contains(phrase)))
+    }
+
+    pub(super) fn names_an_error(&self) -> bool {
+        !self.errors.is_empty()
+    }
+
+    pub(super) fn names_a_limit(&self) -> bool {
+        self.said(&LIMITS).is_some()
+    }
+
+    /// Whether the first error is at one of the team's lines.
+    pub(super) fn is_at_a_line(&self) -> bool {
+        (self.errors.first()).is_some_and(|(_, place)| place.is_some())
+    }
+
+    pub(super) fn hints_at_the_machine(&self) -> bool {
+        self.names_a_limit() || self.said(&MACHINE_FAULTS).is_some()
+    }
+
+    /// Whether it is a plain mistake in the team's source, or in how that meets the grader's call.
+    pub(super) fn is_ordinary(&self) -> bool {
+        let is_in_call = |(error, _): &(Error<'_>, _)| error.path.ends_with(driver::FILE);
+        (self.is_at_a_line() || self.errors.first().is_some_and(is_in_call))
+            && !self.hints_at_the_machine()
+    }
+
+    /// A team's own `#error` can say anything, so only a line with no place speaks for the machine.
+    pub(super) fn machine_fault(&self) -> Option<&'a str> {
+        self.said(&MACHINE_FAULTS).filter(|_| !self.is_at_a_line())
+    }
+
+    /// What the first error comes to, given that the machine is in order.
+    pub(super) fn verdict(self, part: &Part, findings: &mut Vec<Finding>) -> Option<Problem> {
+        if !self.is_at_a_line() && self.said(&OUT_OF_REACH).is_some() {
+            return Some(Problem::team(
+                "The file does not link: its static and global arrays take over 2 GiB. Make them smaller, or allocate them with `new`.",
             ));
         }
-        let Some((error, place)) = first else {
-            return match said(&[
-                "CPU time limit",
-                "signal 24",
-                "out of memory",
-                "memory exhausted",
-                "bad_alloc",
-                "size limit exceeded",
-                "signal 25",
-            ]) {
-                Some(_) => Problem::team(format!(
-                    "Compiling went past a limit ({seconds} s, {} GiB of memory, {} MiB a file). Look for runaway templates, macros or unrolling.",
-                    toolchain::MEMORY_BYTES >> 30,
-                    toolchain::FILE_BYTES >> 20
-                )),
-                None => Problem::grader(
-                    "The compiler failed without naming an error. Staff should read its output.",
-                ),
-            };
-        };
+        let (error, place) = self.errors.first()?;
         let shown = |error: &Error<'_>| strings::clipped(error.message, 400);
         findings.extend(self.errors.iter().map(|(error, place)| {
             Finding::new(FindingKind::CompilerError, shown(error)).at(place.clone())
@@ -158,7 +196,7 @@ impl Reading<'_> {
         } else {
             Problem::team(format!("The file does not compile: {message}"))
         };
-        problem.at(place.clone())
+        Some(problem.at(place.clone()))
     }
 }
 

@@ -16,6 +16,7 @@ pub(super) const FLAGS: [&str; 4] = [
 ];
 
 pub(super) const OBJECT: &str = "driver.o";
+const RECORDER: &str = "warpgrade-recorder.o";
 pub(super) const EXECUTABLE: &str = "launcher";
 
 impl Compiler {
@@ -28,15 +29,11 @@ impl Compiler {
             files::write_atomically(&folder.join("unmodelled.cpp"), stubs)?;
             arguments.push(OsStr::new("unmodelled.cpp"));
         }
-        arguments.push(support.recorder.as_os_str());
+        files::write_atomically(&folder.join(RECORDER), &support.recorder)?;
+        arguments.push(OsStr::new(RECORDER));
         arguments.extend(FLAGS.map(OsStr::new));
         let linked = timed(Activity::Link, || {
-            self.tool(
-                &self.toolchain.host,
-                &arguments,
-                folder,
-                &[&support.recorder],
-            )
+            self.tool(&self.toolchain.host, &arguments, folder, &[])
         })?;
         Ok(match linked {
             Ok(_) => Ok(files::read(&folder.join(EXECUTABLE))?),

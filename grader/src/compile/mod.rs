@@ -2,6 +2,8 @@
 //!
 //! A part comes from the cache, else from a shortcut, else from plain nvcc.
 
+mod blame;
+mod control;
 mod diagnostics;
 pub mod directives;
 mod driver;
@@ -26,10 +28,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use warpgrade_reference::gpu::GpuModel;
 
+use self::blame::Inquiry;
 use self::request::Request;
 
 pub use self::shortcuts::{Shortcuts, UnknownShortcut};
@@ -40,17 +43,19 @@ use crate::model::evidence::{Evidence, Problem};
 use crate::model::image::Program;
 use crate::model::rubric::{Part, Rubric};
 use crate::os::cache::Cache;
-use crate::os::process::{self, Ending};
+use crate::os::process::{Child, Ending, Watch};
 use crate::os::sandbox::Sandbox;
 use crate::os::timings::{Activity, timed};
 use crate::os::toolchain::Toolchain;
 use crate::os::{files, parallel};
-use crate::strings;
 
 /// The advice that ends the message of a compiler that cannot compile our own files.
 pub const ASK_DOCTOR: &str = " Run `warpgrade doctor`.";
 
 const PTX: &str = "driver.ptx";
+
+/// How much of a tool's messages is read. An error may follow thousands of warnings.
+const LOG_BYTES: usize = 8 << 20;
 
 /// The compilers, confined.
 #[derive(Debug)]
@@ -65,7 +70,7 @@ pub struct Compiler {
     pub(crate) gpu: &'static GpuModel,
     cache: Cache,
     compile_seconds: u64,
-    health: OnceLock<Result<(), Problem>>,
+    damage: OnceLock<Option<PathBuf>>,
     support: OnceLock<Result<Support, Problem>>,
     kernels: OnceLock<Result<Vec<u8>, Problem>>,
     header_words: macros::HeaderWords,
@@ -84,6 +89,8 @@ struct Built {
 struct Failure {
     ending: Ending,
     log: String,
+    ended: Instant,
+    processor_time: Duration,
 }
 
 impl Compiler {
@@ -96,7 +103,7 @@ impl Compiler {
             gpu: &GpuModel::H100,
             cache,
             compile_seconds,
-            health: OnceLock::new(),
+            damage: OnceLock::new(),
             support: OnceLock::new(),
             kernels: OnceLock::new(),
             header_words: macros::HeaderWords::default(),
@@ -138,38 +145,46 @@ impl Compiler {
             })
             .collect();
         let quick = self.build_in_units(&wanted, workspace, threads);
-        let finish = |((found, mut evidence), quick): ((Result<_, _>, _), _)| {
-            let program = found.and_then(|(request, stored)| match stored {
-                Some(artefacts) => program(&request, artefacts, self.gpu),
-                None => program(
-                    &request,
-                    self.complete(&request, quick, workspace, &mut evidence)?,
-                    self.gpu,
-                ),
+        let plain = parallel::map(wanted.iter().zip(quick), threads, |(request, quick)| {
+            request.map(|request| match quick {
+                Some(built) => Ok(Ok(built)),
+                None => self.build_part(request, workspace),
+            })
+        });
+        // Failures are looked into only now, so that one control serves them all.
+        let inquiry = Inquiry {
+            compiler: self,
+            rubric,
+            workspace,
+            control: control::Latest::default(),
+        };
+        let finish = |((found, mut evidence), tried): ((Result<_, _>, _), _)| {
+            let program = found.and_then(|(request, stored)| {
+                let artefacts = match stored {
+                    Some(artefacts) => artefacts,
+                    None => self.complete(&request, tried, &inquiry, &mut evidence)?,
+                };
+                program(&request, artefacts, self.gpu)
             });
             (program, evidence)
         };
-        parallel::map(looked_up.into_iter().zip(quick), threads, finish)
+        parallel::map(looked_up.into_iter().zip(plain), threads, finish)
     }
 
-    /// Builds the part if no shortcut has, and keeps the result in the cache.
+    /// Settles a try at building the part, and keeps the result in the cache.
     fn complete(
         &self,
         request: &Request<'_>,
-        quick: Option<Built>,
-        workspace: &Workspace,
+        tried: Option<Result<Result<Built, Failure>, Problem>>,
+        inquiry: &Inquiry<'_>,
         evidence: &mut Evidence,
     ) -> Result<Artefacts, Problem> {
-        let Request { part, folder, .. } = request;
-        let Built { artefacts, inputs } = match quick {
-            Some(built) => built,
-            None => self
-                .build_plainly(request, workspace)?
-                .map_err(|failure| self.explain(&failure, part, workspace, folder, evidence))?,
-        };
+        let tried = tried.unwrap_or_else(|| self.build_part(request, inquiry.workspace))?;
+        let Built { artefacts, inputs } =
+            tried.or_else(|failure| inquiry.settle(request, failure, evidence))?;
         if let Some(inputs) = inputs {
             timed(Activity::Cache, || {
-                request.entry.save(folder, &inputs, &artefacts)
+                request.entry.save(&request.folder, &inputs, &artefacts)
             });
         }
         Ok(artefacts)
@@ -198,38 +213,18 @@ impl Compiler {
     /// Runs a tool's command to its end, and gives what it printed.
     fn finish(&self, command: Command) -> std::io::Result<Result<String, Failure>> {
         let wall = Duration::from_secs(600 + 5 * self.compile_seconds);
-        let (ending, output) = process::run(command, wall)?;
+        let (ending, output, processor_time) =
+            Child::spawn_keeping(command, LOG_BYTES)?.wait_timed(&Watch { wall, folder: None })?;
         let log = output.text();
         Ok(if ending.succeeded() {
             Ok(log)
         } else {
-            Err(Failure { ending, log })
-        })
-    }
-
-    /// Whether a small, correct file compiles, in a new folder inside `scratch`.
-    pub fn check_health(&self, scratch: &Path) -> Result<(), Problem> {
-        let compile = || {
-            let folder = files::scratch_folder(scratch)?;
-            files::write_atomically(
-                &folder.path().join("control.cu"),
-                "#include <cuda.h>\n#include <cstdio>\n__global__ void control() {}\n",
-            )?;
-            self.own_file(&[&self.target(), "-c", "control.cu"], folder.path())
-        };
-        self.health.get_or_init(compile).clone()
-    }
-
-    /// Compiles a file of ours, which can fail only if the machine is at fault.
-    fn own_file(&self, arguments: &[&str], folder: &Path) -> Result<(), Problem> {
-        let compile = || self.tool(&self.toolchain.nvcc, arguments, folder, &[]);
-        timed(Activity::OwnCode, compile)?.map(drop).map_err(|failure| {
-            let said = failure.log.lines().find(|line| line.contains("error")).unwrap_or(failure.log.trim());
-            Problem::grader(format!(
-                "nvcc {} cannot compile even the grader's own files on this machine ({}).{ASK_DOCTOR}",
-                self.toolchain.version,
-                strings::clipped(said, 400)
-            ))
+            Err(Failure {
+                ending,
+                log,
+                ended: Instant::now(),
+                processor_time,
+            })
         })
     }
 }

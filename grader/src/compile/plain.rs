@@ -1,16 +1,16 @@
 //! Building a part as it is written, with nvcc itself. Only this can find that a part does not build.
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
 
 use super::request::Request;
 use super::store::{self, Artefacts};
-use super::{Built, Compiler, Failure, PTX, Workspace, diagnostics};
-use crate::model::evidence::{Evidence, Problem};
-use crate::model::rubric::Part;
+use super::{Built, Compiler, Failure, PTX, Workspace};
+use crate::model::evidence::Problem;
+use crate::os::files;
 use crate::os::process::Ending;
 use crate::os::timings::{Activity, timed};
-use crate::os::{files, sandbox};
 
 pub(super) const CUDA_12: &str = include_str!("../../assets/cuda12.h");
 
@@ -27,25 +27,31 @@ const INPUTS: &str = "inputs.d";
 
 impl Compiler {
     /// The outer error is the grader's; the inner is a tool's, and yet to be explained.
-    pub(super) fn build_plainly(
+    pub(super) fn build_part(
         &self,
         request: &Request<'_>,
         workspace: &Workspace,
     ) -> Result<Result<Built, Failure>, Problem> {
-        let folder = &request.folder;
+        let inputs = [workspace.copy()];
+        self.build_plainly(&request.arguments, &request.folder, &inputs, Activity::Nvcc)
+    }
+
+    /// Builds the driver in `folder`, which may include files from `inputs`.
+    pub(super) fn build_plainly(
+        &self,
+        arguments: &[String],
+        folder: &Path,
+        inputs: &[&Path],
+        activity: Activity,
+    ) -> Result<Result<Built, Failure>, Problem> {
         let compile = |more: &[&str]| {
-            let asked = request.arguments.iter().map(String::as_str);
+            let asked = arguments.iter().map(String::as_str);
             let arguments: Vec<_> = asked
                 .chain(["-MD", "-MF", INPUTS])
                 .chain(more.iter().copied())
                 .collect();
-            timed(Activity::Nvcc, || {
-                self.tool(
-                    &self.toolchain.nvcc,
-                    &arguments,
-                    folder,
-                    &[workspace.copy()],
-                )
+            timed(activity, || {
+                self.tool(&self.toolchain.nvcc, &arguments, folder, inputs)
             })
         };
         let mut compiled = compile(&[])?;
@@ -60,6 +66,16 @@ impl Compiler {
         if let Err(failure) = compiled {
             return Ok(Err(failure));
         }
+        let (cubin, ptx) = (super::cubin_in(folder, self.gpu), folder.join(PTX));
+        if !(cubin.exists() && ptx.exists()) {
+            // A flag that names a second GPU, or another kind of output, does this.
+            return Ok(Err(Failure {
+                ending: Ending::Exited(ExitStatus::default()),
+                log: format!("nvcc did not leave code for {} alone", self.gpu.sm_target),
+                ended: Instant::now(),
+                processor_time: Duration::ZERO,
+            }));
+        }
         let executable = match self.link(folder)? {
             Ok(executable) => executable,
             Err(failure) => return Ok(Err(failure)),
@@ -68,45 +84,10 @@ impl Compiler {
             artefacts: Artefacts {
                 executable,
                 member: 0,
-                cubin: files::read(&super::cubin_in(folder, self.gpu))?,
-                ptx: files::read(&folder.join(PTX))?,
+                cubin: files::read(&cubin)?,
+                ptx: files::read(&ptx)?,
             },
             inputs: store::prerequisites(&folder.join(INPUTS)),
         }))
-    }
-
-    /// A failed build is held against a team only if the same compiler can build something else.
-    pub(super) fn explain(
-        &self,
-        failure: &Failure,
-        part: &Part,
-        workspace: &Workspace,
-        folder: &Path,
-        evidence: &mut Evidence,
-    ) -> Problem {
-        evidence.compiler_output = workspace.sources.tidy(&failure.log);
-        let ours = |what: &str| {
-            Problem::grader(format!(
-                "The compiler {what}, through no fault of this file. Run `warpgrade doctor`, and grade again."
-            ))
-        };
-        match failure.ending {
-            Ending::Flooded => {
-                return Problem::team(
-                    "The compiler printed over 256 MiB of messages. Fix the first of them.",
-                );
-            }
-            Ending::Exited(status) if status.code() == Some(sandbox::HELPER_FAILED.into()) => {
-                return ours("could not be started");
-            }
-            Ending::Exited(status) if status.signal().is_none() => {}
-            _ => return ours("was stopped"),
-        }
-        let ptx = files::read(&folder.join(PTX)).unwrap_or_default();
-        let reading = diagnostics::read(&failure.log, &String::from_utf8_lossy(&ptx), workspace);
-        match self.check_health(folder) {
-            Ok(()) => reading.verdict(part, self.compile_seconds, &mut evidence.findings),
-            Err(problem) => problem,
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 
 use super::store::Entry;
 use super::{Compiler, Workspace, driver, link, plain, prologue, support, workspace};
@@ -30,6 +31,8 @@ pub(super) struct Request<'a> {
     /// For nvcc, run in `folder`.
     pub arguments: Vec<String>,
     pub entry: Entry,
+    /// Whether a pass of a shortcut has failed on it.
+    pub failed_in_shortcut: AtomicBool,
 }
 
 impl Compiler {
@@ -89,12 +92,13 @@ impl Compiler {
             prologue,
             arguments,
             entry: Entry::new(&self.cache, &key),
+            failed_in_shortcut: AtomicBool::new(false),
         })
     }
 }
 
 /// The course's flags, the team's, and ours. A team's optimisation level replaces the course's.
-fn compile_arguments(target: &str, course: &[String], team: &[String]) -> Vec<String> {
+pub(super) fn compile_arguments(target: &str, course: &[String], team: &[String]) -> Vec<String> {
     let is_level = |flag: &String| flag.starts_with("-O");
     let course = course
         .iter()

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::os::cache::{self, Cache};
-use crate::os::files;
+use crate::os::{checksum, files};
 
 /// Past this size in all, the entries that were used longest ago go.
 const MAX_BYTES: u64 = 512 << 20;
@@ -58,8 +58,7 @@ impl Entry {
     /// The stored build, if every file that it read is unchanged as seen from `folder`.
     pub fn load(&self, folder: &Path) -> Option<Artefacts> {
         let bytes = fs::read(&self.path).ok()?;
-        let (checksum, body) = bytes.split_first_chunk::<32>()?;
-        let sound = Some(body).filter(|body| blake3::hash(body) == *checksum)?;
+        let sound = checksum::unseal(&bytes)?;
         let (inputs, artefacts): (Inputs, Artefacts) = postcard::from_bytes(sound).ok()?;
         let _ = File::open(&self.path).and_then(|file| file.set_modified(SystemTime::now()));
         inputs
@@ -75,11 +74,7 @@ impl Entry {
             .map(|name| Some((name.clone(), stamp(folder, name)?)));
         let body = postcard::to_stdvec(&(inputs.collect::<Option<Inputs>>()?, artefacts)).ok()?;
         let fitting = Some(body).filter(|body| (body.len() as u64) < MAX_BYTES / 8)?;
-        files::write_atomically(
-            &self.path,
-            [blake3::hash(&fitting).as_bytes(), fitting.as_slice()].concat(),
-        )
-        .ok()?;
+        files::write_atomically(&self.path, checksum::seal(&fitting)).ok()?;
         trim(self.path.parent()?, MAX_BYTES);
         Some(())
     }

@@ -1,13 +1,12 @@
 //! Our own compiled code: the recording runtime, and the kernels that fill and compare buffers.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use object::{Object, ObjectSymbol};
 
 use super::Compiler;
 use crate::model::evidence::Problem;
-use crate::os::{cache, files};
+use crate::os::{cache, checksum, files};
 
 pub(super) const RECORDER: &str = include_str!("../../assets/recorder.cpp");
 const KERNELS: &str = include_str!("../../assets/kernels.cu");
@@ -21,7 +20,7 @@ const LIBRARY_PREFIXES: [&str; 11] = [
 /// The recording runtime, compiled for one toolchain.
 #[derive(Clone, Debug)]
 pub struct Support {
-    pub(super) recorder: PathBuf,
+    pub(super) recorder: Vec<u8>,
     modelled: HashSet<String>,
 }
 
@@ -30,9 +29,7 @@ impl Compiler {
     pub fn support(&self) -> Result<&Support, Problem> {
         let build = || {
             let recorder = self.cached("recorder.cpp", RECORDER, &["-std=c++17", "-O1", "-c"])?;
-            let modelled = symbols(&files::read(&recorder)?, false)
-                .into_iter()
-                .collect();
+            let modelled = symbols(&recorder, false).into_iter().collect();
             Ok(Support { recorder, modelled })
         };
         self.support
@@ -43,28 +40,27 @@ impl Compiler {
 
     /// The cubin of the fill and compare kernels, likewise.
     pub fn checking_kernels(&self) -> Result<&[u8], Problem> {
-        let build = || {
-            Ok(files::read(&self.cached(
-                "kernels.cu",
-                KERNELS,
-                &[&self.target(), "-O3", "-cubin"],
-            )?)?)
-        };
+        let build = || self.cached("kernels.cu", KERNELS, &[&self.target(), "-O3", "-cubin"]);
         self.kernels
             .get_or_init(build)
             .as_deref()
             .map_err(Clone::clone)
     }
 
-    fn cached(&self, name: &str, source: &str, flags: &[&str]) -> Result<PathBuf, Problem> {
+    /// What `source` compiles to. A damaged entry, or a cache that cannot be written, costs only time.
+    fn cached(&self, name: &str, source: &str, flags: &[&str]) -> Result<Vec<u8>, Problem> {
         let key = cache::digest([source, &self.toolchain.identity()].iter().chain(flags));
-        let folder = self
-            .cache
-            .folder(&format!("support-{}", &key[..32]), |folder| {
-                files::write_atomically(&folder.join(name), source)?;
-                self.own_file(&[flags, &[name, "-o", "built"]].concat(), folder)
-            })?;
-        Ok(folder.join("built"))
+        let entry = self.cache.root().join("support").join(key);
+        if let Some(built) = checksum::unseal(&files::read(&entry).unwrap_or_default()) {
+            return Ok(built.to_vec());
+        }
+        let scratch = files::scratch_folder(&std::env::temp_dir())?;
+        let folder = scratch.path();
+        files::write_atomically(&folder.join(name), source)?;
+        self.own_file(&[flags, &[name, "-o", "built"]].concat(), folder)?;
+        let built = files::read(&folder.join("built"))?;
+        let _ = files::write_atomically(&entry, checksum::seal(&built));
+        Ok(built)
     }
 }
 

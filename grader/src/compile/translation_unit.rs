@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 use warpgrade_unit::{Library, Outline, SYSTEM_PRIORITY, split_ptx};
@@ -81,7 +82,10 @@ impl Compiler {
         };
         let each = parallel::share(threads, group.len());
         let preprocessed = parallel::map(group, threads, |(_, request)| {
-            let preprocessed = self.preprocess(request, &passes, workspace, each)?;
+            let Some(preprocessed) = self.preprocess(request, &passes, workspace, each) else {
+                request.failed_in_shortcut.store(true, Ordering::Relaxed);
+                return None;
+            };
             let intruder = || {
                 self.header_words
                     .intruder(request, workspace, &preprocessed.inputs)
@@ -184,6 +188,12 @@ impl Group<'_> {
     /// The error is what a tool printed.
     fn compile(&self, members: &[usize]) -> Result<Members, String> {
         self.run_passes(members).inspect_err(|log| {
+            for &member in members {
+                if members.len() == 1 || self.is_blamed(member, log) {
+                    let request = self.requests[member];
+                    request.failed_in_shortcut.store(true, Ordering::Relaxed);
+                }
+            }
             let said = errors(log).next().unwrap_or(log.trim());
             fallback(&format!(
                 "a unit was given up: {}",

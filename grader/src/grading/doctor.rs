@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::setup::{driver_mismatch, driver_release};
 use crate::compile::{ASK_DOCTOR, Compiler};
 use crate::model::rubric::Rubric;
 use crate::os::cache::Cache;
@@ -57,7 +58,18 @@ pub fn examine(rubric: &Rubric, helper: &Path, fetching: Option<&dyn Fn()>) -> V
     let confined = sandbox
         .gap()
         .map_or(Ok("Landlock and seccomp".into()), |gap| Err(gap.to_owned()));
-    let compiler = working_compiler(rubric, &cache, &sandbox, fetching);
+    let survey = gpu::survey(&sandbox);
+    let driver = survey.as_ref().ok().and_then(driver_release);
+    let toolchain = Toolchain::find_for_driver(&cache, fetching, driver);
+    // With an empty cache of its own, the compiler has to build everything now.
+    let fresh = files::scratch_folder(&std::env::temp_dir());
+    let compiler = match (toolchain, &fresh) {
+        (Ok(toolchain), Ok(fresh)) => working_compiler(rubric, toolchain, &sandbox, fresh.path()),
+        (Err(error), _) => Err(error.to_string()),
+        (_, Err(error)) => Err(format!(
+            "{error}. Set TMPDIR to a folder that you can write."
+        )),
+    };
     let version = compiler
         .as_ref()
         .map_err(Clone::clone)
@@ -69,7 +81,6 @@ pub fn examine(rubric: &Rubric, helper: &Path, fetching: Option<&dyn Fn()>) -> V
                 toolchain.host_version
             )
         });
-    let survey = gpu::survey(&sandbox);
     let driver = survey.as_ref().map_err(|why| {
         format!("{why}. The simulator needs no driver. To use a GPU, install its driver or check CUDA_VISIBLE_DEVICES.")
     });
@@ -96,22 +107,22 @@ pub fn examine(rubric: &Rubric, helper: &Path, fetching: Option<&dyn Fn()>) -> V
 
 fn working_compiler(
     rubric: &Rubric,
-    cache: &Cache,
+    toolchain: Toolchain,
     sandbox: &Sandbox,
-    fetching: Option<&dyn Fn()>,
+    scratch: &Path,
 ) -> Result<Compiler, String> {
-    let toolchain = Toolchain::find(cache, fetching).map_err(|error| error.to_string())?;
     let mut compiler = Compiler::new(
         toolchain,
         sandbox.clone(),
-        cache.clone(),
+        Cache::at(scratch.into()),
         rubric.compile_seconds,
     );
     compiler.gpu = rubric.gpu;
-    let fix = "If nvcc refuses this g++, name an older one in NVCC_CCBIN. If it works with `check --sandbox off`, it reads files outside its own installation.";
+    let fix = " If nvcc refuses this g++, name an older one in NVCC_CCBIN. If it works with `check --sandbox off`, it reads files outside its own installation.";
     compiler
-        .check_health(&std::env::temp_dir())
-        .map_err(|problem| format!("{} {fix}", problem.message.replace(ASK_DOCTOR, "")))?;
+        .check_installation()
+        .and_then(|()| compiler.check_control(rubric, scratch))
+        .map_err(|problem| problem.message.replace(ASK_DOCTOR, fix))?;
     Ok(compiler)
 }
 
@@ -133,6 +144,11 @@ fn card(
             Health::Limited,
         );
     };
+    let mismatch = usable.as_ref().ok().zip(compiler.as_ref());
+    if let Some(why) = mismatch.and_then(|(survey, it)| driver_mismatch(survey, &it.toolchain)) {
+        let detail = format!("{}. Kernels run on the simulator, because {why}.", gpu.name);
+        return diagnose("card", Err(detail), Health::Limited);
+    }
     // Opening a session makes a context and loads this nvcc's code, as grading does.
     let opened = compiler.map(|compiler| {
         compiler

@@ -104,6 +104,21 @@ pub fn usable_gpus(mut survey: Survey, rubric: &Rubric) -> Result<Survey, String
     }
 }
 
+/// The major CUDA release of the driver, if there is a GPU.
+pub(super) fn driver_release(survey: &Survey) -> Option<u32> {
+    let gpu = survey.gpus.first()?;
+    u32::try_from(gpu.driver_version / 1000).ok()
+}
+
+/// Why the driver cannot run what `toolchain` compiles, if that is so.
+pub(super) fn driver_mismatch(survey: &Survey, toolchain: &Toolchain) -> Option<String> {
+    let driver = driver_release(survey).filter(|&driver| !toolchain.suits_driver(driver))?;
+    Some(format!(
+        "the NVIDIA driver here is for CUDA {driver}, and cannot load code from nvcc {} (update the driver, or set WARPGRADE_NVCC to an nvcc {driver})",
+        toolchain.version
+    ))
+}
+
 impl Grader {
     /// Finds the sandbox, the compiler and the GPUs.
     pub fn new(
@@ -122,23 +137,26 @@ impl Grader {
             return Err(SetupError::Sandbox(gap.to_owned()));
         }
         let announce = || progress("fetching nvcc (270 MB)");
-        let toolchain = Toolchain::find(&cache, options.fetch_nvcc.then_some(&announce))?;
+        let found = matches!(options.backend, BackendChoice::Auto | BackendChoice::Gpu)
+            .then(|| gpu::survey(&sandbox).and_then(|all| usable_gpus(all, rubric)));
+        let driver = found.iter().flatten().find_map(driver_release);
+        let fetching = options.fetch_nvcc.then_some(&announce as &dyn Fn());
+        let toolchain = Toolchain::find_for_driver(&cache, fetching, driver)?;
+        let loads_code = |survey| driver_mismatch(&survey, &toolchain).map_or(Ok(survey), Err);
         let mut notes: Vec<_> = sandbox
             .gap()
             .map(|gap| format!("No full sandbox: {gap}"))
             .into_iter()
             .collect();
-        let (backend, survey) = match options.backend {
-            BackendChoice::None => (Backend::None, Survey::default()),
-            BackendChoice::Sim => (Backend::Sim, Survey::default()),
-            choice => match gpu::survey(&sandbox).and_then(|all| usable_gpus(all, rubric)) {
-                Ok(survey) => (Backend::Gpu, survey),
-                Err(why) if choice == BackendChoice::Gpu => return Err(SetupError::NoGpu(why)),
-                Err(why) => {
-                    notes.push(format!("The kernels ran on the simulator, because {why}."));
-                    (Backend::Sim, Survey::default())
-                }
-            },
+        let (backend, survey) = match (options.backend, found.map(|it| it.and_then(loads_code))) {
+            (BackendChoice::None, _) => (Backend::None, Survey::default()),
+            (_, None) => (Backend::Sim, Survey::default()),
+            (_, Some(Ok(survey))) => (Backend::Gpu, survey),
+            (BackendChoice::Gpu, Some(Err(why))) => return Err(SetupError::NoGpu(why)),
+            (_, Some(Err(why))) => {
+                notes.push(format!("The kernels ran on the simulator, because {why}."));
+                (Backend::Sim, Survey::default())
+            }
         };
         let mut compiler = Compiler::new(toolchain, sandbox, cache, rubric.compile_seconds);
         (compiler.shortcuts, compiler.gpu) = (options.shortcuts, rubric.gpu);

@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use serde::{Deserialize, Serialize};
 use warpgrade_reference::text::grouped;
 
+use crate::os::clock::{self, Clock, Standing};
 use crate::os::interrupt;
 
 /// How much of a program's output is kept.
@@ -38,7 +39,11 @@ pub struct Output {
 impl Output {
     /// Adds more of it.
     pub fn push(&mut self, bytes: &[u8]) {
-        let room = KEPT_OUTPUT_BYTES.saturating_sub(self.kept.len());
+        self.push_within(bytes, KEPT_OUTPUT_BYTES);
+    }
+
+    fn push_within(&mut self, bytes: &[u8], limit: usize) {
+        let room = limit.saturating_sub(self.kept.len());
         self.kept.extend_from_slice(&bytes[..room.min(bytes.len())]);
         self.total += bytes.len() as u64;
     }
@@ -64,7 +69,7 @@ impl Output {
 /// What a child is watched for, beside the limits that the sandbox sets.
 #[derive(Clone, Debug)]
 pub struct Watch {
-    /// The time on the clock that it may take.
+    /// How long it may take, less any time for which the machine holds it or the grader up.
     pub wall: Duration,
     /// A flat folder, and the most bytes that it may hold.
     pub folder: Option<(PathBuf, u64)>,
@@ -109,7 +114,12 @@ pub struct Child {
 impl Child {
     /// Starts `command` with both output streams captured. The sandbox ties a child's life to the
     /// thread that started it, so that thread must outlive it.
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(command: Command) -> io::Result<Self> {
+        Self::spawn_keeping(command, KEPT_OUTPUT_BYTES)
+    }
+
+    /// The same, where this much of its output is kept.
+    pub(crate) fn spawn_keeping(mut command: Command, kept_bytes: usize) -> io::Result<Self> {
         let (mut reader, writer) = io::pipe()?;
         command
             .stdout(Stdio::from(writer.try_clone()?))
@@ -126,7 +136,7 @@ impl Child {
         thread::Builder::new().spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                lock(&output).push(&buffer[..length]);
+                lock(&output).push_within(&buffer[..length], kept_bytes);
             }
             drop(open);
         })?;
@@ -134,8 +144,14 @@ impl Child {
     }
 
     /// Waits for the child to end or to break a limit, then ends its group.
-    pub fn wait(mut self, watch: &Watch) -> io::Result<(Ending, Output)> {
-        let started = Instant::now();
+    pub fn wait(self, watch: &Watch) -> io::Result<(Ending, Output)> {
+        let (ending, output, _) = self.wait_timed(watch)?;
+        Ok((ending, output))
+    }
+
+    /// The same, with the processor time that it and its own children took.
+    pub(crate) fn wait_timed(mut self, watch: &Watch) -> io::Result<(Ending, Output, Duration)> {
+        let mut clock = self.clock();
         let mut pause = Duration::from_micros(200);
         let breach = loop {
             // NOWAIT leaves a zombie, so the group's id cannot be reused before it is killed.
@@ -143,17 +159,18 @@ impl Child {
             if rustix::process::waitid(WaitId::Pid(self.id()), options)?.is_some() {
                 break None;
             }
-            if let Some(breach) = self.breach(watch, started) {
+            if let Some(breach) = self.breach(watch, &mut clock) {
                 break Some(breach);
             }
             thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(5));
         };
-        let status = self.end()?;
-        Ok((breach.unwrap_or(Ending::Exited(status)), self.take_output()))
+        let processor_time = clock::processor_time(self.process.id());
+        let ending = breach.unwrap_or(Ending::Exited(self.end()?));
+        Ok((ending, self.take_output(), processor_time))
     }
 
-    fn breach(&self, watch: &Watch, started: Instant) -> Option<Ending> {
+    fn breach(&self, watch: &Watch, clock: &mut Clock) -> Option<Ending> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id()));
         if interrupt::requested() {
             Some(Ending::Interrupted)
@@ -167,26 +184,18 @@ impl Child {
             .is_some_and(|(folder, limit)| overfull(folder, *limit))
         {
             Some(Ending::FolderFull)
-        } else if started.elapsed() > watch.wall {
-            let starved = self
-                .time_queued()
-                .is_some_and(|queued| queued > watch.wall.mul_f64(0.9));
-            Some(if starved {
-                Ending::Starved
-            } else {
-                Ending::TimedOut
-            })
         } else {
-            None
+            match clock.against(watch.wall) {
+                Standing::InTime => None,
+                Standing::Overdue => Some(Ending::TimedOut),
+                Standing::Starved => Some(Ending::Starved),
+            }
         }
     }
 
-    fn time_queued(&self) -> Option<Duration> {
-        let statistics =
-            fs::read_to_string(format!("/proc/{}/schedstat", self.process.id())).ok()?;
-        Some(Duration::from_nanos(
-            statistics.split(' ').nth(1)?.parse().ok()?,
-        ))
+    /// A clock for a deadline of this child's, which starts now.
+    pub(crate) fn clock(&self) -> Clock {
+        Clock::start(self.process.id())
     }
 
     fn id(&self) -> Pid {

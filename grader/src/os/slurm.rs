@@ -95,21 +95,21 @@ impl Request<'_> {
     }
 
     fn arguments(&self) -> Vec<OsString> {
-        let names_gpu = |option: &OsString| {
-            ["--gres", "--gpus", "-G", "--tres"]
-                .iter()
-                .any(|name| option.as_bytes().starts_with(name.as_bytes()))
-        };
         let logs = self.logs.to_string_lossy().replace('%', "%%");
         let log = if self.array.is_some() { "%A_%a" } else { "%j" };
         let mut arguments = vec![
             "--job-name=warpgrade".into(),
             format!("--output={logs}/{log}.log").into(),
         ];
-        if self.needs_gpu && !self.options.iter().any(names_gpu) {
-            arguments.push("--gres=gpu:1".into());
-        }
+        let gpu = self.needs_gpu.then(|| gpu_request(self.options)).flatten();
+        // sbatch heeds only the last `--gres`, so ours follows any that it repeats.
+        let (before, after) = match gpu {
+            Some(gpu) if gpu.contains(',') => (None, Some(gpu)),
+            gpu => (gpu, None),
+        };
+        arguments.extend(before.map(OsString::from));
         arguments.extend_from_slice(self.options);
+        arguments.extend(after.map(OsString::from));
         arguments.push("--parsable".into());
         if let Some(Array { tasks, at_once }) = self.array {
             let limit = at_once.map(|limit| format!("%{limit}")).unwrap_or_default();
@@ -117,6 +117,36 @@ impl Request<'_> {
         }
         arguments.push(self.script.into());
         arguments
+    }
+}
+
+/// The option that adds one GPU to what the site's `options` ask for, unless they ask for GPUs.
+fn gpu_request(options: &[OsString]) -> Option<String> {
+    let words: Vec<_> = options.iter().map(|word| word.to_string_lossy()).collect();
+    let last_value = |name: &str| {
+        (0..words.len())
+            .rev()
+            .find_map(|at| match words[at].strip_prefix(name)? {
+                "" => words.get(at + 1).map(|value| &**value),
+                rest => rest.strip_prefix('='),
+            })
+    };
+    // `shard` and `mps` are shares of a GPU.
+    let names_gpu = |list: &str| {
+        list.split(',').any(|item| {
+            let mut names = item.split([':', '/', '=']).filter(|name| *name != "gres");
+            matches!(names.next(), Some("gpu" | "shard" | "mps"))
+        })
+    };
+    let gres = last_value("--gres");
+    let has_gpu = (words.iter()).any(|word| word.starts_with("--gpus") || word.starts_with("-G"))
+        || gres.is_some_and(names_gpu)
+        || last_value("--tres-per-task").is_some_and(names_gpu);
+    match gres {
+        _ if has_gpu => None,
+        Some("none") => None,
+        Some(others) => Some(format!("--gres={others},gpu:1")),
+        None => Some("--gres=gpu:1".into()),
     }
 }
 
@@ -202,6 +232,24 @@ mod tests {
             arguments("--gpus=h100:1", Some(array)),
             "--output=100%%/%A_%a.log --gpus=h100:1 --parsable --array=0-2%2 job.sh"
         );
+    }
+
+    #[test]
+    fn only_an_option_that_asks_for_gpus_replaces_our_request() {
+        for (options, expected) in [
+            ("--gres=tmp:10G", Some("--gres=tmp:10G,gpu:1")),
+            ("--gres gpu:2 --gres gpufs:1", Some("--gres=gpufs:1,gpu:1")),
+            ("--gres-flags=enforce-binding", Some("--gres=gpu:1")),
+            ("--tres-bind=gres/gpu:closest", Some("--gres=gpu:1")),
+            ("--tres-per-task=cpu=4", Some("--gres=gpu:1")),
+            ("--tres-per-task=cpu=4,gres/gpu=1", None),
+            ("--gres=tmp:1G,gpu:h100:1", None),
+            ("--gpus-per-node 1", None),
+            ("-G1", None),
+        ] {
+            let words: Vec<_> = options.split(' ').map(OsString::from).collect();
+            assert_eq!(gpu_request(&words).as_deref(), expected, "{options}");
+        }
     }
 
     #[test]

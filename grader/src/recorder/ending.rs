@@ -32,7 +32,6 @@ pub(super) fn judge(
         return Err(Problem::grader(&gap.message).at(places.of(&gap.trace)));
     }
     if runtime.phase == Phase::NotStarted {
-        // A program with huge static arrays does not load either, but only staff can tell.
         let said = strings::clipped(output.text().trim(), 300);
         return Err(Problem::grader(format!(
             "The launcher's program did not start ({said}). Run `warpgrade doctor`, and grade again."

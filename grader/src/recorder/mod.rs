@@ -2,6 +2,7 @@
 //! rubric's GPU would answer it. What comes out is a launch plan.
 
 mod calls;
+mod control;
 mod ending;
 mod errors;
 
@@ -64,7 +65,7 @@ pub struct Recorder<'a> {
 impl Recorder<'_> {
     /// Records one case, in a process of its own.
     pub fn record(&self, case: usize, evidence: &mut Evidence) -> Result<Recording, Problem> {
-        let (runtime, ending, output) = self.run(case, 0)?;
+        let (runtime, ending, output) = self.fairly(|| self.run(case, 0))?;
         evidence.output.append(&output);
         let places = Places::resolve(self, &runtime);
         for remark in &runtime.remarks {

@@ -10,6 +10,7 @@ use zip::ZipArchive;
 use super::tree::{self, Listing, Node};
 use super::{MAX_ARCHIVE_BYTES, MAX_FILE_BYTES, Refusal};
 use crate::model::submission::is_source;
+use crate::os::spool::Spool;
 
 const EXTENSIONS: [&str; 9] = ["zip", "tar", "tgz", "gz", "7z", "rar", "xz", "bz2", "zst"];
 
@@ -166,7 +167,7 @@ fn list_tar(
     archive: &mut tar::Archive<impl Read>,
     allowance: &mut Allowance,
 ) -> Result<Listing, Refusal> {
-    let mut listing = Listing::new();
+    let (mut listing, spool) = (Listing::new(), Rc::new(Spool::default()));
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         allowance.take(1, 0)?;
@@ -192,7 +193,7 @@ fn list_tar(
             if entry.read_to_end(&mut bytes).map_err(damaged)? as u64 != entry.size() {
                 return Err(damaged("it ends too soon"));
             }
-            Node::Bytes(bytes.into())
+            Node::Spooled(Rc::clone(&spool), spool.put(&bytes)?)
         };
         tree::insert(&mut listing, &path, node);
     }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use super::archive::ZipEntry;
 use super::{MAX_DEPTH, MAX_ENTRIES};
 use crate::os::files::{self, FileError};
+use crate::os::spool::{Extent, Spool};
 
 /// What a folder holds, by name.
 pub type Listing = BTreeMap<String, Node>;
@@ -20,7 +21,8 @@ pub enum Node {
     /// A folder in an archive.
     Packed(Rc<Listing>),
     Zipped(ZipEntry),
-    Bytes(Rc<[u8]>),
+    /// A file in a tar, which can be read only from start to end.
+    Spooled(Rc<Spool>, Extent),
     /// A file that is not to be read, and the reason.
     Unread(String),
     /// An archive's entry whose path, given here, leads out of its folder.
@@ -77,8 +79,10 @@ impl Node {
                 _ => Err("it is a link to a file outside the submission".into()),
             },
             Self::Zipped(entry) => entry.read(limit).map(Rc::from),
-            Self::Bytes(bytes) if bytes.len() as u64 > limit => Err(larger_than(limit)),
-            Self::Bytes(bytes) => Ok(Rc::clone(bytes)),
+            Self::Spooled(_, extent) if extent.length > limit => Err(larger_than(limit)),
+            Self::Spooled(spool, extent) => {
+                (spool.get(*extent).map(Rc::from)).map_err(|error| error.cause().to_string())
+            }
             Self::Unread(reason) => Err(reason.clone()),
             Self::Folder(_) | Self::Packed(_) | Self::Escapes(_) => {
                 Err("it is not a regular file".into())
@@ -131,9 +135,13 @@ pub(super) fn insert(root: &mut Listing, path: &str, node: Node) {
         }
         None => node,
     };
-    // Twice the depth leaves room for a class's own folders above a team's.
-    if names.len() > 2 * MAX_DEPTH || names.iter().any(|name| is_clutter(name)) {
+    if names.iter().any(|name| is_clutter(name)) {
         return;
+    }
+    // Twice the depth leaves room for a class's own folders above a team's. A file that lies
+    // deeper still is never read, but must be seen.
+    if names.len() > 2 * MAX_DEPTH {
+        names.drain(2 * MAX_DEPTH - 1..names.len() - 1);
     }
     let Some((last, folders)) = names.split_last() else {
         return;
@@ -173,8 +181,9 @@ mod tests {
             paths in proptest::collection::vec(r"(/|\\|C:/)?((a|a\.cu|\.|\.\.|)[/\\]){0,3}a\.cu", 1..4),
         ) {
             let mut root = Listing::new();
+            let spool = Rc::new(Spool::default());
             for path in &paths {
-                insert(&mut root, path, Node::Bytes(Rc::from(*b"x")));
+                insert(&mut root, path, Node::Spooled(Rc::clone(&spool), spool.put(b"x").unwrap()));
             }
             let escapes = paths.iter().any(|path| !path.starts_with(['a', '.']) || path.contains(".."));
             match gather(&Node::Packed(Rc::new(root)), MAX_DEPTH, crate::strings::decode) {

@@ -14,6 +14,10 @@ use crate::model::submission::{Submission, is_includable, is_source};
 use crate::os::files::FileError;
 use crate::strings;
 
+/// The longest name that Linux's file systems take, and a path that leaves room for a scratch folder.
+const MAX_NAME_BYTES: usize = 255;
+const MAX_PATH_BYTES: usize = 3000;
+
 /// Turns a source file's bytes into text.
 pub type Decode = fn(&[u8]) -> String;
 
@@ -71,6 +75,7 @@ pub(super) fn gather_within(
         depth,
         decode,
         listed: 0,
+        listed_too_deep: 0,
         source_bytes: 0,
         archives,
     };
@@ -87,6 +92,7 @@ struct Walk<'a> {
     depth: usize,
     decode: Decode,
     listed: usize,
+    listed_too_deep: usize,
     source_bytes: u64,
     archives: Allowance,
 }
@@ -112,10 +118,14 @@ impl Walk<'_> {
             } else if node.is_folder() {
                 if may_descend {
                     self.folder(node, &format!("{path}/"), nesting, found)?;
+                } else {
+                    self.note_too_deep(node, path, found);
                 }
             } else if is_source(name) {
                 self.source(node, path, found)?;
-            } else if archive::is_archive(name) && may_descend {
+            } else if archive::is_archive(name) && !may_descend {
+                self.note_too_deep(node, path, found);
+            } else if archive::is_archive(name) {
                 // An archive that is refused costs the team only what was in it.
                 let before = (self.listed, self.source_bytes);
                 match self.archive(node, &path, nesting) {
@@ -124,6 +134,7 @@ impl Walk<'_> {
                         found.passed_over.append(&mut inner.passed_over);
                         found.unopened.append(&mut inner.unopened);
                     }
+                    Err(fault @ Refusal::File(_)) => return Err(fault),
                     Err(refusal) => {
                         (self.listed, self.source_bytes) = before;
                         found.unopened.insert(path, refusal.to_string());
@@ -134,8 +145,34 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Lists the source files below the search depth, so that none of them counts as missing.
+    fn note_too_deep(&mut self, node: &Node, path: String, found: &mut Submission) {
+        // Beside a single file, only its neighbours are wanted.
+        if self.depth == 1 {
+            return;
+        }
+        let reason = || format!("it lies more than {MAX_DEPTH} folders deep");
+        let mut waiting = vec![(path, node.clone())];
+        while let Some((path, node)) = waiting.pop() {
+            if node.is_folder() && self.listed_too_deep < MAX_ENTRIES {
+                let listing = node.list().unwrap_or_default();
+                self.listed_too_deep += listing.len();
+                let inside = listing.iter();
+                waiting.extend(inside.map(|(name, node)| (format!("{path}/{name}"), node.clone())));
+            } else if node.is_folder() || archive::is_archive(&path) {
+                found.unopened.insert(path, reason());
+            } else if is_source(&path) {
+                found.passed_over.insert(path, reason());
+            }
+        }
+    }
+
     fn source(&mut self, node: &Node, path: String, found: &mut Submission) -> Result<(), Refusal> {
-        let contents = if is_includable(&path) {
+        let is_too_long =
+            path.len() > MAX_PATH_BYTES || path.split('/').any(|name| name.len() > MAX_NAME_BYTES);
+        let contents = if is_too_long {
+            Err("its name is longer than a file system allows".into())
+        } else if is_includable(&path) {
             node.read(MAX_FILE_BYTES, self.root)
         } else {
             Err("its folder has a quote, a backslash or a control character in its name".into())

@@ -28,7 +28,8 @@ impl Team {
         names::folder_name(&self.name)
     }
 
-    pub fn submission(&self) -> Option<&Submission> {
+    /// Its files, each with a hash in place of its text.
+    pub fn outline(&self) -> Option<&Submission> {
         self.hand_in.as_ref()?.submission.as_ref().ok()
     }
 }

@@ -87,8 +87,8 @@ pub fn class(
     {
         notices.push(format!("Some totals are provisional, because they were not graded on the rubric's card, the {}. They are exported all the same.", scheme.device.name));
     }
-    let page =
-        pages::index(scheme, standings, &notices).map_err(BatchError::rendering("index.html"))?;
+    let page = pages::index(scheme, &course.shelf, standings, &notices)
+        .map_err(BatchError::rendering("index.html"))?;
     files::write_atomically(&folder.root.join("index.html"), page)?;
 
     let held: Vec<_> = standings
@@ -145,7 +145,7 @@ pub fn ending(course: &Course, standing: &Standing) -> Ending {
     let endings = open.map(|((wanted, part), _)| {
         match standing
             .team
-            .submission()
+            .outline()
             .map(|files| files.find(&wanted.file))
         {
             None | Some(Match::Ambiguous(_) | Match::Unreadable(..)) => Ending::FilesInDoubt,

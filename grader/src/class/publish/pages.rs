@@ -6,6 +6,7 @@ use warpgrade_reference::text::{counted, joined};
 use super::plot::{self, Plot};
 use super::review::{self, Failure};
 use crate::class::download::Arrival;
+use crate::class::shelf::Shelf;
 use crate::class::standing::{GradeStatus, Scheme, Standing, shown};
 use crate::model::points::Points;
 use crate::model::report::FindingKind;
@@ -93,6 +94,7 @@ fn members(standing: &Standing) -> String {
 /// The text of `index.html`.
 pub fn index(
     scheme: &Scheme,
+    shelf: &Shelf,
     standings: &[Standing],
     notices: &[String],
 ) -> askama::Result<String> {
@@ -131,7 +133,7 @@ pub fn index(
         headings.push(format!("{name} {unit}"));
     }
     headings.extend(scheme.policy.iter().map(|_| "Days late".into()));
-    let (concerns, common) = review::concerns(scheme, standings);
+    let (concerns, common) = review::concerns(scheme, shelf, standings);
     let notices = notices.iter().cloned().chain(common).collect();
     let rows = standings.iter().zip(concerns).map(|(standing, concerns)| {
         let mut figures = vec![

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use warpgrade_reference::text::joined;
 
+use crate::class::shelf::Shelf;
 use crate::class::standing::{GradeStatus, Scheme, Standing};
 use crate::model::points::Points;
 use crate::model::report::Status;
@@ -33,7 +34,11 @@ fn fingerprint(source: &str) -> String {
 /// For each team, why staff should look at it; and a notice of code that most of the class shares,
 /// which says more about what was handed out than about any team. Only parts that earned points
 /// are compared, since the untouched starter is the same for everyone.
-pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> (Vec<Vec<String>>, Option<String>) {
+pub fn concerns(
+    scheme: &Scheme,
+    shelf: &Shelf,
+    standings: &[Standing],
+) -> (Vec<Vec<String>>, Option<String>) {
     let mut concerns: Vec<_> = standings
         .iter()
         .map(|standing| standing.holds.clone())
@@ -43,7 +48,7 @@ pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> (Vec<Vec<String>>, O
         if standing.status() == GradeStatus::Missing {
             concerns[index].push("Handed in nothing.".into());
         }
-        let Some((report, submission)) = standing.report.zip(standing.team.submission()) else {
+        let Some((report, submission)) = standing.report.zip(standing.team.outline()) else {
             continue;
         };
         let mut absent = Vec::new();
@@ -56,10 +61,10 @@ pub fn concerns(scheme: &Scheme, standings: &[Standing]) -> (Vec<Vec<String>>, O
                 .file
                 .as_ref()
                 .filter(|_| part.score() > Points::ZERO)
-                .and_then(|file| submission.text(file))
+                .and_then(|file| shelf.text(submission.text(file)?).ok())
             {
                 sharing
-                    .entry((at, fingerprint(source)))
+                    .entry((at, fingerprint(&source)))
                     .or_default()
                     .push(index);
             }

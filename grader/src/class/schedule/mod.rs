@@ -15,14 +15,13 @@ use crate::class::course::Course;
 use crate::class::error::BatchError;
 use crate::class::store::folder::Folder;
 use crate::class::store::results::Results;
-use crate::class::store::state::Reader;
 use crate::class::{Ending, Options, publish};
 use crate::grading::stored::{Authority, Outcome};
 use crate::grading::{self, BackendChoice, Grader, SetupError};
 use crate::model::report::Report;
 use crate::model::rubric::{Part, Rubric};
 use crate::model::submission::{Match, Submission};
-use crate::os::{files, interrupt};
+use crate::os::{checksum, files, interrupt};
 
 /// Where, and how, to grade.
 pub struct Machine {
@@ -69,6 +68,8 @@ struct Session<'a> {
     results: Results<'a>,
     /// For each team, the key of each part's result.
     keys: Vec<Vec<String>>,
+    /// For each team, the hash of its files.
+    hashes: Vec<String>,
     /// The results that `--regrade` asks for again.
     forced: HashSet<String>,
     /// The results that are under way, each with the teams that wait for it.
@@ -124,7 +125,10 @@ pub fn run<'a>(
             })?;
         session.forced.extend(session.keys[team].iter().cloned());
     }
+    let tell_of_damage = || (folder.damage.take_notice().iter()).for_each(|it| watcher.say(it));
+    tell_of_damage();
     let graded = session.grade(rubric, &machine);
+    tell_of_damage();
     let reports: Vec<_> = (0..session.keys.len())
         .map(|team| session.report(team))
         .collect();
@@ -193,10 +197,11 @@ pub fn run_task(
     watcher: &dyn Watcher,
 ) -> Result<(), BatchError> {
     let task: Task =
-        serde_json::from_slice(&files::read(file)?).map_err(|_| BatchError::Format(file.into()))?;
+        checksum::from_json(&files::read(file)?).map_err(|_| BatchError::Format(file.into()))?;
     let grader = set_up(rubric, options, watcher)?;
     watcher.start(task.jobs.iter().map(|job| job.parts.len()).sum());
-    pipeline::grade(&grader, rubric, &task.jobs, &mut |key, outcome| {
+    let fetch = |whole: &Submission| Ok(whole.clone());
+    pipeline::grade(&grader, rubric, &task.jobs, &fetch, &mut |key, outcome| {
         task.deliver(&key, &outcome).inspect(|()| watcher.advance())
     })
 }
@@ -218,21 +223,24 @@ impl<'a> Session<'a> {
         folder: &'a Folder,
         watcher: &'a dyn Watcher,
     ) -> Result<Self, BatchError> {
-        let (mut results, mut reader) = (Results::new(rubric, folder), Reader::default());
-        let mut keys = Vec::new();
+        let mut results = Results::new(rubric, folder);
+        let (mut keys, mut hashes) = (Vec::new(), Vec::new());
         for team in &course.class.teams {
+            let files = team.outline().map(|outline| course.shelf.fetch(outline));
+            let files = files.transpose()?;
             let parts = course.scheme.parts.iter();
             let wanted =
-                parts.filter_map(|part| Some(results.want(part, team.submission()?, &mut reader)));
+                parts.filter_map(|part| Some(results.want(part, files.as_ref()?, &folder.damage)));
             keys.push(wanted.collect::<Result<_, _>>()?);
+            hashes.push(files.as_ref().map(Submission::hash).unwrap_or_default());
         }
-        reader.finish(folder)?;
         Ok(Self {
             course,
             folder,
             watcher,
             results,
             keys,
+            hashes,
             forced: HashSet::new(),
             awaited: HashMap::new(),
             rejected: 0,
@@ -244,7 +252,7 @@ impl<'a> Session<'a> {
         Some(self.results.report(
             &self.course.scheme.parts,
             &self.keys[team],
-            hand_in.submission.as_ref(),
+            (hand_in.submission.as_ref()).map(|_| self.hashes[team].as_str()),
         ))
     }
 
@@ -253,7 +261,7 @@ impl<'a> Session<'a> {
         self.awaited.clear();
         let mut jobs = Vec::new();
         for (index, team) in self.course.class.teams.iter().enumerate() {
-            let Some(submission) = team.submission() else {
+            let Some(submission) = team.outline() else {
                 continue;
             };
             let mut parts = Vec::new();
@@ -328,12 +336,14 @@ impl<'a> Session<'a> {
             counted(self.awaited.len() as u64, "part")
         ));
         watcher.start(self.awaited.len());
+        let shelf = &self.course.shelf;
+        let fetch = &|outline: &Submission| shelf.fetch(outline);
         let accept = &mut |key: String, outcome| self.accept(&key, outcome);
         match (&grader, &machine.slurm) {
             _ if interrupt::requested() => Ok(()),
-            (Some(grader), _) => pipeline::grade(grader, rubric, &jobs, accept),
+            (Some(grader), _) => pipeline::grade(grader, rubric, &jobs, fetch, accept),
             (None, slurm) => slurm.iter().try_for_each(|slurm| {
-                let array = slurm.submit(folder, &jobs)?;
+                let array = slurm.submit(folder, &jobs, fetch)?;
                 watcher.say(&format!("Submitted Slurm job {}.", array.id));
                 slurm::wait(&array, folder, accept)
             }),

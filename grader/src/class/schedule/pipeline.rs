@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
+use std::{iter, thread};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,10 @@ use crate::class::error::BatchError;
 use crate::class::store::results::Accept;
 use crate::grading::stored::{self, Outcome};
 use crate::grading::{Grader, Prepared};
-use crate::model::rubric::{Part, Rubric};
+use crate::model::report::Provenance;
+use crate::model::rubric::Rubric;
 use crate::model::submission::Submission;
+use crate::os::files::FileError;
 use crate::os::{interrupt, parallel};
 
 /// The parts of one submission that are to be graded.
@@ -21,8 +23,16 @@ pub struct Job {
     pub parts: Vec<String>,
 }
 
-/// A job that has been built, and the parts that it is for.
-type Built<'j, 'r> = (&'j Job, Vec<&'r Part>, Prepared);
+/// Gives the whole of a job's submission, which may be only an outline.
+pub type Fetch<'a> = &'a (dyn Fn(&Submission) -> Result<Submission, FileError> + Sync);
+
+/// A job that has been built.
+struct Built {
+    /// The key of each part's result.
+    keys: Vec<String>,
+    source_hash: String,
+    prepared: Prepared,
+}
 
 /// A panic is a fault of ours. It leaves one submission ungraded, and the rest go on.
 fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
@@ -30,52 +40,49 @@ fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
 }
 
 /// Grades `jobs`, and hands each part's result to `accept` on this thread as it comes.
-pub fn grade<'r>(
+pub fn grade(
     grader: &Grader,
-    rubric: &'r Rubric,
+    rubric: &Rubric,
     jobs: &[Job],
+    fetch: Fetch,
     accept: Accept,
 ) -> Result<(), BatchError> {
     let cores = grader.jobs().get();
     let threads_each = parallel::share(grader.jobs(), jobs.len());
     let (queue, failed) = (Mutex::new(jobs.iter()), AtomicBool::new(false));
     let stopped = || failed.load(Ordering::Relaxed) || interrupt::requested();
-    let build = || {
-        let job = queue.lock().ok()?.next().filter(|_| !stopped())?;
-        let parts: Vec<_> = rubric
-            .parts
-            .iter()
-            .filter(|part| job.parts.contains(&part.id))
-            .collect();
-        Some(
-            contained(|| grader.prepare(job.submission.clone(), &parts, threads_each, &|_| ()))
-                .map(|prepared| (job, parts, prepared)),
-        )
+    let next_job = || queue.lock().ok()?.next().filter(|_| !stopped());
+    let unfetched = Mutex::new(None);
+    let build = |job: &Job| {
+        let parts = rubric.parts.iter();
+        let parts: Vec<_> = parts.filter(|part| job.parts.contains(&part.id)).collect();
+        let submission = fetch(&job.submission)
+            .map_err(|error| unfetched.lock().map(|mut first| first.replace(error)))
+            .ok()?;
+        let keys = parts.iter();
+        contained(|| Built {
+            keys: (keys.map(|part| stored::key(rubric, part, &submission))).collect(),
+            source_hash: submission.hash(),
+            prepared: grader.prepare(submission, &parts, threads_each, &|_| ()),
+        })
     };
-    let run = |(job, parts, prepared): Built<'_, 'r>, gpu, done: &mpsc::Sender<_>| {
-        let evidence = contained(|| {
-            if stopped() {
-                Vec::new()
-            } else {
-                grader.run(prepared, gpu, &|_| ())
-            }
-        });
+    let run = |built: Built, gpu| -> Vec<_> {
+        let evidence = (!stopped()).then(|| contained(|| grader.run(built.prepared, gpu, &|_| ())));
         // What was cut short says nothing about the team.
-        for (part, evidence) in parts
-            .into_iter()
-            .zip(evidence.unwrap_or_default())
-            .filter(|_| !interrupt::requested())
-        {
-            let outcome = Outcome {
-                run: grader.provenance(&job.submission, gpu),
-                notes: grader.notes().to_vec(),
-                evidence,
-            };
-            let _ = done.send((stored::key(rubric, part, &job.submission), outcome));
-        }
+        let evidence = evidence.flatten().filter(|_| !interrupt::requested());
+        let outcome = |evidence| Outcome {
+            run: Provenance {
+                source_hash: built.source_hash.clone(),
+                ..grader.provenance(&Submission::default(), gpu)
+            },
+            notes: grader.notes().to_vec(),
+            evidence,
+        };
+        let outcomes = evidence.into_iter().flatten().map(outcome);
+        built.keys.into_iter().zip(outcomes).collect()
     };
     thread::scope(|scope| {
-        let (build, run) = (&build, &run);
+        let (next_job, build, run) = (&next_job, &build, &run);
         let (done, outcomes) = mpsc::channel();
         // Two take turns at each GPU, so that one gets ready and tidies up while the other has it.
         // With no GPU, each core stands in for one.
@@ -84,23 +91,32 @@ pub fn grade<'r>(
         // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
         let (to_gpus, built) = mpsc::sync_channel(cores);
         let built = Arc::new(Mutex::new(built));
+        let mut has_runner = false;
         for gpu in (0..runners).map(|runner| runner % gpus.max(1)) {
             let (done, built) = (done.clone(), Arc::clone(&built));
             let next = move || built.lock().ok()?.recv().ok();
-            scope.spawn(move || std::iter::from_fn(next).for_each(|job| run(job, gpu, &done)));
+            let runner = move || {
+                for outcome in iter::from_fn(next).flat_map(|job| run(job, gpu)) {
+                    let _ = done.send(outcome);
+                }
+            };
+            has_runner |= thread::Builder::new().spawn_scoped(scope, runner).is_ok();
         }
-        for _ in 0..cores.min(jobs.len()) {
+        for _ in (0..cores.min(jobs.len())).filter(|_| has_runner) {
             let to_gpus = to_gpus.clone();
-            scope.spawn(move || {
-                for job in std::iter::from_fn(build).flatten() {
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                for job in iter::from_fn(next_job).filter_map(build) {
                     let _ = to_gpus.send(job);
                 }
             });
         }
         drop((done, to_gpus, built));
-        outcomes
-            .iter()
+        // Jobs are left only if threads could not be started. This one then does them.
+        let left = iter::from_fn(next_job).filter_map(build);
+        (outcomes.iter().chain(left.flat_map(|job| run(job, 0))))
             .try_for_each(|(key, outcome)| accept(key, outcome))
             .inspect_err(|_| failed.store(true, Ordering::Relaxed))
-    })
+    })?;
+    let unfetched = unfetched.into_inner().ok().flatten();
+    unfetched.map_or(Ok(()), |error| Err(error.into()))
 }

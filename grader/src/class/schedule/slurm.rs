@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::pipeline::Job;
+use super::pipeline::{Fetch, Job};
 use crate::class::error::BatchError;
 use crate::class::store::folder::Folder;
 use crate::class::store::results::Accept;
-use crate::class::store::state::{self, Reader};
+use crate::class::store::state;
 use crate::grading::stored::Outcome;
 use crate::os::files::{self, FileError};
 use crate::os::interrupt;
@@ -57,7 +57,6 @@ impl Task {
 
 /// Hands each result that has arrived to `accept`, and then removes it.
 pub fn merge(folder: &Folder, accept: Accept) -> Result<(), BatchError> {
-    let mut reader = Reader::default();
     for entry in fs::read_dir(folder.state("slurm/inbox"))
         .into_iter()
         .flatten()
@@ -65,32 +64,39 @@ pub fn merge(folder: &Folder, accept: Accept) -> Result<(), BatchError> {
     {
         let path = entry.path();
         if let Some(key) = entry.file_name().to_string_lossy().strip_suffix(".json")
-            && let Some(outcome) = reader.outcome(&path)?
+            && let Some(outcome) = state::read_outcome(&path, &folder.damage)?
         {
             accept(key.into(), outcome)?;
             fs::remove_file(&path).map_err(FileError::on("remove", &path))?;
         }
     }
-    reader.finish(folder)
+    Ok(())
 }
 
 impl Slurm {
-    pub(super) fn submit(&self, folder: &Folder, jobs: &[Job]) -> Result<slurm::Job, BatchError> {
+    pub(super) fn submit(
+        &self,
+        folder: &Folder,
+        jobs: &[Job],
+        fetch: Fetch,
+    ) -> Result<slurm::Job, BatchError> {
         let count = self
             .tasks
             .unwrap_or(jobs.len().div_ceil(TEAMS_PER_TASK))
             .clamp(1, jobs.len().clamp(1, MAX_TASKS));
-        let mut tasks: Vec<_> = (0..count)
-            .map(|_| Task {
-                jobs: Vec::new(),
+        for number in 0..count {
+            let whole = |job: &Job| {
+                Ok(Job {
+                    submission: fetch(&job.submission)?,
+                    parts: job.parts.clone(),
+                })
+            };
+            let share = jobs.iter().skip(number).step_by(count).map(whole);
+            let task = Task {
+                jobs: share.collect::<Result<_, FileError>>()?,
                 inbox: folder.state("slurm/inbox"),
-            })
-            .collect();
-        jobs.iter()
-            .enumerate()
-            .for_each(|(at, job)| tasks[at % count].jobs.push(job.clone()));
-        for (number, task) in tasks.iter().enumerate() {
-            state::write_json(&folder.state(&format!("slurm/task-{number}.json")), task)?;
+            };
+            state::write_json(&folder.state(&format!("slurm/task-{number}.json")), &task)?;
         }
         let ours = [
             format!("--seed={}", folder.seed).into(),
@@ -135,9 +141,7 @@ pub fn logs(out: &Path) -> PathBuf {
 
 /// The array of a batch that was killed while it waited.
 pub fn left_running(folder: &Folder) -> Result<Option<slurm::Job>, BatchError> {
-    let mut reader = Reader::default();
-    let array = reader.json(&folder.state("slurm/array.json"))?;
-    reader.finish(folder).map(|()| array)
+    state::read_json(&folder.state("slurm/array.json"), &folder.damage)
 }
 
 /// Merges results as they come, until no task is left. Ctrl-C cancels the tasks.

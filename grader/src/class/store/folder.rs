@@ -5,6 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use super::manifest::Manifest;
+use super::state::Damage;
 use crate::class::error::BatchError;
 use crate::model::report::Report;
 use crate::os::files::{self, FileError};
@@ -20,6 +21,7 @@ pub const UPLOAD: &str = "gradebook-upload.csv";
 pub struct Folder {
     pub root: PathBuf,
     pub seed: u64,
+    pub damage: Damage,
     /// The system releases it however the process ends.
     _lock: File,
 }
@@ -35,7 +37,8 @@ impl Folder {
             TryLockError::WouldBlock => BatchError::Busy(root.clone()),
             TryLockError::Error(error) => FileError::on("lock", &lock_path)(error).into(),
         })?;
-        let kept = Manifest::read(&root)?;
+        let damage = Damage::new(&root);
+        let kept = Manifest::read(&root, Some(&damage))?;
         let mut manifest = kept.clone().unwrap_or_else(|| Manifest::new(fresh_seed));
         manifest.seed = seed.unwrap_or(manifest.seed);
         if kept.as_ref() != Some(&manifest) {
@@ -44,6 +47,7 @@ impl Folder {
         Ok(Self {
             root,
             seed: manifest.seed,
+            damage,
             _lock: lock,
         })
     }
@@ -66,14 +70,13 @@ impl Folder {
         let json = report
             .to_json()
             .map_err(BatchError::rendering("report.json"))?;
-        if !holds(&json_path, &json) || !junit_path.exists() {
-            // The XML has a timestamp and cannot be compared. Without it, a killed run writes both again.
-            let _ = fs::remove_file(&junit_path);
+        if !holds(&json_path, &json) {
             files::write_atomically(&json_path, json)?;
-            files::write_atomically(
-                &junit_path,
-                junit::render(report).map_err(BatchError::rendering("junit.xml"))?,
-            )?;
+        }
+        let xml = junit::render(report).map_err(BatchError::rendering("junit.xml"))?;
+        let new = String::from_utf8_lossy(&xml);
+        if !fs::read_to_string(&junit_path).is_ok_and(|old| undated(&old).eq(undated(&new))) {
+            files::write_atomically(&junit_path, xml)?;
         }
         let page =
             html::render_graded(report, grade).map_err(BatchError::rendering("feedback.html"))?;
@@ -99,4 +102,12 @@ impl Folder {
             let _ = fs::remove_dir(entry.path());
         }
     }
+}
+
+/// The pieces of JUnit XML around its timestamps, which differ each time that it is written.
+fn undated(xml: &str) -> impl Iterator<Item = &str> {
+    let mut pieces = xml.split(" timestamp=\"");
+    let first = pieces.next();
+    let rest = pieces.map(|piece| piece.split_once('"').map_or(piece, |(_, after)| after));
+    first.into_iter().chain(rest)
 }

@@ -1,11 +1,15 @@
 //! `state/batch.json`: what holds for the whole folder.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::state;
-use crate::class::error::{BatchError, StaffFileError};
+use super::state::{self, Damage};
+use crate::class::error::BatchError;
+use crate::grading::stored::Outcome;
+use crate::os::checksum;
 
 const PATH: &str = "state/batch.json";
 
@@ -37,25 +41,41 @@ impl Manifest {
         }
     }
 
-    /// The manifest of the output folder `root`, unless that is new. A damaged one stays where it
-    /// is: without it the next run would draw a new seed, and so grade everyone again.
-    pub fn read(root: &Path) -> Result<Option<Self>, BatchError> {
+    /// The manifest of the output folder `root`, unless that is new. With `damage`, which is for
+    /// whoever holds the folder's lock, a damaged one is set aside and written anew.
+    pub fn read(root: &Path, damage: Option<&Damage>) -> Result<Option<Self>, BatchError> {
         let path = root.join(PATH);
         let Some(bytes) = state::read(&path)? else {
             return Ok(None);
         };
-        let damaged = |error| {
-            let message = format!(
-                "it is damaged ({error}). Restore it from a backup, or replace its text with \
-                 {{\"format\":{FORMAT},\"seed\":N}}, where N is the seed in any team's report.json."
-            );
-            StaffFileError::new(&path, None, message)
+        let parsed = match checksum::from_json::<Version>(&bytes) {
+            Ok(version) if version.format != FORMAT => return Err(BatchError::Format(path)),
+            version => version.and_then(|_| serde_json::from_slice(&bytes)),
         };
-        let version: Version = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if version.format != FORMAT {
-            return Err(BatchError::Format(path));
+        parsed.map(Some).or_else(|why| {
+            let recovered = Self::recover(root);
+            if let Some(damage) = damage {
+                damage.set_aside(&path, &why)?;
+                recovered.iter().try_for_each(|it| it.write(root))?;
+            }
+            Ok(recovered)
+        })
+    }
+
+    /// What the stored results tell of a lost manifest. A new seed would have everyone graded again.
+    fn recover(root: &Path) -> Option<Self> {
+        let (mut seeds, mut is_of_0_1_0) = (BTreeMap::<_, usize>::new(), false);
+        for entry in fs::read_dir(root.join("state/results")).ok()?.flatten() {
+            let bytes = fs::read(entry.path()).unwrap_or_default();
+            if let Ok(Outcome { run, .. }) = Outcome::from_bytes(&bytes) {
+                *seeds.entry(run.seed).or_default() += 1;
+                is_of_0_1_0 |= run.version == "0.1.0";
+            }
         }
-        Ok(Some(serde_json::from_slice(&bytes).map_err(damaged)?))
+        let (seed, _) = seeds.into_iter().max_by_key(|&(_, count)| count)?;
+        let mut manifest = Self::new(seed);
+        manifest.started_by.take_if(|_| is_of_0_1_0);
+        Some(manifest)
     }
 
     pub fn write(&self, root: &Path) -> Result<(), BatchError> {

@@ -13,7 +13,7 @@ use crate::unpack::Decode;
 /// How to read the hand-ins that are graded into `out`. Release 0.1.0 guessed at encodings, and
 /// the text that it got is in its results' keys. So its folders go on being read its way.
 pub fn decoder(out: &Path, rubric: &Rubric) -> Result<Decode, BatchError> {
-    if Manifest::read(out)?.is_none_or(|manifest| manifest.started_by.is_some()) {
+    if Manifest::read(out, None)?.is_none_or(|manifest| manifest.started_by.is_some()) {
         return Ok(strings::decode);
     }
     // A course header is in every key, and was read before the folder was known.

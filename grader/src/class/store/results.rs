@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use super::folder::Folder;
-use super::state::{self, Reader};
+use super::state::{self, Damage};
 use crate::class::error::BatchError;
 use crate::grading::stored::{self, Authority, Outcome};
 use crate::model::report::Report;
@@ -41,11 +41,11 @@ impl<'a> Results<'a> {
         &mut self,
         part: &'a Part,
         submission: &Submission,
-        reader: &mut Reader,
+        damage: &Damage,
     ) -> Result<String, BatchError> {
         let key = stored::key(self.rubric, part, submission);
         if !self.wanted.contains_key(&key) {
-            let outcome = reader.outcome(&self.path(&key))?;
+            let outcome = state::read_outcome(&self.path(&key), damage)?;
             self.wanted.insert(key.clone(), (part, outcome));
         }
         Ok(key)
@@ -104,14 +104,15 @@ impl<'a> Results<'a> {
     }
 
     /// A team's report from what is stored. `keys` are those of `parts`; a refused team has none.
+    /// `source_hash` is that of its files, or why they were refused.
     pub fn report(
         &self,
         parts: &[&Part],
         keys: &[String],
-        submission: Result<&Submission, &String>,
+        source_hash: Result<&str, &String>,
     ) -> Report {
         let outcome = |key| self.wanted.get(key)?.1.as_ref();
-        let why_missing = match submission {
+        let why_missing = match source_hash {
             Ok(_) => "This part has not been graded yet. Run the same command again.".into(),
             Err(refusal) => format!("The hand-in was refused: {refusal}."),
         };
@@ -119,7 +120,7 @@ impl<'a> Results<'a> {
             self.rubric,
             parts,
             &keys.iter().map(outcome).collect::<Vec<_>>(),
-            submission.map(Submission::hash).unwrap_or_default(),
+            source_hash.unwrap_or_default().into(),
             self.seed,
             &why_missing,
         )

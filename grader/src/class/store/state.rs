@@ -1,5 +1,6 @@
-//! Reading and writing the files under `state/`. One that does not parse is never taken as absent.
+//! Reading and writing the files under `state/`. One that is damaged is set aside and named.
 
+use std::cell::RefCell;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -8,14 +9,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use warpgrade_reference::text::counted;
 
-use super::folder::Folder;
-use crate::class::error::{BatchError, StaffFileError};
+use crate::class::error::BatchError;
 use crate::grading::stored::{Outcome, OutcomeError};
-use crate::os::cache;
 use crate::os::files::{self, FileError};
+use crate::os::{cache, checksum};
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), BatchError> {
-    let bytes = serde_json::to_vec(value).map_err(BatchError::rendering("a stored file"))?;
+    let bytes = checksum::to_json(value).map_err(BatchError::rendering("a stored file"))?;
     Ok(files::write_atomically(path, bytes)?)
 }
 
@@ -35,61 +35,59 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>, FileError> {
     }
 }
 
-/// Collects the files that do not parse, because a crash of the machine can cut many short at
-/// once. Nothing may rely on a file's absence until [`Reader::finish`] has passed.
-#[derive(Default)]
-pub struct Reader {
-    damaged: Vec<(PathBuf, serde_json::Error)>,
+pub fn read_outcome(path: &Path, damage: &Damage) -> Result<Option<Outcome>, BatchError> {
+    match read(path)?.map(|bytes| Outcome::from_bytes(&bytes)) {
+        None => Ok(None),
+        Some(Ok(outcome)) => Ok(Some(outcome)),
+        Some(Err(OutcomeError::OtherFormat(_))) => Err(BatchError::Format(path.into())),
+        Some(Err(OutcomeError::Damaged(error))) => damage.set_aside(path, &error).map(|()| None),
+    }
 }
 
-impl Reader {
-    pub fn outcome(&mut self, path: &Path) -> Result<Option<Outcome>, BatchError> {
-        match read(path)?
-            .map(|bytes| Outcome::from_bytes(&bytes))
-            .transpose()
-        {
-            Ok(outcome) => Ok(outcome),
-            Err(OutcomeError::OtherFormat(_)) => Err(BatchError::Format(path.into())),
-            Err(OutcomeError::Damaged(error)) => Ok(self.note(path, error)),
+pub fn read_json<T: DeserializeOwned>(
+    path: &Path,
+    damage: &Damage,
+) -> Result<Option<T>, BatchError> {
+    let parsed = read(path)?.map(|bytes| checksum::from_json(&bytes));
+    parsed
+        .transpose()
+        .or_else(|error| damage.set_aside(path, &error).map(|()| None))
+}
+
+/// The damaged files that a run has found. It goes on as if they were absent.
+pub struct Damage {
+    aside: PathBuf,
+    found: RefCell<Vec<String>>,
+}
+
+impl Damage {
+    /// For the output folder `root`.
+    pub fn new(root: &Path) -> Self {
+        Self {
+            aside: root.join("state/damaged"),
+            found: RefCell::default(),
         }
     }
 
-    pub fn json<T: DeserializeOwned>(&mut self, path: &Path) -> Result<Option<T>, BatchError> {
-        let parsed = read(path)?.map(|bytes| serde_json::from_slice(&bytes));
-        Ok(parsed
-            .transpose()
-            .unwrap_or_else(|error| self.note(path, error)))
+    pub fn set_aside(&self, path: &Path, why: &serde_json::Error) -> Result<(), BatchError> {
+        files::create_folder(&self.aside)?;
+        // The hash keeps it from replacing a file that was damaged earlier under the same name.
+        let mut name = path.file_name().unwrap_or_default().to_owned();
+        name.push(format!(".{:.8}", cache::digest([files::read(path)?])));
+        fs::rename(path, self.aside.join(name)).map_err(FileError::on("move aside", path))?;
+        let line = format!("\n  {}: {why}", path.display());
+        self.found.borrow_mut().push(line);
+        Ok(())
     }
 
-    fn note<T>(&mut self, path: &Path, error: serde_json::Error) -> Option<T> {
-        self.damaged.push((path.into(), error));
-        None
-    }
-
-    /// Moves the damaged files aside, and stops the batch with their names. It is for staff to
-    /// choose between a backup and grading again, which this machine may not do as well.
-    pub fn finish(self, folder: &Folder) -> Result<(), BatchError> {
-        if self.damaged.is_empty() {
-            return Ok(());
-        }
-        let aside = folder.state("damaged");
-        files::create_folder(&aside)?;
-        let mut message = format!(
-            "found {}.",
-            counted(self.damaged.len() as u64, "damaged file")
-        );
-        for (path, error) in &self.damaged {
-            // The hash keeps it from replacing a file that was damaged earlier under the same name.
-            let mut name = path.file_name().unwrap_or_default().to_owned();
-            name.push(format!(".{:.8}", cache::digest([files::read(path)?])));
-            fs::rename(path, aside.join(name)).map_err(FileError::on("move aside", path))?;
-            message += &format!("\n  {}: {error}", path.display());
-        }
-        message += &format!(
-            "\nWhat is left of each is now in {}. Put back a good copy if you have one, and run the \
-             same command again: it grades whatever still has no result.",
-            aside.display()
-        );
-        Err(StaffFileError::new(&folder.root, None, message).into())
+    /// What to tell staff of the files that were found since the last call.
+    pub fn take_notice(&self) -> Option<String> {
+        let found = Some(self.found.take()).filter(|found| !found.is_empty())?;
+        Some(format!(
+            "Found {}:{}\nWhat is left of each is now in {}. A part whose result is lost is graded again.",
+            counted(found.len() as u64, "damaged file"),
+            found.concat(),
+            self.aside.display()
+        ))
     }
 }

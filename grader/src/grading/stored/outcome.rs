@@ -6,6 +6,7 @@ use crate::checks;
 use crate::model::evidence::Evidence;
 use crate::model::report::{Backend, Provenance, Status};
 use crate::model::rubric::{Part, Rubric};
+use crate::os::checksum;
 
 /// The version of the stored form. Format 1 is JSON, as serde derives it from the model's types;
 /// a test holds those to a file that release 0.1.0 wrote.
@@ -46,14 +47,14 @@ struct Format1 {
 }
 
 impl Outcome {
-    /// The stored form.
+    /// The stored form, with a checksum.
     pub fn to_bytes(&self) -> Result<Vec<u8>, serde_json::Error> {
         let Self {
             run,
             notes,
             evidence,
         } = self.clone();
-        serde_json::to_vec(&Format1 {
+        checksum::to_json(&Format1 {
             format: Some(FORMAT),
             run,
             notes,
@@ -63,7 +64,7 @@ impl Outcome {
 
     /// Reads what this or any earlier warpgrade stored.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, OutcomeError> {
-        match serde_json::from_slice::<Version>(bytes)?.format {
+        match checksum::from_json::<Version>(bytes)?.format {
             None | Some(1) => {
                 let stored: Format1 = serde_json::from_slice(bytes)?;
                 Ok(Self {
@@ -124,7 +125,15 @@ mod tests {
             let bytes = outcome.to_bytes().unwrap();
             let mut expected: Value = serde_json::from_str(line).unwrap();
             expected["format"] = 1.into();
-            assert_eq!(serde_json::from_slice::<Value>(&bytes).unwrap(), expected);
+            let mut written: Value = serde_json::from_slice(&bytes).unwrap();
+            assert!(
+                written
+                    .as_object_mut()
+                    .unwrap()
+                    .remove("checksum")
+                    .is_some()
+            );
+            assert_eq!(written, expected);
             assert_eq!(Outcome::from_bytes(&bytes).unwrap(), outcome);
             // A renamed kind would pass through as an unknown one, and checks would miss it.
             for finding in &outcome.evidence.findings {

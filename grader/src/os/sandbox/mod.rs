@@ -16,6 +16,8 @@ use std::process::{Command, Stdio};
 use rustix::process::{Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
 
+use crate::os::headroom;
+
 /// The hidden subcommand that runs [`enter`].
 pub const HELPER_COMMAND: &str = "__confine";
 
@@ -143,7 +145,14 @@ impl Sandbox {
             .arg("--version")
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        command.status().is_ok_and(|status| status.success())
+        match command.status() {
+            Ok(status) => status.success(),
+            // A machine that is short of processes or memory is no reason to drop the sandbox.
+            Err(error) => matches!(
+                error.kind(),
+                io::ErrorKind::WouldBlock | io::ErrorKind::OutOfMemory
+            ),
+        }
     }
 
     /// The kernel features in use.
@@ -213,9 +222,13 @@ pub fn enter(
     limit(Resource::Cpu, policy.cpu_seconds, 1)?;
     limit(Resource::As, policy.memory_bytes, 0)?;
     limit(Resource::Fsize, policy.file_bytes, 0)?;
+    raise(Resource::Data, u64::MAX)?;
+    raise(Resource::Nproc, u64::MAX)?;
+    raise(Resource::Stack, headroom::STACK_BYTES)?;
+    raise(Resource::Nofile, 1024)?;
     limit(
         Resource::Nofile,
-        (policy.profile == Profile::Launcher).then_some(64),
+        (policy.profile == Profile::Launcher).then_some(headroom::OPEN_FILES),
         0,
     )?;
     if policy.profile == Profile::Compiler {
@@ -252,6 +265,19 @@ fn limit(resource: Resource, value: Option<u64>, grace: u64) -> io::Result<()> {
         maximum: Some((value + grace).min(ceiling)),
     };
     Ok(rustix::process::setrlimit(resource, limits)?)
+}
+
+/// Lifts an inherited soft limit to `wanted`, or as near as the hard limit allows.
+fn raise(resource: Resource, wanted: u64) -> io::Result<()> {
+    let Rlimit { current, maximum } = rustix::process::getrlimit(resource);
+    if current.is_none_or(|current| current >= wanted) {
+        return Ok(());
+    }
+    let current = Some(wanted.min(maximum.unwrap_or(wanted)));
+    Ok(rustix::process::setrlimit(
+        resource,
+        Rlimit { current, maximum },
+    )?)
 }
 
 /// A file that the grader's own parent left open would be a way round Landlock.

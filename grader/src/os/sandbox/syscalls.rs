@@ -81,11 +81,15 @@ fn launcher_rules() -> Result<Rules, BackendError> {
         SYS_clone,
         vec![when(0, SeccompCmpOp::MaskedEq(thread), thread)?],
     );
-    // `abort` signals its own process, whose id does not change at `exec`.
-    rules.insert(
-        SYS_tgkill,
-        vec![when(0, SeccompCmpOp::Eq, std::process::id().into())?],
-    );
+    // `abort` signals its own process, whose id does not change at `exec`. A launcher that
+    // suspended itself would stop its own clock.
+    let argument =
+        |at, op, value: u64| SeccompCondition::new(at, SeccompCmpArgLen::Dword, op, value);
+    let mut own_signal = vec![argument(0, SeccompCmpOp::Eq, std::process::id().into())?];
+    for signal in [SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU] {
+        own_signal.push(argument(2, SeccompCmpOp::Ne, signal as u64)?);
+    }
+    rules.insert(SYS_tgkill, vec![SeccompRule::new(own_signal)?]);
     // Not F_SETOWN, which sends signals to another process, and no locks or leases.
     let harmless = [F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC]
         .map(|command| when(1, SeccompCmpOp::Eq, command as u64));

@@ -1,6 +1,7 @@
 //! Finding nvcc and the host compiler, and running them confined.
 
 mod fetch;
+mod search;
 
 use std::env;
 use std::ffi::OsString;
@@ -12,9 +13,6 @@ use crate::os::cache::{self, Cache};
 use crate::os::files::FileError;
 use crate::os::process;
 use crate::os::sandbox::{self, Policy, Profile, Sandbox};
-
-/// The first release whose headers have all that the recording runtime defines.
-const OLDEST: (u32, u32) = (12, 4);
 
 /// Address space for each of the compiler's processes.
 pub const MEMORY_BYTES: u64 = 8 << 30;
@@ -91,34 +89,26 @@ impl Toolchain {
     /// Looks in `WARPGRADE_NVCC`, `CUDA_HOME`, `PATH`, the usual places and the cache, in that
     /// order. If `fetching` is given and none will do, calls it and installs one.
     pub fn find(cache: &Cache, fetching: Option<&dyn Fn()>) -> Result<Self, ToolchainError> {
-        let wanted = setting("NVCC_CCBIN").map_or("g++".into(), |path| {
-            if path.is_dir() {
-                path.join("g++")
-            } else {
-                path
-            }
-        });
-        let host = on_path(&wanted).ok_or(ToolchainError::NoHostCompiler(wanted))?;
-        let host_version = version_text(&host)?
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .to_owned();
-        let (nvcc, version) = match (find_nvcc(cache), fetching) {
-            (Err(ToolchainError::NoNvcc | ToolchainError::TooOld { .. }), Some(announce))
-                if setting("WARPGRADE_NVCC").is_none() =>
-            {
-                announce();
-                examine(fetch::install(cache)?)?
-            }
-            (found, _) => found?,
-        };
-        Ok(Self {
-            nvcc,
-            version,
-            host,
-            host_version,
-        })
+        Self::find_for_driver(cache, fetching, None)
+    }
+
+    /// The same, where one that suits a driver of this major CUDA release comes first.
+    pub(crate) fn find_for_driver(
+        cache: &Cache,
+        fetching: Option<&dyn Fn()>,
+        driver: Option<u32>,
+    ) -> Result<Self, ToolchainError> {
+        search::find(cache, fetching, driver)
+    }
+
+    /// Whether a driver of this major CUDA release loads what it compiles.
+    pub(crate) fn suits_driver(&self, driver: u32) -> bool {
+        search::release(&self.version).is_some_and(|(major, _)| major <= driver)
+    }
+
+    /// A file of a fetched nvcc that has changed since. This reads them all.
+    pub(crate) fn damaged_file(&self) -> Option<PathBuf> {
+        fetch::damaged_file(&self.nvcc)
     }
 
     /// Changes whenever either compiler does.
@@ -171,7 +161,9 @@ impl Toolchain {
         let installed = prefixes
             .iter()
             .flat_map(|prefix| PREFIX_FOLDERS.map(|name| prefix.join(name)));
-        let programs = [&self.nvcc, &self.host]
+        // Debian's profile, which tells nvcc where its parts are, is a link into /etc.
+        let profile = self.nvcc.with_file_name("nvcc.profile");
+        let programs = [&self.nvcc, &self.host, &profile]
             .into_iter()
             .filter_map(|path| path.canonicalize().ok());
         let policy = Policy {
@@ -195,6 +187,8 @@ impl Toolchain {
         command
             .current_dir(folder)
             .env("TMPDIR", ".")
+            // A g++ that is a script may still call ccache, whose cache is out of reach.
+            .env("CCACHE_DISABLE", "1")
             .env("PATH", env::join_paths(search).unwrap_or_default());
         command.env("LD_LIBRARY_PATH", self.library_path());
         if program == self.nvcc {
@@ -230,87 +224,5 @@ impl Toolchain {
         let own = env::split_paths(&all)
             .filter(|entry| libraries.iter().any(|folder| entry.starts_with(folder)));
         env::join_paths(own).unwrap_or_default()
-    }
-}
-
-fn setting(name: &str) -> Option<PathBuf> {
-    env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
-}
-
-/// A path as it stands, or a bare name found in `PATH`.
-fn on_path(program: &Path) -> Option<PathBuf> {
-    if program.components().count() > 1 {
-        return std::path::absolute(program)
-            .ok()
-            .filter(|path| path.is_file());
-    }
-    // A relative entry could lead into the submission that is being graded.
-    let search = env::var_os("PATH")?;
-    env::split_paths(&search)
-        .filter(|folder| folder.is_absolute())
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
-}
-
-fn find_nvcc(cache: &Cache) -> Result<(PathBuf, String), ToolchainError> {
-    if let Some(named) = setting("WARPGRADE_NVCC") {
-        return examine(on_path(&named).ok_or(ToolchainError::WrongSetting(named))?);
-    }
-    let home = setting("CUDA_HOME").map(|home| home.join("bin/nvcc"));
-    let others = ["nvcc", "/usr/local/cuda/bin/nvcc", "/opt/cuda/bin/nvcc"].map(PathBuf::from);
-    let mut first_problem = None;
-    for nvcc in home
-        .into_iter()
-        .chain(others)
-        .chain([fetch::location(cache)])
-        .filter_map(|path| on_path(&path))
-    {
-        match examine(nvcc) {
-            Ok(found) => return Ok(found),
-            Err(problem) => first_problem = first_problem.or(Some(problem)),
-        }
-    }
-    Err(first_problem.unwrap_or(ToolchainError::NoNvcc))
-}
-
-fn examine(path: PathBuf) -> Result<(PathBuf, String), ToolchainError> {
-    // nvcc looks for its headers beside the name that it was started by, so a link must be followed.
-    let path = path
-        .canonicalize()
-        .ok()
-        .filter(|real| real.ends_with("nvcc"))
-        .unwrap_or(path);
-    let text = version_text(&path)?;
-    let version = text
-        .split_once(", V")
-        .and_then(|(_, rest)| rest.split_whitespace().next())
-        .unwrap_or_default()
-        .to_owned();
-    let mut numbers = version
-        .split('.')
-        .map_while(|number| number.parse::<u32>().ok());
-    match numbers.next().zip(numbers.next()) {
-        Some(release) if release >= OLDEST => Ok((path, version)),
-        Some(_) => Err(ToolchainError::TooOld { path, version }),
-        None => Err(ToolchainError::Broken {
-            path,
-            detail: "it does not answer as nvcc does".into(),
-        }),
-    }
-}
-
-fn version_text(program: &Path) -> Result<String, ToolchainError> {
-    let mut command = Command::new(program);
-    command.arg("--version").stdin(std::process::Stdio::null());
-    let broken = |detail| ToolchainError::Broken {
-        path: program.to_owned(),
-        detail,
-    };
-    match process::run(command, Duration::from_secs(60)) {
-        Ok((ending, output)) if ending.succeeded() => Ok(output.text()),
-        Ok((_, output)) => Err(broken(output.text().trim().to_owned())),
-        Err(error) => Err(broken(error.to_string())),
     }
 }

@@ -16,6 +16,7 @@ use super::{Gpu, worker};
 use crate::model::evidence::{Cause, Problem};
 use crate::model::image::Kernel;
 use crate::model::plan;
+use crate::os::clock::Standing;
 use crate::os::interrupt;
 use crate::os::process::{Child, Output};
 use crate::os::sandbox::{Policy, Profile, Sandbox};
@@ -106,7 +107,7 @@ impl Worker {
 
     /// The next response, or `None` after `limit`.
     fn next_within(&mut self, limit: Duration) -> Result<Option<Response>, Problem> {
-        let started = Instant::now();
+        let mut clock = self.child.clock();
         loop {
             return match self.responses.recv_timeout(Duration::from_millis(20)) {
                 Ok(Response::Fault(what)) => Err(Problem::team(format!(
@@ -117,7 +118,9 @@ impl Worker {
                 Err(RecvTimeoutError::Timeout) if interrupt::requested() => {
                     Err(machine("the grader was interrupted"))
                 }
-                Err(RecvTimeoutError::Timeout) if started.elapsed() < limit => continue,
+                Err(RecvTimeoutError::Timeout) if clock.against(limit) == Standing::InTime => {
+                    continue;
+                }
                 Err(RecvTimeoutError::Timeout) => Ok(None),
                 Err(RecvTimeoutError::Disconnected) => {
                     let status = self.child.end().map_err(machine)?;
@@ -205,6 +208,7 @@ impl<'a> Session<'a> {
             job,
             code: None,
             longest: Duration::ZERO,
+            is_overdue: false,
         }
     }
 
@@ -258,6 +262,8 @@ struct Loaded<'s, 'a> {
     code: Option<&'s [u8]>,
     /// The longest that a replay has taken to end.
     longest: Duration,
+    /// Whether the last replay ran past its deadline.
+    is_overdue: bool,
 }
 
 impl Loaded<'_, '_> {
@@ -291,8 +297,14 @@ impl Loaded<'_, '_> {
         let patience = PROMPT_END
             .max(SLOWER_THAN_BEFORE * self.longest)
             .min(part.deadline);
-        if worker.next_within(patience)?.is_none() {
-            await_slow_plan(worker, self.job, request, part.deadline - patience)?;
+        if worker.next_within(patience)?.is_none()
+            && !await_slow_plan(worker, self.job, request, part.deadline - patience)?
+        {
+            self.is_overdue = true;
+            let seconds = part.deadline.as_secs_f64();
+            return Err(Problem::team(format!(
+                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
+            )));
         }
         self.longest = self.longest.max(started.elapsed());
         match worker.next()? {
@@ -303,30 +315,29 @@ impl Loaded<'_, '_> {
 }
 
 /// Gives a plan the time that it has `left`, while the simulator runs the same replay. A deadlock
-/// there ends the wait, so that a hang does not keep the GPU from other teams.
+/// there ends the wait, so that a hang does not keep the GPU from other teams. False if time runs out.
 fn await_slow_plan(
     worker: &mut Worker,
     job: Job<'_>,
     request: ReplayRequest,
     left: Duration,
-) -> Result<(), Problem> {
-    let (until, cancel, deadlock) = (
-        Instant::now() + left,
+) -> Result<bool, Problem> {
+    let (mut clock, cancel, deadlock) = (
+        worker.child.clock(),
         AtomicBool::new(false),
         OnceLock::new(),
     );
     let mut wait = || loop {
         if worker.next_within(Duration::ZERO)?.is_some() {
-            return Ok(());
+            return Ok(true);
         }
         if let Some(Some(problem)) = deadlock.get() {
             return Err(Problem::clone(problem));
         }
-        if Instant::now() >= until {
-            let seconds = job.part.deadline.as_secs_f64();
-            return Err(Problem::team(format!(
-                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
-            )));
+        match clock.against(left) {
+            Standing::InTime => {}
+            Standing::Overdue => return Ok(false),
+            Standing::Starved => return Err(machine("its worker got no time to run")),
         }
     };
     thread::scope(|scope| {
@@ -360,7 +371,15 @@ impl Backend for Loaded<'_, '_> {
     }
 
     fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
-        self.attempt(request).or_else(|problem| {
+        let mut replayed = self.attempt(request);
+        // A missed deadline counts only if it recurs, in a new context.
+        if std::mem::take(&mut self.is_overdue) {
+            self.session.end_worker();
+            self.code = None;
+            replayed = self.attempt(request);
+            self.is_overdue = false;
+        }
+        replayed.or_else(|problem| {
             self.session.end_worker();
             self.code = None;
             // A hang or a fault is the team's only if the card still works.

@@ -1,6 +1,6 @@
 //! `warpgrade batch`, through the binary.
 
-mod class;
+pub mod class;
 mod decisions;
 mod forms;
 mod machines;

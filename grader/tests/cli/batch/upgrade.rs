@@ -158,40 +158,42 @@ fn a_damaged_file_is_named_and_its_bytes_are_kept() {
         let (path, grades) = (format!("batch/state/{name}"), desk.text("batch/grades.csv"));
         let good = fs::read(desk.path(&path));
         desk.put(&path, "{\"run\":");
-        without_nvcc(&desk, H100).expect(2, &["1 damaged file", &path, "state/damaged"]);
+        // With no nvcc, a lost result cannot be got again.
+        let status = if good.is_ok() { 3 } else { 0 };
+        without_nvcc(&desk, H100).expect(status, &["1 damaged file", &path, "state/damaged"]);
         let aside = contents(&desk.path("batch/state/damaged"));
         assert_eq!(aside.into_values().collect::<Vec<_>>(), [b"{\"run\":"]);
-        assert_eq!(desk.text("batch/grades.csv"), grades);
         if let Ok(good) = good {
             desk.put(&path, good);
         }
-        assert_opens_whole(&desk, H100, &["nothing to grade"]);
+        without_nvcc(&desk, H100).expect(0, &["nothing to grade"]);
+        assert_eq!(desk.text("batch/grades.csv"), grades);
     }
 }
 
 #[test]
-fn a_damaged_result_with_no_backup_is_graded_by_the_next_run() {
+fn a_damaged_result_with_no_backup_is_graded_again() {
     let desk = released("encodings");
     let grades = desk.text("batch/grades.csv");
     for name in contents(&desk.path("batch/state/results")).keys().take(2) {
         desk.put(&format!("batch/state/results/{}", name.display()), "");
     }
-    let batch = || {
-        Run::from(
-            desk.warpgrade(&format!("{BATCH} --backend sim"))
-                .output()
-                .unwrap(),
-        )
-    };
-    batch().expect(2, &["2 damaged files"]);
-    batch().expect(0, &["2 parts to grade"]);
+    let mut batch = desk.warpgrade(&format!("{BATCH} --backend sim"));
+    Run::from(batch.output().unwrap()).expect(0, &["2 damaged files", "2 parts to grade"]);
     assert_eq!(desk.text("batch/grades.csv"), grades);
 }
 
 #[test]
-fn a_later_format_or_a_damaged_manifest_stops_the_batch_and_stays() {
+fn a_damaged_manifest_is_made_again_from_the_results() {
+    let desk = released("encodings");
+    desk.put("batch/state/batch.json", "{\"format\":1,\"se");
+    assert_opens_whole(&desk, "--backend sim", &["batch.json", "nothing to grade"]);
+    assert_opens_whole(&desk, "--backend sim", &["nothing to grade"]);
+}
+
+#[test]
+fn a_later_format_stops_the_batch_and_stays() {
     for (name, text, says) in [
-        ("batch.json", "{\"format\":1,\"se", "it is damaged"),
         ("batch.json", "{\"format\":2}", "not in a format"),
         (
             &format!("results/{RESULT}"),
