@@ -188,7 +188,7 @@ impl Toolchain {
             .current_dir(folder)
             .env("TMPDIR", ".")
             // A g++ that is a script may still call ccache, whose cache is out of reach.
-            .env("CCACHE_DISABLE", "1")
+            .envs([("CCACHE_DISABLE", "1"), ("HOME", ".")])
             .env("PATH", env::join_paths(search).unwrap_or_default());
         command.env("LD_LIBRARY_PATH", self.library_path());
         if program == self.nvcc {

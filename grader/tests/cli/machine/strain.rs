@@ -13,20 +13,17 @@ done";
 
 #[test]
 fn time_for_which_the_grader_or_the_launcher_is_suspended_does_not_count() {
-    // A second try would hide the fault, so each one says when it was made.
-    let print = "printf(\"began at %ld.\", time(0)); sleep(1);";
+    // A second try would hide the fault, so each one says which process it is.
+    let print = "printf(\"process %d.\", getpid()); sleep(1);";
     let desk = desk_with("#include <cstdio>\n#include <unistd.h>", print);
     let script = format!(
         "$W {CHECK} --format json & grader=$!\n{AWAIT_LAUNCHER}
-        echo \"stopped at $(date +%s).\"; kill -STOP $grader $launcher; sleep 3.5
+        echo \"process $launcher.\"; kill -STOP $grader $launcher; sleep 3.5
         kill -CONT $grader; sleep 3.5; kill -CONT $launcher; wait $grader"
     );
     let said = run(&mut shell(&desk, &script)).expect(0, &[]).said;
-    let time = |words| {
-        let rest = said.split_once(words).unwrap().1;
-        rest.split_once('.').unwrap().0.parse::<u64>().unwrap()
-    };
-    assert!(time("began at ") <= time("stopped at ") + 7, "{said}");
+    let stopped = said.lines().find(|line| line.starts_with("process "));
+    assert_eq!(said.matches(stopped.unwrap()).count(), 2, "{said}");
 }
 
 #[test]
@@ -50,9 +47,11 @@ fn an_inherited_limit_is_never_the_teams_failure() {
     );
     check_after(&desk, "ulimit -v 2000000").expect(3, &["ulimit -v"]);
     check_after(&desk, "ulimit -Sv 2000000; ulimit -Sd 2000000").expect(0, &[]);
-    for limit in ["-f 500", "-v 200000"] {
-        let desk = desk_with(&format!("// {:?}", desk.path("")), "");
-        check_after(&desk, &format!("ulimit {limit}")).expect(3, &[]);
+    for limit in ["-f 100", "-v 120000"] {
+        // The comment keeps the file out of the cache.
+        let top = format!("#include <regex>\n// {:?}", desk.path(""));
+        let limit = format!("ulimit {limit}; export WARPGRADE_SHORTCUTS=none");
+        check_after(&desk_with(&top, ""), &limit).expect(3, &["compiles"]);
     }
     // Nor does it excuse a mistake.
     let desk = desk_with("int x = y;", "");

@@ -7,9 +7,9 @@ use crate::batch::class::{Desk, Run};
 fn a_linker_that_fails_is_not_the_teams_fault_and_doctor_finds_it() {
     let desk = desk_with("", "");
     let gxx = "case \"$*\" in *-no-pie*) echo \"ld: recorder.o: undefined reference to \\`dlsym'\"; exit 1; esac
-        exec g++-real \"$@\"";
+        exec /usr/bin/g++ \"$@\"";
     put_script(&desk, "host/bin/g++", gxx);
-    let use_it = "ln -sf \"$(command -v g++)\" host/bin/g++-real; export NVCC_CCBIN=$PWD/host/bin";
+    let use_it = "export NVCC_CCBIN=$PWD/host/bin";
     check_after(&desk, use_it).expect(3, &["even the grader's own files", "dlsym"]);
     let mut doctor = shell(&desk, &format!("{use_it}; $W doctor"));
     run(&mut doctor).expect(3, &["broken", "dlsym"]);
@@ -20,10 +20,9 @@ fn a_failure_that_does_not_recur_does_not_count() {
     let desk = desk_with("", "");
     // The part's folder is the one place that the compiler can write, and lasts from try to try.
     let gxx = "case \"$PWD $*\" in */part-*-no-pie*) mkdir tried 2>/dev/null && exit 1; esac
-        exec g++-real \"$@\"";
+        exec /usr/bin/g++ \"$@\"";
     put_script(&desk, "host/bin/g++", gxx);
-    let use_it = "ln -s \"$(command -v g++)\" host/bin/g++-real
-        export NVCC_CCBIN=$PWD/host/bin WARPGRADE_SHORTCUTS=none";
+    let use_it = "export NVCC_CCBIN=$PWD/host/bin WARPGRADE_SHORTCUTS=none";
     check_after(&desk, use_it).expect(0, &[]);
 }
 
@@ -118,7 +117,7 @@ fn as_root_debians_nvcc_works_in_the_sandbox() {
     // Debian has the same headers only in a package of several gigabytes.
     let headers = "python3 -m pip install --quiet --no-deps --target wheels \
             nvidia-cuda-runtime-cu12==12.4.127 nvidia-cuda-nvcc-cu12==12.4.131
-        mkdir -p root/usr/include; cp -r wheels/nvidia/*/include/* root/usr/include";
+        for headers in wheels/nvidia/*/include; do cp -r $headers root/usr; done";
     run(&mut shell(&desk, headers)).expect(0, &[]);
     let script = format!("WARPGRADE_NVCC=/usr/bin/nvcc $W {CHECK} --sandbox require --format json");
     with_root(&desk, &script).expect(0, &["\"nvcc\": \"12.4"]);
