@@ -6,6 +6,7 @@ pub mod data;
 pub mod element;
 pub mod gpu;
 pub mod kernel;
+
 pub mod mismatch;
 pub mod swizzle;
 pub mod tensor_map;

@@ -9,7 +9,6 @@ use crate::model::check::{Subject, Verdict};
 use crate::model::evidence::Cause;
 use crate::model::points::Points;
 use crate::model::report::{self, Status};
-use crate::model::rubric::Check;
 
 /// Each check's own verdict, weighed with those of its prerequisites.
 pub(super) fn settle(subjects: &[Subject<'_>], verdicts: &[Verdict]) -> Vec<report::Check> {
@@ -17,31 +16,9 @@ pub(super) fn settle(subjects: &[Subject<'_>], verdicts: &[Verdict]) -> Vec<repo
     subjects.iter().enumerate().map(settled).collect()
 }
 
-/// The checks that must hold before the one at `index` counts, nearest cause first.
-fn prerequisites(checks: &[Check], index: usize) -> Vec<usize> {
-    // The first two are `compiles` and `launch`.
-    let mut needed: Vec<_> = (0..index.min(2))
-        .chain(checks[index].needs.iter().copied())
-        .collect();
-    let mut next = 0;
-    while let Some(&need) = needed.get(next) {
-        let further = checks[need].needs.iter().copied();
-        let further: Vec<_> = further
-            .filter(|further| !needed.contains(further))
-            .collect();
-        needed.extend(further);
-        next += 1;
-    }
-    let is_gate = |other: &usize| {
-        checks[index].points > Points::ZERO && checks[*other].points == Points::ZERO
-    };
-    needed.extend((2..checks.len()).filter(is_gate));
-    needed
-}
-
 fn settle_one(subject: &Subject<'_>, index: usize, verdicts: &[Verdict]) -> report::Check {
     let (checks, check, own) = (&subject.part.checks, subject.check, &verdicts[index]);
-    let prerequisites = prerequisites(checks, index);
+    let prerequisites = subject.part.prerequisites(index);
     let first = |causes: &[Cause]| {
         let has_cause = |other: &usize| {
             verdicts[*other]
@@ -51,6 +28,16 @@ fn settle_one(subject: &Subject<'_>, index: usize, verdicts: &[Verdict]) -> repo
         prerequisites.iter().copied().find(has_cause)
     };
     let (failed, open) = (first(&[Cause::Team]), first(&[Cause::Grader, Cause::Limit]));
+
+    // A prerequisite that a wrong output kept from being judged has not held. If it let points
+    // through, a wrong output could outscore a right one that fails it.
+    let has_launched = verdicts
+        .iter()
+        .take(2)
+        .all(|verdict| matches!(verdict, Verdict::Holds(_)));
+    let unjudged = prerequisites
+        .iter()
+        .find(|&&other| has_launched && verdicts[other] == Verdict::NotApplicable);
 
     let was_run =
         *own != Verdict::NotApplicable && subject.evidence.cases.len() == subject.part.cases.len();
@@ -87,6 +74,20 @@ fn settle_one(subject: &Subject<'_>, index: usize, verdicts: &[Verdict]) -> repo
             ..result(Status::Skipped, &message)
         }
     };
+    if let Some(&gate) = unjudged.filter(|_| {
+        failed.is_none()
+            && *own != Verdict::NotApplicable
+            && !matches!(own, Verdict::Missed(problem) if problem.cause == Cause::Team)
+    }) {
+        let message = format!(
+            "Needs `{}`, which needs a correct output first.",
+            checks[gate].id
+        );
+        return report::Check {
+            blocked: true,
+            ..result(Status::Skipped, &message)
+        };
+    }
     match (own, failed, open) {
         (Verdict::Missed(problem), ..)
             if problem.cause == Cause::Team && (was_wrong || failed.is_none()) =>
@@ -97,6 +98,7 @@ fn settle_one(subject: &Subject<'_>, index: usize, verdicts: &[Verdict]) -> repo
             }
         }
         (_, Some(failed), _) => behind(failed, false),
+
         (Verdict::Missed(problem), ..) => {
             let status = if problem.cause == Cause::Grader {
                 Status::Error
@@ -130,6 +132,7 @@ mod tests {
     use crate::checks::example::Example;
     use crate::model::evidence::Problem;
     use crate::model::report::Status::{self, Error, Fail, Pass, Skipped};
+    use crate::model::rubric::Visibility::{AfterPublished, Visible};
 
     /// Each check's status after `compiles` and `launch`, the points won, and those undecided.
     fn settled(example: &Example) -> (Vec<Status>, f64, f64) {
@@ -188,6 +191,29 @@ mod tests {
     fn a_wrong_output_fails_beside_a_failed_gate() {
         let example = Example::copy(GATE).with_wrong_output();
         assert_eq!(settled(&example), (vec![Fail, Fail], 0.0, 0.0));
+    }
+
+    #[test]
+    fn a_gate_that_a_wrong_output_skips_lets_no_points_through() {
+        let example =
+            Example::copy("id = 'no-hazards'\n[[part.check]]\nid = 'whole-warps'\npoints = 3")
+                .with_wrong_output();
+        assert_eq!(settled(&example), (vec![Skipped, Skipped, Fail], 0.0, 0.0));
+        let needed = "id = 'no-hazards'\npoints = 1\n[[part.check]]\nid = 'whole-warps'\npoints = 3\nneeds = ['no-hazards']";
+        assert_eq!(settled(&Example::copy(needed).with_wrong_output()).1, 0.0);
+        let alone = Example::copy("id = 'whole-warps'\npoints = 3").with_wrong_output();
+        assert_eq!(settled(&alone), (vec![Pass, Fail], 3.0, 0.0));
+    }
+
+    #[test]
+    fn a_check_is_as_hidden_as_any_that_it_needs() {
+        let hidden_gate =
+            format!("{GATE}\nvisibility = 'after_published'\n[[part.check]]\nid = 'whole-warps'");
+        let part = &Example::copy(&hidden_gate).rubric.parts[0];
+        assert_eq!(
+            [1, 2, 3, 4].map(|check| part.visibility(check)),
+            [Visible, AfterPublished, Visible, AfterPublished]
+        );
     }
 
     #[test]

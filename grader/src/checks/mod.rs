@@ -50,6 +50,18 @@ pub fn wants(so_far: &CaseSoFar<'_>) -> Vec<Want> {
     wants
 }
 
+/// Whether running `part` again, on the same machine, would tell its checks more than `evidence` does.
+pub fn lack_evidence(device: &Device, part: &Part, evidence: &Evidence) -> bool {
+    part.checks.iter().any(|check| {
+        check.kind.lacks_evidence(&Subject {
+            device,
+            part,
+            check,
+            evidence,
+        })
+    })
+}
+
 /// Decides every check of `part`.
 pub fn judge(device: &Device, gpu: &GpuModel, part: &Part, evidence: &Evidence) -> report::Part {
     let mut notes = Notes {

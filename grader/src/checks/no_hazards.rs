@@ -37,6 +37,12 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
         Ok(HazardKind::ALL[position("hazard", name, HazardKind::ALL.map(HazardKind::name))?])
     };
     let kinds = match keys.optional::<Vec<Text>>("hazards")? {
+        Some(names) if names.get_ref().is_empty() => {
+            return Err(Mistake::at(
+                &names,
+                "with no hazards listed, this check could never fail. List some, or remove the key to mean all of them.",
+            ));
+        }
         Some(names) => names
             .get_ref()
             .iter()
@@ -79,7 +85,12 @@ impl Kind for NoHazards {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checks::example::Example;
+    use crate::checks::example::{Example, refusal};
+
+    #[test]
+    fn an_empty_list_is_refused() {
+        assert!(refusal("id = 'no-hazards'\nhazards = []").contains("could never fail"));
+    }
 
     #[test]
     fn it_passes_only_after_a_whole_simulation_with_no_listed_hazard() {

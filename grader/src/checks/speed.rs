@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::common::given_right;
+use super::common::{given_right, right_run};
 use crate::model::check::{CaseSoFar, Kind, Notes, SpeedGoal, Subject, Verdict, Want};
 use crate::model::evidence::{Problem, Timing};
 use crate::model::points::Points;
@@ -113,7 +113,7 @@ impl Kind for Speed {
         let Some(measured) = timing.and_then(|timing| Measured::of(timing, self, device)) else {
             return vec![Want::TimedReplays(SAMPLES)];
         };
-        let is_hopeless = run.replays == FEW_SAMPLES && measured.is_under(FAR_BELOW);
+        let is_hopeless = measured.replays == FEW_SAMPLES && measured.is_under(FAR_BELOW);
         let mut wants = vec![Want::TimedReplays(if is_hopeless {
             FEW_SAMPLES
         } else {
@@ -160,6 +160,16 @@ impl Kind for Speed {
             notes.facts.rates.push(facts);
             measured.verdict(card, check.points)
         })
+    }
+
+    fn lacks_evidence(&self, subject: &Subject<'_>) -> bool {
+        let run = right_run(subject, self.case).ok().filter(|run| {
+            run.device
+                .as_ref()
+                .is_some_and(|card| subject.device.is(card))
+        });
+        let measured = run.and_then(|run| Measured::of(run.timing.as_ref()?, self, subject.device));
+        measured.is_some_and(|measured| measured.replays < measured.samples_needed())
     }
 
     fn evidence_key(&self) -> Option<String> {
@@ -236,6 +246,18 @@ impl<'a> Measured<'a> {
         self.asked.thresholds().find(is_near)
     }
 
+    /// How many samples it takes to hold this speed against the thresholds. A stored result has fewer
+    /// if staff have since moved a threshold towards it.
+    fn samples_needed(self) -> u32 {
+        if self.near_threshold().is_some() {
+            MANY_SAMPLES as u32
+        } else if self.is_under(FAR_BELOW) {
+            FEW_SAMPLES
+        } else {
+            SAMPLES
+        }
+    }
+
     /// The figures for the report.
     fn facts(self, check: &str) -> report::Rate {
         let [slowest, median, fastest] = self.spread;
@@ -262,6 +284,13 @@ impl<'a> Measured<'a> {
         } else if let Some(peak) = device.peak(unit).filter(|&peak| median > peak) {
             Verdict::Missed(Problem::grader(format!(
                 "{reached} is above the card's peak of {peak}, so the measurement is at fault. Grade again."
+            )))
+        } else if self.replays < self.samples_needed() {
+            Verdict::Missed(Problem::limit(format!(
+                "It reached {reached}, but was timed for other thresholds: these need {} timed replays, and it has {}. Grade it again on an {}.",
+                self.samples_needed(),
+                self.replays,
+                device.name
             )))
         } else if median >= self.asked.full() {
             Verdict::Holds(format!("It reached {reached}, and {needed} is needed."))
@@ -422,6 +451,33 @@ mod tests {
             timed("", 2.9, 3.02).with_wrong_output().verdict(),
             Verdict::NotApplicable
         );
+    }
+
+    #[test]
+    fn timings_that_were_enough_for_another_threshold_decide_nothing() {
+        for (speed, samples, lacks) in [
+            (2.11, 20, true),
+            (2.09, 20, true),
+            (2.11, 100, false),
+            (1.0, 3, true),
+            (2.9, 3, true),
+            (0.1, 3, false),
+        ] {
+            let mut example = timed("", speed, 3.02);
+            let timing = example.run().timing.as_mut().unwrap();
+            timing.plan = vec![timing.plan[0]; samples];
+            let (device, part) = (&example.rubric.device, &example.rubric.parts[0]);
+            assert_eq!(
+                crate::checks::lack_evidence(device, part, &example.evidence),
+                lacks,
+                "{speed} {samples}"
+            );
+            assert_eq!(
+                example.verdict().cause() == Some(Cause::Limit),
+                lacks,
+                "{speed} {samples}"
+            );
+        }
     }
 
     #[test]

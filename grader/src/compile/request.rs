@@ -131,7 +131,7 @@ fn find_file(
                 .extend(note.map(|note| Finding::new(FindingKind::FileMatch, note)));
             Ok(evidence.file.insert(path).clone())
         }
-        Match::Ambiguous(paths) => Err(ambiguous(name, &paths)),
+        Match::Ambiguous(paths) => Err(ambiguous(name, &paths, &mut evidence.findings)),
         Match::Unreadable(path, reason) => Err(Problem::team(format!(
             "{path} was not read: {reason}. Hand in the source file itself."
         ))),
@@ -144,9 +144,11 @@ fn find_file(
     }
 }
 
-pub(super) fn ambiguous(name: &str, paths: &[String]) -> Problem {
+pub(super) fn ambiguous(name: &str, paths: &[String], findings: &mut Vec<Finding>) -> Problem {
     let listed = strings::clipped(&paths.join(" and "), 400);
-    Problem::grader(format!(
+    let message = format!(
         "{listed} differ, and each could be {name}. Which is meant? Remove the others, or name the folder to grade."
-    ))
+    );
+    findings.push(Finding::new(FindingKind::AmbiguousFile, &message));
+    Problem::grader(message)
 }

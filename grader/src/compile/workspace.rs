@@ -95,7 +95,7 @@ impl Workspace {
                     format!("#include \"../{FOLDER}/{path}\"\n")
                 }
                 (Match::Ambiguous(paths), Some(_)) => {
-                    return Err(super::request::ambiguous(name, &paths));
+                    return Err(super::request::ambiguous(name, &paths, findings));
                 }
                 (_, Some(fallback)) => fallback.to_owned(),
                 (_, None) => continue,

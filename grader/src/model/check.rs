@@ -30,6 +30,11 @@ pub trait Kind: Any + Debug + Send + Sync + RefUnwindSafe {
         None
     }
 
+    /// Whether stored evidence, which was gathered under other thresholds, is too little for it.
+    fn lacks_evidence(&self, _subject: &Subject<'_>) -> bool {
+        false
+    }
+
     /// Whether it can be asked only of a part that compiled and launched.
     fn needs_launch(&self) -> bool {
         true

@@ -26,7 +26,7 @@ use self::places::Places;
 use self::wire::Call;
 use crate::model::evidence::{Evidence, Problem, Recording};
 use crate::model::image::Program;
-use crate::model::report::Finding;
+use crate::model::report::{Finding, FindingKind};
 use crate::model::rubric::Part;
 use crate::model::sources::Sources;
 use crate::os::files;
@@ -75,6 +75,11 @@ impl Recorder<'_> {
             if !evidence.findings.contains(&finding) {
                 evidence.findings.push(finding);
             }
+        }
+        if let Some(gap) = &runtime.gap {
+            evidence.findings.push(
+                Finding::new(FindingKind::UnsupportedCall, &gap.message).at(places.of(&gap.trace)),
+            );
         }
         ending::judge(&runtime, ending, &output, self.seconds, &places)?;
         let mut summary = summary::summarise(&runtime, &places, self.sources);

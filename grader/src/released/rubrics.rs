@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpgrade_reference::gpu::GpuModel;
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_simulator::HazardKind;
 
@@ -124,18 +123,20 @@ impl Rubric {
         Ok(self.parts.iter().filter(is_chosen).collect())
     }
 
-    /// A kind of check that is newer than [`Rule`] is refused, since leaving it out would change grades.
+    /// What is newer than these types is refused, since leaving it out would change grades.
     fn of(from: rubric::Rubric, path: &Path) -> Result<Self, RubricError> {
+        let too_new = |what: &str| RubricError::Invalid {
+            path: path.into(),
+            line: 1,
+            message: format!("{what} is newer than `rubric::Rubric`. Use `warpgrade::Rubric`."),
+            excerpt: String::new(),
+        };
+        if from.stated_sms.is_some() {
+            return Err(too_new("the key `sms`"));
+        }
         let check = |from: rubric::Check| {
-            let rule = Rule::of(&*from.kind).ok_or_else(|| RubricError::Invalid {
-                path: path.into(),
-                line: 1,
-                message: format!(
-                    "the check `{}` is newer than `rubric::Rule`. Use `warpgrade::Rubric`.",
-                    from.id
-                ),
-                excerpt: String::new(),
-            })?;
+            let rule = Rule::of(&*from.kind)
+                .ok_or_else(|| too_new(&format!("the check `{}`", from.id)))?;
             Ok(Check {
                 id: from.id,
                 rule,
@@ -213,7 +214,8 @@ impl From<&Rubric> for rubric::Rubric {
             compile_seconds: from.compile_seconds,
             launcher_seconds: from.launcher_seconds,
             questions: from.questions.clone(),
-            gpu: &GpuModel::H100,
+            gpu: from.device.model(),
+            stated_sms: None,
             parts: each(&from.parts),
         }
     }

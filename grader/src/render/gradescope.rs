@@ -40,10 +40,10 @@ struct Entry {
     value: f64,
 }
 
-/// The text of `results.json`, or none after a fault of the grader: Gradescope takes any score for
-/// a grade, and only a missing file for a run that failed.
+/// The text of `results.json`, or none after a fault that another run may not have: Gradescope takes
+/// any score for a grade, and only a missing file for a run that failed.
 pub fn render(report: &Report, visibilities: &Visibilities) -> serde_json::Result<Option<String>> {
-    if report.has(Status::Error) {
+    if report.parts.iter().any(Part::has_passing_error) {
         return Ok(None);
     }
     let (mut tests, mut leaderboard) = (Vec::new(), Vec::new());

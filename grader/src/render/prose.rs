@@ -33,8 +33,10 @@ pub fn standing(report: &Report) -> String {
         (Backend::Sim, _) => "The kernels ran on the simulator".into(),
         _ => "No kernels were run".into(),
     };
-    let caveat = if report.has(Status::Error) {
+    let caveat = if report.parts.iter().any(Part::has_passing_error) {
         " The grader or its machine failed, which costs no points: run it again, and tell staff if it fails again."
+    } else if report.has(Status::Error) {
+        " Some of this work could not be graded as it is, and its points are neither won nor lost. Do what its message says and hand it in again, or ask staff to grade it by hand."
     } else if report.provisional {
         " The result is provisional, and undecided points are neither won nor lost."
     } else {

@@ -47,8 +47,9 @@ impl Visibilities {
 impl From<&Rubric> for Visibilities {
     fn from(rubric: &Rubric) -> Self {
         let all = rubric.parts.iter().flat_map(|part| {
-            let checks = part.checks.iter();
-            checks.map(|check| ((part.id.clone(), check.id.clone()), check.visibility))
+            let checks = part.checks.iter().enumerate();
+            checks
+                .map(|(index, check)| ((part.id.clone(), check.id.clone()), part.visibility(index)))
         });
         Self(all.collect())
     }

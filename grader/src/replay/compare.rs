@@ -1,9 +1,10 @@
 //! From what a replay left behind to what the checks are told of it.
 
-use warpgrade_reference::mismatch::{self, Mismatch};
+use warpgrade_reference::mismatch::{self, Layout, Mismatch};
 
 use super::{Backend, Job, Replay, ReplayRequest};
 use crate::model::evidence::{Probe, Probed, Problem};
+use crate::model::report::{Finding, FindingKind};
 use crate::os::cache;
 
 impl Replay {
@@ -46,6 +47,32 @@ impl Job<'_> {
             .into_iter()
             .flatten()
             .reduce(|first, second| format!("{first} {second}")))
+    }
+
+    /// A finding for staff, if the output of `replay` is the right one in another layout.
+    pub fn other_layout(&self, request: ReplayRequest, replay: &Replay) -> Option<Finding> {
+        let (workload, expected) = (self.workload(), self.expected(request, replay));
+        let how = match mismatch::other_layout(
+            workload,
+            request.seed,
+            &replay.tally,
+            &replay.window,
+            &expected,
+        )? {
+            Layout::Transposed => {
+                "the transpose of the right answer. A test whose inputs are symmetric, or equal to each other, does not show that"
+            }
+            _ => {
+                "the right values in another order. A test whose inputs are all alike does not show that"
+            }
+        };
+        let what = if replay.window.len() as u64 == workload.output_buffer().bytes() {
+            "The output holds"
+        } else {
+            "Where it was sampled, the output holds"
+        };
+        let message = self.part.cases[self.case].label(&format!("{what} {how}."));
+        Some(Finding::new(FindingKind::OtherLayout, message).for_staff())
     }
 
     /// Makes one replay with one thing changed.

@@ -46,11 +46,18 @@ impl Assignment {
             id: part.id.clone(),
             title: part.title.clone(),
             file: part.file.clone(),
-            checks: (part.checks.iter())
-                .filter(|check| role != Role::Student || check.visibility == Visibility::Visible)
-                .map(|check| wire::Check {
-                    id: check.id.clone(),
-                    visibility: check.visibility,
+            // A student's report is judged without the hidden checks, so the rest give nothing away.
+            checks: (part.checks.iter().enumerate())
+                .filter_map(|(index, check)| {
+                    let visibility = match (role, check.visibility) {
+                        (Role::Student, Visibility::Visible) => Visibility::Visible,
+                        (Role::Student, _) => return None,
+                        _ => part.visibility(index),
+                    };
+                    Some(wire::Check {
+                        id: check.id.clone(),
+                        visibility,
+                    })
                 })
                 .collect(),
         });

@@ -10,6 +10,7 @@ use super::reports::{Graded, Reports};
 use super::store::Claimed;
 use super::task::Task;
 use super::{ServeError, Server};
+use crate::checks;
 use crate::grading::stored::{self, Authority, Outcome};
 use crate::model::rubric::Rubric;
 use crate::os::interrupt;
@@ -149,7 +150,13 @@ fn grade(server: &Server, Claimed { job, parts, seed }: &Claimed) -> Result<Repo
     let looked_up: Vec<_> = (rubric.select(parts)?.into_iter())
         .map(|part| {
             let key = stored::key(rubric, part, &submission);
-            (part, reusable(server, rubric, &job.team, &key), key)
+            (
+                part,
+                reusable(server, rubric, &job.team, &key).filter(|stored| {
+                    !checks::lack_evidence(&rubric.device, part, &stored.evidence)
+                }),
+                key,
+            )
         })
         .collect();
     let missing = looked_up.iter().filter(|(_, stored, _)| stored.is_none());

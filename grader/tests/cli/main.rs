@@ -14,6 +14,7 @@ mod cublas;
 mod formats;
 mod gpu;
 mod launchers;
+mod leaks;
 mod references;
 mod released;
 mod remote;

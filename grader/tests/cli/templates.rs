@@ -388,6 +388,18 @@ fn the_gradescope_bundle() {
         0
     );
 
+    let second = course
+        .path("submission")
+        .join(LOAD.replace(".cu", " (1).cu"));
+    fs::write(&second, "// Another").unwrap();
+    course.expect(&start(&course, course.command(&entry)), 0);
+    let told = course.read("results/results.json");
+    assert!(
+        told.contains("Which is meant?") && told.contains("neither won nor lost"),
+        "{told}"
+    );
+    fs::remove_file(second).unwrap();
+
     course.push = Push::BrokenCompiler;
     course.expect(&start(&course, course.command(&entry)), 3);
     assert!(!results.exists());

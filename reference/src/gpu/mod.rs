@@ -4,6 +4,12 @@
 
 mod h100;
 mod occupancy;
+mod variants;
+
+pub use self::variants::MOST_SMS;
+
+/// The id of `cudaDevAttrMultiProcessorCount`.
+const SM_COUNT: u64 = 16;
 
 /// One model of GPU. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +74,9 @@ impl GpuModel {
 
     /// A device attribute, by its number in the runtime API or the driver API.
     pub fn attribute(&self, id: u64) -> Option<i32> {
+        if id == SM_COUNT {
+            return self.sms.try_into().ok();
+        }
         let index = usize::try_from(id).ok()?.checked_sub(1)?;
         self.attributes.get(index).copied()
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::folder::Folder;
 use super::state::{self, Reader};
+use crate::checks;
 use crate::class::error::BatchError;
 use crate::grading::stored::{self, Authority, Outcome};
 use crate::model::report::Report;
@@ -82,7 +83,11 @@ impl<'a> Results<'a> {
             return false;
         };
         let (sound, authority) = self.worth(part, outcome);
-        sound && (authority > machine || (authority == machine && outcome.run.seed == self.seed))
+        let is_enough = || {
+            outcome.run.seed == self.seed
+                && !checks::lack_evidence(&self.rubric.device, part, &outcome.evidence)
+        };
+        sound && (authority > machine || (authority == machine && is_enough()))
     }
 
     /// Stores a result, unless it would replace a better one. False if the old one stays.

@@ -8,6 +8,7 @@ use crate::model::check::{CaseSoFar, Want};
 use crate::model::evidence::{
     CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed, Problem, Run, Timing,
 };
+use crate::model::report::Finding;
 use crate::model::rubric::{Device, Part};
 use crate::replay::gpu::Session;
 use crate::replay::{Backend, Job, Replay, ReplayRequest, Simulator};
@@ -110,6 +111,8 @@ struct Gatherer<'a> {
     inputs: u64,
     retimings: usize,
     has_more_times: bool,
+    /// Says so if the first wrong output was the right one in another layout.
+    other_layout: Option<Finding>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -128,6 +131,7 @@ impl<'a> Gatherer<'a> {
             inputs: 0,
             retimings: 0,
             has_more_times: false,
+            other_layout: None,
         }
     }
 
@@ -142,12 +146,12 @@ impl<'a> Gatherer<'a> {
             self.make_way();
             let _ = self.simulator.traffic();
         }
-        for hazard in self.simulator.hazards() {
+        for finding in self.simulator.hazards().iter().chain(&self.other_layout) {
             let mut earlier = evidence.findings.iter();
             if !earlier
-                .any(|earlier| (&earlier.kind, &earlier.place) == (&hazard.kind, &hazard.place))
+                .any(|earlier| (&earlier.kind, &earlier.place) == (&finding.kind, &finding.place))
             {
-                evidence.findings.push(hazard.clone());
+                evidence.findings.push(finding.clone());
             }
         }
         evidence.cases.push(CaseEvidence {
@@ -171,7 +175,8 @@ impl<'a> Gatherer<'a> {
         // An answer can make a later want needless, so the checks are asked again after each round.
         loop {
             let wants = self.wants();
-            let Some(first) = wants.iter().filter_map(|&want| self.round(want)).min() else {
+            let first = wants.iter().filter_map(|&want| self.round(want)).min();
+            let Some(first) = first.filter(|_| self.run.wrong == 0) else {
                 return Ok(());
             };
             for want in wants {
@@ -203,8 +208,8 @@ impl<'a> Gatherer<'a> {
             Want::Retiming(pause) => {
                 thread::sleep(pause);
                 self.retimings += 1;
-                self.run.timing = Some(Timing::default());
-                self.time(self.run.replays as usize)?;
+                let old = self.run.timing.replace(Timing::default());
+                self.time(old.map_or(0, |timing| timing.plan.len()))?;
             }
             Want::Times(all) => {
                 self.has_more_times = true;
@@ -255,12 +260,11 @@ impl<'a> Gatherer<'a> {
         if self.timed_replays().is_some() {
             self.run.timing = Some(Timing::default());
             let warm_up = self.next_request();
-            self.backend().replay(warm_up)?;
+            self.check(warm_up)?;
         }
-        while self.run.replays < self.timed_replays().unwrap_or(CHECKED_REPLAYS) {
-            let request = self.next_request();
-            let replay = self.check(request)?;
-            self.keep_time(&replay);
+        let warm_ups = self.run.replays;
+        while self.run.replays - warm_ups < self.timed_replays().unwrap_or(CHECKED_REPLAYS) {
+            self.time(1)?;
         }
         Ok(())
     }
@@ -284,19 +288,20 @@ impl<'a> Gatherer<'a> {
         self.run.replays += 1;
         if let Some(flaw) = self.job.flaw(request, &replay)? {
             self.run.wrong += 1;
-            self.run.flaw.get_or_insert(flaw);
+            if self.run.flaw.is_none() {
+                self.run.flaw = Some(flaw);
+                self.other_layout = self.job.other_layout(request, &replay);
+            }
         }
         Ok(replay)
     }
 
-    /// Makes more replays for their times alone. The time of a wrong output never counts.
+    /// Makes more checked replays, and keeps their times if they are timed.
     fn time(&mut self, replays: usize) -> Result<(), Problem> {
         for _ in 0..replays {
             let request = self.next_request();
-            let replay = self.backend().replay(request)?;
-            if replay.is_right() {
-                self.keep_time(&replay);
-            }
+            let replay = self.check(request)?;
+            self.keep_time(&replay);
         }
         Ok(())
     }

@@ -183,7 +183,7 @@ fn an_output_that_is_sometimes_wrong_fails_and_is_flagged() {
         (vec![Status::Skipped, Status::Fail, Status::Skipped], 0.0)
     );
     assert!(
-        part.checks[3].message.contains("1 of 20")
+        part.checks[3].message.contains("1 of 21")
             && part.findings[0].kind == FindingKind::Intermittent
             && part.findings[0].for_staff
     );
@@ -210,16 +210,27 @@ fn a_step_earns_its_points_and_is_timed_like_any_threshold() {
 }
 
 #[test]
-fn the_time_of_a_wrong_output_cannot_tip_a_close_result() {
-    let (part, _) = grade(H100, |n| {
-        if n < 21 {
-            (2.09, 3.02, true)
-        } else {
-            (3.0, 3.02, false)
-        }
-    });
-    assert_eq!(
-        (part.checks[4].status, part.facts.rates[0].replays),
-        (Status::Fail, 20)
-    );
+fn a_wrong_output_fails_in_whichever_replay_it_comes() {
+    let scripts: [(Script, &str); 3] = [
+        (|n| (2.9, 3.02, n != 0), "1 of 21"),
+        (|n| (2.11, 3.02, n != 90), "1 of 101"),
+        (
+            |n| {
+                if n < 21 {
+                    (1.4, 1.5, true)
+                } else {
+                    (2.9, 3.02, n != 30)
+                }
+            },
+            "1 of 41",
+        ),
+    ];
+    for (script, says) in scripts {
+        let (part, _) = grade(H100, script);
+        assert!(
+            part.score().value() == 0.0 && part.checks[3].message.contains(says),
+            "{:?}",
+            part.checks[3]
+        );
+    }
 }

@@ -34,7 +34,8 @@ pub fn key(rubric: &Rubric, part: &Part, submission: &Submission) -> String {
     cache::digest(
         [settings, submission.hash_for(&part.file)]
             .into_iter()
-            .chain(checks.filter_map(|check| check.kind.evidence_key())),
+            .chain(checks.filter_map(|check| check.kind.evidence_key()))
+            .chain(rubric.stated_sms.map(|sms| format!("{sms} SMs"))),
     )
 }
 

@@ -72,6 +72,9 @@ impl Finding {
 #[serde(rename_all = "kebab-case")]
 pub enum FindingKind {
     FileMatch,
+    AmbiguousFile,
+    UnsupportedCall,
+    OtherLayout,
     DroppedFlag,
     CompilerError,
     RefusedCall,

@@ -140,6 +140,22 @@ impl Part {
         self.findings.iter().find(|finding| check.tells(finding))
     }
 
+    /// Whether a check ended in an error that grading again may mend. Other errors come from what was
+    /// handed in, so the team must hear of them.
+    pub fn has_passing_error(&self) -> bool {
+        let is_lasting = |check| {
+            self.finding_behind(check).is_some_and(|finding| {
+                matches!(
+                    finding.kind,
+                    FindingKind::AmbiguousFile | FindingKind::UnsupportedCall
+                )
+            })
+        };
+        self.checks
+            .iter()
+            .any(|check| check.status == Status::Error && !is_lasting(check))
+    }
+
     /// The findings that no check's message has told.
     pub fn untold_findings(&self) -> impl Iterator<Item = &Finding> {
         let is_told = |finding| self.checks.iter().any(|check| check.tells(finding));

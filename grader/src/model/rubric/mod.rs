@@ -16,7 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use warpgrade_reference::gpu::GpuModel;
+use warpgrade_reference::gpu::{GpuModel, MOST_SMS};
 use warpgrade_reference::workload::Workload;
 
 pub use self::error::{Mistake, NoPart, RubricError, optional_within, position, within};
@@ -56,6 +56,8 @@ pub struct Rubric {
     pub device: Device,
     /// The model of that card, which launchers are told of and kernels are compiled for.
     pub gpu: &'static GpuModel,
+    /// Its number of SMs, if the rubric gives that.
+    pub stated_sms: Option<u64>,
     /// Flags for nvcc.
     pub flags: Vec<String>,
     /// The course's headers.
@@ -98,6 +100,17 @@ impl Device {
             peak_tb_per_s: error::within(&written.peak_tb_per_s, control_tb_per_s..=100.0)?,
             peak_tflop_per_s: error::optional_within(written.peak_tflop_per_s.as_ref(), 1.0..=1e6)?,
         })
+    }
+
+    /// Its model, going by its names. Of several it is the smallest, since what fits that fits all.
+    pub(crate) fn model(&self) -> &'static GpuModel {
+        let models = self
+            .driver_names
+            .iter()
+            .map(|name| GpuModel::hopper_named(name));
+        models
+            .min_by_key(|model| model.sms)
+            .unwrap_or(&GpuModel::H100)
     }
 
     /// The most that it can do in this unit, if that is known.
@@ -266,7 +279,15 @@ impl Rubric {
         // A check's keys depend on its kind, so its table is kept as it was written.
         let document = DeTable::parse(source)?;
         let written_parts = items(document.get_ref().get("part"));
-        let gpu = &GpuModel::H100;
+        let device = match file.device {
+            Some(device) => device,
+            None => toml::from_str::<schema::WithDevice>(DEFAULT)?.device,
+        };
+        let stated_sms = error::optional_within(device.sms.as_ref(), 1..=MOST_SMS)?;
+        let device = Device::resolve(device)?;
+        let gpu = stated_sms
+            .and_then(GpuModel::hopper_with)
+            .unwrap_or_else(|| device.model());
         let headers = file
             .build
             .header
@@ -297,10 +318,8 @@ impl Rubric {
                         .filter_map(|header| header.fallback.as_deref()),
                 ),
             ),
-            device: Device::resolve(match file.device {
-                Some(device) => device,
-                None => toml::from_str::<schema::WithDevice>(DEFAULT)?.device,
-            })?,
+            device,
+            stated_sms,
             gpu,
             flags: file.build.flags,
             headers,
@@ -391,6 +410,39 @@ impl Part {
             advice,
             checks,
         })
+    }
+
+    /// The checks that must hold before the one at `index` counts, nearest cause first.
+    pub fn prerequisites(&self, index: usize) -> Vec<usize> {
+        let checks = &self.checks;
+        // The first two are `compiles` and `launch`.
+        let mut needed: Vec<_> = (0..index.min(2))
+            .chain(checks[index].needs.iter().copied())
+            .collect();
+        let mut next = 0;
+        while let Some(&need) = needed.get(next) {
+            let further = checks[need].needs.iter().copied();
+            let further: Vec<_> = further
+                .filter(|further| !needed.contains(further))
+                .collect();
+            needed.extend(further);
+            next += 1;
+        }
+        let is_gate = |other: &usize| {
+            checks[index].points > Points::ZERO && checks[*other].points == Points::ZERO
+        };
+        needed.extend((2..checks.len()).filter(is_gate));
+        needed
+    }
+
+    /// When the result of the check at `index` may be shown. It tells whether its prerequisites held,
+    /// so it is as hidden as any of them.
+    pub fn visibility(&self, index: usize) -> Visibility {
+        let involved = self.prerequisites(index).into_iter().chain([index]);
+        involved
+            .map(|check| self.checks[check].visibility)
+            .max()
+            .unwrap_or_default()
     }
 
     /// Its checks on speed, each with what it asks.

@@ -59,6 +59,7 @@ pub struct Question {
 pub struct Device {
     pub name: String,
     pub driver_names: Vec<String>,
+    pub sms: Option<Spanned<u64>>,
     pub control_tb_per_s: Spanned<f64>,
     pub control_bytes: Spanned<u64>,
     pub peak_tb_per_s: Spanned<f64>,

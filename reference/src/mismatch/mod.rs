@@ -1,10 +1,13 @@
 //! Checkers: how many elements are wrong, where, and the pattern if there is one.
 
+mod layout;
+
 use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::layout::{Layout, other_layout};
 use crate::buffer::Fill;
 use crate::element::Element;
 use crate::kernel::Kernel;
@@ -180,8 +183,12 @@ impl Mismatch {
         let input = workload
             .initial(workload.inputs()[0], seed)
             .window(start, actual.len());
-        let pattern =
-            unwritten(tally, workload).or_else(|| misplaced(workload, actual, expected, &input));
+        let pattern = unwritten(tally, workload)
+            .or_else(|| misplaced(workload, actual, expected, &input))
+            .or_else(|| {
+                let layout = other_layout(workload, seed, tally, actual, expected);
+                (layout == Some(Layout::Transposed)).then_some(Pattern::Transposed)
+            });
         Some(Self { summary, pattern })
     }
 }
