@@ -48,11 +48,22 @@ pub enum ServeError {
     Outcome(#[from] OutcomeError),
     #[error("the grading process gave no result: {0}")]
     NoResult(String),
+    #[error("the grading process could not start: {0}")]
+    NotStarted(String),
     #[error("the system refused: {0}")]
     System(#[from] io::Error),
 }
 
 impl ServeError {
+    /// Whether it would have stopped any job, and so says nothing of the one that met it.
+    pub(super) fn is_the_machines(&self) -> bool {
+        use ServeError::*;
+        matches!(
+            self,
+            NotStarted(_) | Slurm(_) | File(_) | Database(_) | System(_)
+        )
+    }
+
     /// Whether the call or one of its files is at fault, and not the grader or the machine.
     pub fn is_usage(&self) -> bool {
         use ServeError::*;

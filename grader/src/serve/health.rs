@@ -1,6 +1,7 @@
 //! How each GPU has been doing since the server started.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
@@ -19,21 +20,36 @@ pub struct Place {
     pub fault: Option<String>,
 }
 
-pub struct Health(Mutex<BTreeMap<String, Place>>);
+pub struct Health {
+    places: Mutex<BTreeMap<String, Place>>,
+    /// Whether the last task could not even start.
+    is_stalled: AtomicBool,
+}
 
 impl Health {
     pub fn new(places: &[String]) -> Self {
-        Self(Mutex::new(
-            places
-                .iter()
-                .map(|name| (name.clone(), Place::default()))
-                .collect(),
-        ))
+        Self {
+            places: Mutex::new(
+                places
+                    .iter()
+                    .map(|name| (name.clone(), Place::default()))
+                    .collect(),
+            ),
+            is_stalled: AtomicBool::new(false),
+        }
+    }
+
+    pub fn set_stalled(&self, is_stalled: bool) {
+        self.is_stalled.store(is_stalled, Ordering::Relaxed);
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.is_stalled.load(Ordering::Relaxed)
     }
 
     /// Notes the parts that a task has just run at this place.
     pub fn note(&self, place: String, parts: &[&Part]) {
-        let mut places = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
         let place = places.entry(place).or_default();
         let last_rate = parts.iter().flat_map(|part| &part.facts.rates).next_back();
         let error = parts
@@ -52,7 +68,7 @@ impl Health {
 
     /// Each place, by name.
     pub fn places(&self) -> BTreeMap<String, Place> {
-        self.0
+        self.places
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone()

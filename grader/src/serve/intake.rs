@@ -136,6 +136,7 @@ impl Upload {
             let job = NewJob {
                 team: &upload.team,
                 sender: &upload.sender.name,
+                is_on_behalf: upload.sender.role != Role::Student,
                 assignment: &assignment.id,
                 parts: &parts
                     .iter()

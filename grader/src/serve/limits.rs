@@ -11,6 +11,9 @@ use super::Refusal;
 /// The uploads that one team may have under way.
 const UPLOADS_AT_ONCE: usize = 4;
 
+/// The requests that may wait for one team's jobs. Each takes one of the server's connections.
+const WAITS_AT_ONCE: usize = 16;
+
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -41,6 +44,7 @@ pub struct Limits {
 #[derive(Default)]
 pub struct Throttle {
     teams: Mutex<HashMap<String, Recent>>,
+    waits: Mutex<HashMap<String, Arc<()>>>,
 }
 
 struct Recent {
@@ -50,6 +54,14 @@ struct Recent {
 }
 
 impl Throttle {
+    /// Lets one more request wait for a job of `team`, until the result is dropped.
+    pub fn hold(&self, team: &str) -> Option<Arc<()>> {
+        let mut waits = self.waits.lock().unwrap_or_else(PoisonError::into_inner);
+        waits.retain(|_, count| Arc::strong_count(count) > 1);
+        let count = waits.entry(team.to_lowercase()).or_default();
+        (Arc::strong_count(count) <= WAITS_AT_ONCE).then(|| Arc::clone(count))
+    }
+
     /// Lets `team` begin an upload, which lasts until the permit is dropped.
     pub fn admit(
         &self,
@@ -116,6 +128,17 @@ mod tests {
         ]
         .map(|(team, at)| wait(team, at));
         assert_eq!(waits, [None, None, Some(15), None, None, Some(19)]);
+    }
+
+    #[test]
+    fn a_team_can_hold_only_so_many_connections_waiting() {
+        let throttle = Throttle::default();
+        let mut held: Vec<_> = std::iter::from_fn(|| throttle.hold("a"))
+            .take(100)
+            .collect();
+        assert!(held.len() == WAITS_AT_ONCE && throttle.hold("b").is_some());
+        held.pop();
+        assert!(throttle.hold("a").is_some());
     }
 
     #[test]

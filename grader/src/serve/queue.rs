@@ -20,8 +20,9 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// How soon a waiting thread notices that the server is to stop.
 const TICK: Duration = Duration::from_millis(100);
 
-/// The pause after a fault, so that a passing one does not use up a job's attempts at once.
-const AFTER_FAULT: Duration = Duration::from_secs(2);
+/// The pause after a fault, which doubles while faults go on.
+const AFTER_FAULT: Duration = Duration::from_secs(1);
+const LONGEST_AFTER_FAULT: Duration = Duration::from_secs(30);
 
 const BETWEEN_PRUNINGS: Duration = Duration::from_secs(3600);
 
@@ -97,7 +98,7 @@ fn insist<T>(server: &Server, change: impl Fn() -> Result<T, ServeError>) -> Opt
 }
 
 fn work(server: &Server) {
-    let mut seen = 0;
+    let (mut seen, mut after_fault) = (0, AFTER_FAULT);
     while let Some(claimed) = insist(server, || server.store.claim()) {
         let Some(claimed) = claimed else {
             seen = server.signals.wait(seen);
@@ -110,15 +111,18 @@ fn work(server: &Server) {
             .unwrap_or_else(|_| Err(ServeError::NoResult("the server panicked".into())))
         {
             Ok(reports) => insist(server, || server.store.finish(job, &reports)).map(|()| {
+                after_fault = AFTER_FAULT;
                 format!(
                     "{} of {} points",
                     reports.whole.score, reports.whole.max_score
                 )
             }),
             Err(error) => {
-                pause(AFTER_FAULT);
-                let fault = error.to_string();
-                insist(server, || server.store.crashed(job, &fault)).map(|()| fault)
+                let (fault, counts) = (error.to_string(), !error.is_the_machines());
+                server.health.set_stalled(!counts);
+                pause(after_fault);
+                after_fault = LONGEST_AFTER_FAULT.min(2 * after_fault);
+                insist(server, || server.store.requeue(job, &fault, counts)).map(|()| fault)
             }
         };
         server.signals.changed();
@@ -171,6 +175,7 @@ fn grade(server: &Server, Claimed { job, parts, seed }: &Claimed) -> Result<Repo
             gpu: 0,
         };
         let finished = server.runner.run(&server.settings, &job.id, *seed, task)?;
+        server.health.set_stalled(false);
         (place, fresh) = (Some(finished.place), finished.outcomes.into_iter());
     }
     let graded = looked_up.into_iter().map(|(part, stored, key)| {

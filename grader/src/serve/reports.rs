@@ -13,6 +13,8 @@ pub struct Reports {
     pub whole: Report,
     /// There is none if the rubric hides nothing in these parts.
     pub for_team: Option<Report>,
+    /// Whether a fault of ours spoilt every part that was run.
+    pub is_free: bool,
 }
 
 /// One part of a job, and its result.
@@ -73,9 +75,17 @@ impl Reports {
                 notes.push(SOME_ARE_HIDDEN.into());
                 Report::new(assignment, run, false, notes, shown)
             });
+        let whole = score(&parts);
+        let run = whole
+            .parts
+            .iter()
+            .zip(graded)
+            .filter(|(_, graded)| !graded.is_reused);
+        let is_free = run.map(|(part, _)| part.has_passing_error()).min() == Some(true);
         Self {
-            whole: score(&parts),
+            whole,
             for_team,
+            is_free,
         }
     }
 }

@@ -58,7 +58,7 @@ impl Folder {
         )?)
     }
 
-    /// What the task is doing, in a few words.
+    /// What the task is doing, in a few words; nothing until it has begun on the team's files.
     pub fn progress(&self) -> Option<String> {
         fs::read_to_string(self.0.join(PROGRESS)).ok()
     }
@@ -117,7 +117,7 @@ pub fn run(folder: &Path, options: &grading::Options) -> Result<(), ServeError> 
             let _ = files::write_atomically(&folder.join(PROGRESS), doing);
         }
     };
-    let grader = Grader::new(&rubric, options, &progress)?;
+    let grader = Grader::new(&rubric, options, &|_| ())?;
     let gpu = task.gpu % grader.gpus().len().max(1);
     let run = grader.provenance(&task.submission, gpu);
     let prepared = grader.prepare(task.submission, &parts, grader.jobs(), &progress);

@@ -13,6 +13,8 @@ use crate::model::submission::is_source;
 
 const EXTENSIONS: [&str; 9] = ["zip", "tar", "tgz", "gz", "7z", "rar", "xz", "bz2", "zst"];
 
+const MAX_PATH_BYTES: usize = 4096;
+
 /// How much more may be looked at. Archives inside archives draw on the same allowance.
 pub struct Allowance {
     entries: usize,
@@ -115,6 +117,16 @@ pub fn open(
     Ok(Node::Packed(Rc::new(listing?)))
 }
 
+/// No file system made a path this long, and every file below it would repeat it in memory.
+fn check_path(path: &[u8]) -> Result<(), Refusal> {
+    if path.len() > MAX_PATH_BYTES {
+        return Err(damaged(format!(
+            "a path in it is over {MAX_PATH_BYTES} bytes long"
+        )));
+    }
+    Ok(())
+}
+
 fn link() -> Node {
     Node::Unread("it is a link, and links in archives are not followed".into())
 }
@@ -139,7 +151,9 @@ fn open_zip(source: Box<dyn Source>, allowance: &mut Allowance) -> Result<Listin
         let path = str::from_utf8(entry.name_raw())
             .map(Into::into)
             .or_else(|_| entry.name());
-        tree::insert(&mut listing, &path.map_err(damaged)?, node);
+        let path = path.map_err(damaged)?;
+        check_path(path.as_bytes())?;
+        tree::insert(&mut listing, &path, node);
     }
     Ok(listing)
 }
@@ -170,6 +184,7 @@ fn list_tar(
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         allowance.take(1, 0)?;
+        check_path(&entry.path_bytes())?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         let kind = entry.header().entry_type();
         let limit = if is_source(&path) {

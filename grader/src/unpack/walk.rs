@@ -107,6 +107,7 @@ impl Walk<'_> {
         let may_descend = prefix.matches('/').count() + 1 < self.depth;
         for (name, node) in listing.iter() {
             let path = format!("{prefix}{name}");
+            self.archives.take(0, path.len() as u64)?;
             if let Node::Escapes(path) = node {
                 return Err(Refusal::Escapes(path.clone()));
             } else if node.is_folder() {

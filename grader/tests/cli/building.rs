@@ -107,7 +107,7 @@ fn a_missing_file_fails_and_two_candidates_are_a_question() {
     grade(folder(&[("0-tma-single-lod.cu", "")]).path(), &ARGUMENTS).assert(
         "compiles",
         Status::Fail,
-        "If 0-tma-single-lod.cu is meant",
+        "the closest name is 0-tma-single-lod.cu",
     );
     let graded = grade(
         folder(&[(LOAD, "a"), ("0-tma-single-load-1.cu", "b")]).path(),

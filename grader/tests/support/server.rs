@@ -17,6 +17,8 @@ pub struct Server {
     home: TempDir,
     arguments: Vec<String>,
     process: Option<Child>,
+    /// The variables that it is started with, beside the test's own.
+    pub environment: Vec<(&'static str, PathBuf)>,
 }
 
 pub struct Answer {
@@ -59,6 +61,7 @@ impl Server {
             home: TempDir::new().unwrap(),
             arguments: arguments.iter().map(|&word| word.into()).collect(),
             process: None,
+            environment: Vec::new(),
         };
         server.restart();
         server
@@ -107,6 +110,7 @@ impl Server {
             .open(self.home.path().join("log"));
         let mut command = self.command(&["serve", "--listen", self.address()]);
         command
+            .envs(self.environment.clone())
             .args(&self.arguments)
             .stdout(Stdio::piped())
             .stderr(log.unwrap());

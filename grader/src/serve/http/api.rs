@@ -144,12 +144,16 @@ async fn status(
         Instant::now() + wait.min(LONGEST_WAIT),
         server.signals.subscribe(),
     );
+    let mut held = None;
     loop {
         let (id, caller) = (id.clone(), caller.clone());
-        let status = server
-            .blocking(move |server| Ok(server.status(server.job(&id, &caller)?)))
-            .await?;
-        if status.state.is_over() || Instant::now() >= until {
+        let look = move |server: &Server| {
+            let job = server.job(&id, &caller)?;
+            Ok((job.team.clone(), server.status(job)))
+        };
+        let (team, status) = server.blocking(look).await?;
+        held = held.or_else(|| server.throttle.hold(&team));
+        if status.state.is_over() || Instant::now() >= until || held.is_none() {
             return Ok(Json(status));
         }
         let _ = timeout_at(until, changes.changed()).await;
@@ -193,7 +197,8 @@ impl Server {
             (JobState::Running, _) => self.runner.progress(&job.id),
             (JobState::Failed, Some(newer)) => Some(format!("Your team sent a newer job, {newer}, which took this one's place in the queue.")),
             (JobState::Failed, None) => Some("The server could not grade this job, which costs you nothing. Send it again, and tell staff if it fails again.".into()),
-            (JobState::Queued | JobState::Done, _) => None,
+            (JobState::Queued, _) if self.health.is_stalled() => Some("The server cannot grade just now. It keeps your job, and goes on trying.".into()),
+(JobState::Queued | JobState::Done, _) => None,
         };
         JobStatus {
             id: job.id,

@@ -27,12 +27,23 @@ struct Cause(String);
 
 fn router(server: &Arc<Server>) -> Router {
     Router::new()
-        // Nothing listens for requests until the server can grade.
-        .route("/healthz", get(async || "ok\n"))
+        .route("/healthz", get(health))
         .nest("/api/v1", api::routes())
         .merge(pages::routes(server))
         .layer(map_response_with_state(Arc::clone(server), finish))
         .with_state(Arc::clone(server))
+}
+
+/// Nothing listens for requests until the server can grade, but its machine may fail later.
+async fn health(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    if server.health.is_stalled() {
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "Jobs cannot start. The server's log says why.\n",
+        )
+    } else {
+        (StatusCode::OK, "ok\n")
+    }
 }
 
 async fn finish(State(server): State<Arc<Server>>, mut response: Response) -> Response {

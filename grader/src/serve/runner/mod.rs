@@ -172,10 +172,14 @@ impl Runner {
         }
         match ran? {
             _ if folder.has_result() => folder.result(),
-            ending => Err(ServeError::NoResult(format!(
-                "{ending}. {}",
-                strings::clipped(log.trim(), 1000)
-            ))),
+            ending => {
+                let said = format!("{ending}. {}", strings::clipped(log.trim(), 1000));
+                Err(if folder.progress().is_some() {
+                    ServeError::NoResult(said)
+                } else {
+                    ServeError::NotStarted(said)
+                })
+            }
         }
     }
 

@@ -45,8 +45,12 @@ CREATE TABLE jobs (
     finished INTEGER,
     crashes INTEGER NOT NULL DEFAULT 0,
     replaced_by TEXT,
-    -- What went wrong on our side, for staff. Such a job does not count against the quota.
+    -- Whether a platform or staff sent it in the team's name.
+    is_on_behalf INTEGER NOT NULL DEFAULT 0,
+    -- What went wrong on our side, for staff.
     fault TEXT,
+    -- Whether that spoilt all that the job ran, so that it does not count against the quota.
+    is_free INTEGER NOT NULL DEFAULT 0,
     -- These three are the points that the team may see.
     score REAL,
     max_score REAL,

@@ -20,6 +20,9 @@ pub struct NewJob<'a> {
     pub team: &'a str,
     /// The name on the token that sends it.
     pub sender: &'a str,
+    /// Whether a platform or staff send it in the team's name. Such a job may be a hand-in, so the
+    /// team's own jobs do not replace it.
+    pub is_on_behalf: bool,
     pub assignment: &'a str,
     pub parts: &'a [&'a str],
     pub seed: u64,
@@ -80,12 +83,12 @@ impl Store {
         )?)
     }
 
-    /// Notes that a job gave no report. It is queued again, unless that has happened too often.
-    pub fn crashed(&self, job: &Job, fault: &str) -> Result<(), ServeError> {
+    /// Queues again a job that gave no report, unless too many such faults have counted against it.
+    pub fn requeue(&self, job: &Job, fault: &str, counts: bool) -> Result<(), ServeError> {
         self.change(|database| {
             let crashes: u32 = database.query_row(
-                "UPDATE jobs SET state = 'queued', crashes = crashes + 1, fault = ? WHERE number = ? RETURNING crashes",
-                params![fault, job.number],
+                "UPDATE jobs SET state = 'queued', crashes = crashes + ?, fault = ? WHERE number = ? RETURNING crashes",
+                params![counts, fault, job.number],
                 |row| row.get(0),
             )?;
             if crashes >= MAX_CRASHES {
@@ -117,8 +120,8 @@ impl Store {
         self.change(|database| {
             end(database, job.number, "done")?;
             database.execute(
-                "UPDATE jobs SET fault = ?, score = ?, max_score = ?, undecided = ? WHERE number = ?",
-                params![fault, shown.score.value(), shown.max_score.value(), shown.undecided.value(), job.number],
+                "UPDATE jobs SET fault = ?, is_free = ?, score = ?, max_score = ?, undecided = ? WHERE number = ?",
+                params![fault, reports.is_free, shown.score.value(), shown.max_score.value(), shown.undecided.value(), job.number],
             )?;
             database.execute("INSERT INTO reports VALUES (?, ?, ?)", texts)?;
             for (part, check) in checks().filter(|(_, check)| check.status == Status::Fail) {
@@ -144,13 +147,19 @@ fn refusal(
     job: &NewJob<'_>,
     limits: &Limits,
 ) -> Result<Option<Refusal>, ServeError> {
-    let is_replaced = "(state = 'queued' AND started IS NULL AND team = ?1 AND assignment = ?2)";
+    let is_replaced = "(state = 'queued' AND started IS NULL AND team = ?1 AND assignment = ?2 AND is_on_behalf = ?3)";
     let last_to_count = format!(
-        "SELECT created FROM jobs WHERE team = ?1 AND created > ?3 AND state != 'failed' AND fault IS NULL
-         AND NOT {is_replaced} ORDER BY created DESC LIMIT 1 OFFSET ?4"
+        "SELECT created FROM jobs WHERE team = ?1 AND created > ?4 AND state != 'failed' AND NOT is_free
+         AND NOT {is_replaced} ORDER BY created DESC LIMIT 1 OFFSET ?5"
     );
     let day_ago = now() - DAY;
-    let parameters = params![job.team, job.assignment, day_ago, limits.quota - 1];
+    let parameters = params![
+        job.team,
+        job.assignment,
+        job.is_on_behalf,
+        day_ago,
+        limits.quota - 1
+    ];
     if let Some(created) = database
         .query_row(&last_to_count, parameters, |row| row.get::<_, i64>(0))
         .optional()?
@@ -166,7 +175,11 @@ fn refusal(
         return Ok(Some(Refusal::too_many(message, wait)));
     }
     let others = format!("SELECT count(*) FROM jobs WHERE state = 'queued' AND NOT {is_replaced}");
-    let waiting: u32 = database.query_row(&others, [job.team, job.assignment], |row| row.get(0))?;
+    let waiting: u32 = database.query_row(
+        &others,
+        (job.team, job.assignment, job.is_on_behalf),
+        |row| row.get(0),
+    )?;
     let message = "The queue is full. Send this again in a minute.";
     Ok((waiting >= limits.max_queue).then(|| Refusal::too_many(message, Duration::from_secs(30))))
 }
@@ -175,9 +188,9 @@ fn insert(database: &Connection, job: &NewJob<'_>, files: &str) -> Result<Job, S
     let (id, now) = (random_hex::<8>()?, now());
     let mut waiting_since = now;
     let mut replace = database.prepare_cached(
-        "UPDATE jobs SET replaced_by = ? WHERE state = 'queued' AND started IS NULL AND team = ? AND assignment = ? RETURNING number, waiting_since",
+        "UPDATE jobs SET replaced_by = ? WHERE state = 'queued' AND started IS NULL AND team = ? AND assignment = ? AND is_on_behalf = ? RETURNING number, waiting_since",
     )?;
-    let replaced = replace.query_map([&id, job.team, job.assignment], |row| {
+    let replaced = replace.query_map((&id, job.team, job.assignment, job.is_on_behalf), |row| {
         Ok((row.get(0)?, row.get(1)?))
     })?;
     for (number, since) in replaced.collect::<Result<Vec<_>, _>>()? {
@@ -186,9 +199,9 @@ fn insert(database: &Connection, job: &NewJob<'_>, files: &str) -> Result<Job, S
     }
     database.execute("INSERT OR IGNORE INTO teams (name) VALUES (?)", [job.team])?;
     database.execute(
-        "INSERT INTO jobs (id, team, sender, assignment, parts, seed, state, waiting_since, created)
-         VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?)",
-        params![id, job.team, job.sender, job.assignment, serde_json::to_string(job.parts)?, job.seed.to_string(), waiting_since, now],
+        "INSERT INTO jobs (id, team, sender, assignment, parts, seed, state, waiting_since, created, is_on_behalf)
+         VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)",
+        params![id, job.team, job.sender, job.assignment, serde_json::to_string(job.parts)?, job.seed.to_string(), waiting_since, now, job.is_on_behalf],
     )?;
     database.execute(
         "INSERT INTO sources VALUES (last_insert_rowid(), ?)",

@@ -33,6 +33,7 @@ impl Store {
         let job = NewJob {
             team,
             sender: team,
+            is_on_behalf: false,
             assignment,
             parts: &[],
             seed: u64::MAX,
@@ -62,6 +63,7 @@ impl Store {
             &Reports {
                 whole,
                 for_team: None,
+                is_free: false,
             },
         )
         .unwrap();
@@ -127,8 +129,13 @@ fn the_quota_counts_neither_replaced_jobs_nor_our_own_faults() {
     let send = || store.try_send("a", "lab", Limits { quota: 1, ..LIMITS });
     send().unwrap();
     let job = send().unwrap();
+    for _ in 0..5 {
+        store
+            .requeue(&store.start(), "Slurm is down.", false)
+            .unwrap();
+    }
     for state in [State::Queued, State::Queued, State::Failed] {
-        store.crashed(&store.start(), "The disk is full.").unwrap();
+        store.requeue(&store.start(), "It crashed.", true).unwrap();
         assert_eq!(store.now_is(&job).unwrap().state, state);
     }
     send().unwrap();
@@ -218,6 +225,7 @@ fn a_speed_from_a_real_card_reaches_the_history_and_the_leaderboard() {
             &Reports {
                 whole,
                 for_team: None,
+                is_free: false,
             },
         )
         .unwrap();

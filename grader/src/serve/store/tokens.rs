@@ -66,11 +66,11 @@ impl Store {
         })
     }
 
-    /// Revokes the tokens with this name; if none ever had it, those of this team. Gives their number.
+    /// Revokes the tokens that have this name or this team, and gives their number.
     pub fn revoke(&self, name: &str) -> Result<usize, ServeError> {
         Ok(self.connection().execute(
             "UPDATE tokens SET revoked = ?2 WHERE revoked IS NULL
-             AND (name = ?1 OR (team = ?1 AND NOT EXISTS (SELECT 1 FROM tokens WHERE name = ?1)))",
+             AND (name = ?1 OR team = ?1)",
             params![name.trim(), now()],
         )?)
     }

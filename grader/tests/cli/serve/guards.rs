@@ -90,12 +90,7 @@ fn a_path_that_leads_out_of_the_upload_is_refused() {
         outside.to_str().unwrap(),
     ] {
         let answer = team.submit("?part=load", &zip(&[(path, "")]));
-        // An absolute path may be read as a relative one, as unzip reads it.
-        if path.starts_with('/') && answer.status == 202 {
-            team.wait(&answer.id());
-        } else {
-            answer.assert(400, "leads outside");
-        }
+        answer.assert(400, "leads outside");
     }
     assert!(!outside.exists());
     team.submit("?file=../../etc/hostname.cu", &trivial())
@@ -161,6 +156,18 @@ fn an_archive_bomb_is_refused_quickly_and_takes_little_memory() {
         team.submit("", &bomb).assert(413, says);
         assert!(started.elapsed() < Duration::from_secs(30), "{says}");
     }
+    let named = |path: &str, contents: &[u8]| {
+        let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        header.set_size(contents.len() as u64);
+        tar.append_data(&mut header, path, contents).unwrap();
+        gzip(&tar.into_inner().unwrap())
+    };
+    let (long, many) = (format!("{}.zip", "x".repeat(1 << 20)), files(15_000, b""));
+    team.submit("", &named(&long, &many))
+        .assert(400, "4096 bytes long");
+    team.submit("", &named(&format!("{}a.cu", "a/".repeat(1 << 20)), b""))
+        .assert(400, "4096 bytes long");
+    team.grade("?part=load", &named(&long[long.len() - 4000..], &many));
     // As in a local check, an archive inside the upload costs the team only what was in it.
     let nested = team.grade("?part=load", &zip(&[("inner.tar.gz", huge_tar)]));
     assert!(nested.to_string().contains("inner.tar.gz"), "{nested}");

@@ -198,7 +198,13 @@ fn a_job_whose_process_keeps_dying_fails_and_is_no_verdict() {
     let server = Server::start(&["--backend", "none"]);
     let team = server.team("owls");
     let id = team.submit("?part=load", &quick("sleep(20);")).id();
-    while team.status(&id)["state"] != "failed" {
+    while !["failed", "done"]
+        .map(Value::from)
+        .contains(&team.status(&id)["state"])
+    {
+        if team.status(&id)["message"] != "recording the launchers" {
+            continue;
+        }
         for thread in fs::read_dir(format!("/proc/{}/task", server.pid()))
             .unwrap()
             .flatten()
@@ -211,7 +217,6 @@ fn a_job_whose_process_keeps_dying_fails_and_is_no_verdict() {
                 let _ = rustix::process::kill_process(child, rustix::process::Signal::KILL);
             }
         }
-        assert_ne!(team.status(&id)["state"], "done");
     }
     team.get(&format!("/api/v1/jobs/{id}/report.json"))
         .assert(409, "costs you nothing");
@@ -220,4 +225,20 @@ fn a_job_whose_process_keeps_dying_fails_and_is_no_verdict() {
         team.grade("?part=load", &quick(""))["parts"][0]["checks"][1]["status"],
         "pass"
     );
+}
+
+#[test]
+fn a_teams_own_job_does_not_replace_one_that_a_platform_sent_for_it() {
+    let server = Server::start(&["--backend", "none"]);
+    let (team, platform) = (
+        server.team("owls"),
+        server.client(&server.token("lms", &["--platform"])),
+    );
+    let running = team.submit("?part=load", &quick("sleep(20);")).id();
+    while team.status(&running)["state"] == "queued" {}
+    let handed_in = platform.submit("?team=owls", &quick("")).id();
+    team.submit("", &quick("")).id();
+    assert_eq!(platform.status(&handed_in)["state"], "queued");
+    platform.submit("?team=owls", &quick("")).id();
+    assert_eq!(platform.status(&handed_in)["state"], "failed");
 }

@@ -1,12 +1,13 @@
 //! Starting and stopping the server.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::quick;
 use crate::support::server::Server;
-use crate::support::{edited_rubric, folder, run, warpgrade};
+use crate::support::{edited_rubric, folder, nvcc, run, warpgrade};
 
 #[test]
 fn a_server_that_could_not_work_says_why_and_does_not_start() {
@@ -103,4 +104,26 @@ fn a_stop_is_clean_and_the_job_that_it_cuts_short_is_graded_after_the_next_start
     );
     server.restart();
     assert_eq!(team.report(&id)["parts"][0]["checks"][1]["status"], "pass");
+}
+
+#[test]
+fn a_machine_that_cannot_start_jobs_keeps_them_until_it_can() {
+    let (mut server, tools) = (Server::start(&["--backend", "none"]), folder::<&str>(&[]));
+    let link = tools.path().join("nvcc");
+    symlink(nvcc(), &link).unwrap();
+    server.environment.push(("WARPGRADE_NVCC", link.clone()));
+    server.restart();
+    fs::remove_file(&link).unwrap();
+    let team = server.team("owls");
+    let id = team.submit("?part=load", &quick("")).id();
+    while server.log().matches("could not start").count() < 3 {
+        assert_ne!(
+            team.get(&format!("/api/v1/jobs/{id}?wait=0.2")).json()["state"],
+            "failed"
+        );
+    }
+    team.get("/healthz").assert(503, "cannot start");
+    symlink(nvcc(), &link).unwrap();
+    assert_eq!(team.report(&id)["parts"][0]["checks"][1]["status"], "pass");
+    team.get("/healthz").assert(200, "ok");
 }

@@ -58,6 +58,7 @@ fn a_roster_gives_each_student_a_token_for_their_team_and_only_hashes_are_kept()
         listed,
         "id,team,role\nann@example.edu,Owls,student\ncy@example.edu,Owls,student\n"
     );
+    server.token("Owls", &[]);
     let mistyped = revoke("Owsl");
     assert!(mistyped.status == 2 && mistyped.stderr.contains("Did you mean `Owls`?"));
     assert_eq!(
