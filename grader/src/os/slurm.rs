@@ -81,12 +81,18 @@ fn ask(program: &'static str, command: &mut Command) -> Result<String, SlurmErro
     }
 }
 
-/// Whether Slurm's commands are installed here.
-pub fn check_commands() -> Result<(), SlurmError> {
-    ask("sbatch", Command::new("sbatch").arg("--version")).map(drop)
-}
-
 impl Request<'_> {
+    /// Asks whether the job would be accepted, and submits nothing.
+    pub fn try_out(&self) -> Result<(), SlurmError> {
+        ask(
+            "sbatch",
+            Command::new("sbatch")
+                .arg("--test-only")
+                .args(self.arguments()),
+        )
+        .map(drop)
+    }
+
     pub fn submit(&self) -> Result<Job, SlurmError> {
         Job::from_answer(&ask(
             "sbatch",

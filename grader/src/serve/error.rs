@@ -77,7 +77,7 @@ impl ServeError {
                 | Listen(..)
                 | Certificate(..)
                 | Name(_)
-                | Slurm(_)
+                | Slurm(SlurmError::NotRun { .. })
         )
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::assignment::{Assignment, BUILT_IN, folders};
-use super::report::{Check, Status};
+use super::report::{Backend, Check, Status};
 use super::{Graded, lab};
 
 /// The checks that only the rubric's own card can decide.
@@ -189,9 +189,11 @@ impl Situation {
                     expected.score
                 ));
             }
+            let could_find = !self.beyond_simulator || graded.report.run.backend == Backend::Gpu;
             let missing = expected
                 .findings
                 .iter()
+                .filter(|_| could_find)
                 .filter(|&kind| part.findings.iter().all(|finding| finding.kind != *kind));
             differences.extend(missing.map(|kind| format!("{} has no finding {kind}", part.id)));
         }

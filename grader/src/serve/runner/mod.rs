@@ -87,11 +87,11 @@ impl Runner {
             running: Mutex::default(),
         };
         let mut local = None;
-        if machine.slurm.is_some() {
+        if let Some(sbatch) = &machine.slurm {
             if let Some(gap) = Sandbox::detect(&options.helper, options.sandbox).gap() {
                 return Err(SetupError::Sandbox(gap.into()).into());
             }
-            crate::os::slurm::check_commands()?;
+            slurm::try_out(&runner.scratch, sbatch, backend == Backend::Gpu)?;
         } else {
             let grader = local.insert(Grader::new(rubric, &options, &|doing| {
                 (settings.log)(doing)

@@ -20,6 +20,21 @@ const MAX_SILENCES: u32 = 20;
 /// How long a file that a node has written may take to show here.
 const FILE_SYSTEM_LAG: Duration = Duration::from_secs(3);
 
+/// Finds a mistake in the site's options before any job has to.
+pub fn try_out(scratch: &Path, options: &[OsString], needs_gpu: bool) -> Result<(), ServeError> {
+    let folder = files::scratch_folder(scratch)?;
+    let script = folder.path().join("task.sh");
+    files::write_atomically(&script, "#!/bin/sh\n")?;
+    Ok(Request {
+        script: &script,
+        logs: folder.path(),
+        options,
+        needs_gpu,
+        array: None,
+    }
+    .try_out()?)
+}
+
 /// Runs the task, and says how it ended.
 pub fn run(
     command: &[OsString],

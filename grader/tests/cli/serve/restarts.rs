@@ -8,9 +8,9 @@ use serde_json::Value;
 use warpgrade_reference::data::derive_seed;
 
 use super::verdicts;
-use crate::support::folder;
 use crate::support::server::{Client, Server, tar_gz};
 use crate::support::situation::Situation;
+use crate::support::{folder, run, warpgrade};
 
 /// Small parts that pass, fail to compile, hang and give a wrong output.
 const SITUATIONS: [&str; 4] = [
@@ -118,5 +118,30 @@ fn twenty_kills_lose_no_job_and_change_no_verdict_on_a_gpu() {
 #[test]
 #[ignore = "needs Slurm: run it under ci/with-slurm"]
 fn the_same_jobs_pass_through_slurm() {
-    kill_under_load(&["--backend", "sim", "--slurm"], 4, Duration::from_secs(12));
+    let data = folder::<&str>(&[]);
+    let refused = run(warpgrade([
+        "serve",
+        "--slurm",
+        "--listen",
+        "127.0.0.1:0",
+        "--backend=sim",
+        "--sbatch=-pnone",
+        "--data",
+    ])
+    .arg(data.path()));
+    assert!(
+        refused.status == 3 && refused.stderr.contains("partition"),
+        "{}",
+        refused.stderr
+    );
+    kill_under_load(
+        &[
+            "--backend",
+            "sim",
+            "--slurm",
+            "--sbatch=--partition=grading",
+        ],
+        4,
+        Duration::from_secs(12),
+    );
 }
