@@ -113,18 +113,19 @@ impl Walk<'_> {
         let may_descend = prefix.matches('/').count() + 1 < self.depth;
         for (name, node) in listing.iter() {
             let path = format!("{prefix}{name}");
+            self.archives.take(0, path.len() as u64)?;
             if let Node::Escapes(path) = node {
                 return Err(Refusal::Escapes(path.clone()));
             } else if node.is_folder() {
                 if may_descend {
                     self.folder(node, &format!("{path}/"), nesting, found)?;
                 } else {
-                    self.note_too_deep(node, path, found);
+                    self.note_too_deep(node, path, found)?;
                 }
             } else if is_source(name) {
                 self.source(node, path, found)?;
             } else if archive::is_archive(name) && !may_descend {
-                self.note_too_deep(node, path, found);
+                self.note_too_deep(node, path, found)?;
             } else if archive::is_archive(name) {
                 // An archive that is refused costs the team only what was in it.
                 let before = (self.listed, self.source_bytes);
@@ -146,10 +147,15 @@ impl Walk<'_> {
     }
 
     /// Lists the source files below the search depth, so that none of them counts as missing.
-    fn note_too_deep(&mut self, node: &Node, path: String, found: &mut Submission) {
+    fn note_too_deep(
+        &mut self,
+        node: &Node,
+        path: String,
+        found: &mut Submission,
+    ) -> Result<(), Refusal> {
         // Beside a single file, only its neighbours are wanted.
         if self.depth == 1 {
-            return;
+            return Ok(());
         }
         let reason = || format!("it lies more than {MAX_DEPTH} folders deep");
         let mut waiting = vec![(path, node.clone())];
@@ -157,6 +163,7 @@ impl Walk<'_> {
             if node.is_folder() && self.listed_too_deep < MAX_ENTRIES {
                 let listing = node.list().unwrap_or_default();
                 self.listed_too_deep += listing.len();
+                self.archives.take(0, (listing.len() * path.len()) as u64)?;
                 let inside = listing.iter();
                 waiting.extend(inside.map(|(name, node)| (format!("{path}/{name}"), node.clone())));
             } else if node.is_folder() || archive::is_archive(&path) {
@@ -165,6 +172,7 @@ impl Walk<'_> {
                 found.passed_over.insert(path, reason());
             }
         }
+        Ok(())
     }
 
     fn source(&mut self, node: &Node, path: String, found: &mut Submission) -> Result<(), Refusal> {

@@ -14,6 +14,7 @@ mod cublas;
 mod formats;
 mod gpu;
 mod launchers;
+mod leaks;
 mod machine;
 mod references;
 mod released;
