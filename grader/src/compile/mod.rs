@@ -213,8 +213,8 @@ impl Compiler {
     /// Runs a tool's command to its end, and gives what it printed.
     fn finish(&self, command: Command) -> std::io::Result<Result<String, Failure>> {
         let wall = Duration::from_secs(600 + 5 * self.compile_seconds);
-        let (ending, output, processor_time) =
-            Child::spawn_keeping(command, LOG_BYTES)?.wait_timed(&Watch { wall, folder: None })?;
+        let (ending, output, processor_time) = Child::spawn_keeping(command, LOG_BYTES)?
+            .wait_timed(&Watch { wall, folder: None }, &false.into())?;
         let log = output.text();
         Ok(if ending.succeeded() {
             Ok(log)

@@ -1,7 +1,7 @@
 //! A clock for deadlines, which stands still while the machine holds a child or the grader up.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// The clock is read far more often than this. In a longer gap, the grader itself was held up.
@@ -31,39 +31,49 @@ pub enum Standing {
 #[derive(Debug)]
 pub struct Clock {
     process: u32,
+    /// A thread of ours that answers the process's calls, as its folder in `/proc`.
+    server: Option<PathBuf>,
     read_at: Instant,
+    /// The processor time at the last glance.
+    computed: Duration,
     /// The time in which the grader was running.
     watched: Duration,
-    asleep: Duration,
-    /// Its processor time when the clock started, and at the last glance.
-    computed: [Duration; 2],
+    used: Duration,
 }
 
 impl Clock {
-    pub fn start(process: u32) -> Self {
-        Self {
+    /// With a `server`, the work of answering counts too, but not its wait for a processor.
+    pub fn start(process: u32, server: Option<PathBuf>) -> Self {
+        let mut clock = Self {
             process,
+            server,
             read_at: Instant::now(),
+            computed: Duration::ZERO,
             watched: Duration::ZERO,
-            asleep: Duration::ZERO,
-            computed: [processor_time(process); 2],
-        }
+            used: Duration::ZERO,
+        };
+        clock.skip();
+        clock
+    }
+
+    /// Leaves out the time since it was last read.
+    pub fn skip(&mut self) {
+        (self.read_at, self.computed) = (Instant::now(), self.processor_time());
     }
 
     /// Call it every few hundredths of a second.
     pub fn against(&mut self, limit: Duration) -> Standing {
-        let gap = self.read_at.elapsed();
+        let (gap, before) = (self.read_at.elapsed(), self.computed);
         if gap >= GLANCE {
-            self.read_at += gap;
+            self.skip();
             let gap = gap.min(LONGEST_GAP);
             self.watched += gap;
-            if is_asleep(self.process) {
-                self.asleep += gap;
+            self.used += self.computed.saturating_sub(before);
+            if self.is_asleep() {
+                self.used += gap;
             }
-            self.computed[1] = processor_time(self.process);
         }
-        let used = self.asleep + self.computed[1].saturating_sub(self.computed[0]);
-        if used.min(self.watched) >= limit {
+        if self.used.min(self.watched) >= limit {
             Standing::Overdue
         } else if self.watched.saturating_sub(PATIENCE.1) / PATIENCE.0 > limit {
             Standing::Starved
@@ -71,22 +81,38 @@ impl Clock {
             Standing::InTime
         }
     }
+
+    fn processor_time(&self) -> Duration {
+        let answering = self.server.as_ref().map(|thread| times(thread, 2));
+        processor_time(self.process) + answering.unwrap_or_default()
+    }
+
+    /// Whether no thread is running, ready to run, waiting for the disk or suspended.
+    fn is_asleep(&self) -> bool {
+        let own = fs::read_dir(format!("/proc/{}/task", self.process));
+        let own = own.into_iter().flatten().flatten().map(|it| it.path());
+        let mut states = own.chain(self.server.clone()).filter_map(|it| status(&it));
+        !states.any(|fields| fields.starts_with(['R', 'D', 'T', 't']))
+    }
+}
+
+/// The folder in `/proc` of the calling thread.
+pub fn this_thread() -> Option<PathBuf> {
+    fs::canonicalize("/proc/thread-self").ok()
 }
 
 /// The processor time of a process, and of the children that it has waited for.
 pub fn processor_time(process: u32) -> Duration {
-    let fields = status(Path::new(&format!("/proc/{process}"))).unwrap_or_default();
-    let times = fields.split(' ').skip(11).take(4);
+    times(Path::new(&format!("/proc/{process}")), 4)
+}
+
+/// The sum of the first `count` times in `stat`: its own two, and then its children's two.
+fn times(folder: &Path, count: usize) -> Duration {
+    let fields = status(folder).unwrap_or_default();
+    let times = fields.split(' ').skip(11).take(count);
     times
         .filter_map(|ticks| Some(TICK * ticks.parse::<u32>().ok()?))
         .sum()
-}
-
-/// Whether no thread is running, ready to run, waiting for the disk or suspended.
-fn is_asleep(process: u32) -> bool {
-    let threads = fs::read_dir(format!("/proc/{process}/task"));
-    let mut states = (threads.into_iter().flatten().flatten()).filter_map(|it| status(&it.path()));
-    !states.any(|fields| fields.starts_with(['R', 'D', 'T', 't']))
 }
 
 /// The fields of `stat` from the state on. The name before them may hold any bytes.
@@ -107,7 +133,7 @@ mod tests {
     #[test]
     fn only_time_that_both_sides_could_use_counts() {
         let mut child = Command::new("sleep").arg("60").spawn().unwrap();
-        let (mut clock, limit) = (Clock::start(child.id()), Duration::from_millis(300));
+        let (mut clock, limit) = (Clock::start(child.id(), None), Duration::from_millis(300));
         // The grader is suspended.
         sleep(2 * limit);
         let mut standings = vec![clock.against(limit)];

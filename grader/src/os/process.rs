@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -109,6 +110,8 @@ pub struct Child {
     /// Disconnects when the last writer has closed the output pipe.
     drained: mpsc::Receiver<()>,
     status: Option<ExitStatus>,
+    /// The thread that started it.
+    starter: Option<PathBuf>,
 }
 
 impl Child {
@@ -131,6 +134,7 @@ impl Child {
             output: Arc::default(),
             drained,
             status: None,
+            starter: clock::this_thread(),
         };
         let output = Arc::clone(&child.output);
         thread::Builder::new().spawn(move || {
@@ -145,12 +149,25 @@ impl Child {
 
     /// Waits for the child to end or to break a limit, then ends its group.
     pub fn wait(self, watch: &Watch) -> io::Result<(Ending, Output)> {
-        let (ending, output, _) = self.wait_timed(watch)?;
+        self.wait_excusing(watch, &AtomicBool::new(false))
+    }
+
+    /// The same, where no time counts while `is_held_up` is raised.
+    pub(crate) fn wait_excusing(
+        self,
+        watch: &Watch,
+        is_held_up: &AtomicBool,
+    ) -> io::Result<(Ending, Output)> {
+        let (ending, output, _) = self.wait_timed(watch, is_held_up)?;
         Ok((ending, output))
     }
 
     /// The same, with the processor time that it and its own children took.
-    pub(crate) fn wait_timed(mut self, watch: &Watch) -> io::Result<(Ending, Output, Duration)> {
+    pub(crate) fn wait_timed(
+        mut self,
+        watch: &Watch,
+        is_held_up: &AtomicBool,
+    ) -> io::Result<(Ending, Output, Duration)> {
         let mut clock = self.clock();
         let mut pause = Duration::from_micros(200);
         let breach = loop {
@@ -158,6 +175,9 @@ impl Child {
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
             if rustix::process::waitid(WaitId::Pid(self.id()), options)?.is_some() {
                 break None;
+            }
+            if is_held_up.load(Ordering::Relaxed) {
+                clock.skip();
             }
             if let Some(breach) = self.breach(watch, &mut clock) {
                 break Some(breach);
@@ -193,9 +213,12 @@ impl Child {
         }
     }
 
-    /// A clock for a deadline of this child's, which starts now.
+    /// A clock for a deadline of this child's, which starts now. If another thread started
+    /// the child, that one is taken to be answering its calls.
     pub(crate) fn clock(&self) -> Clock {
-        Clock::start(self.process.id())
+        let server = self.starter.clone();
+        let server = server.filter(|starter| clock::this_thread().as_ref() != Some(starter));
+        Clock::start(self.process.id(), server)
     }
 
     fn id(&self) -> Pid {

@@ -124,11 +124,14 @@ impl Recorder<'_> {
                 .stdin(OwnedFd::from(theirs));
             let child = Child::spawn(command)?;
             thread::scope(|scope| {
-                thread::Builder::new().spawn_scoped(scope, || serve(&ours, &mut runtime))?;
-                let ended = child.wait(&watch);
-                // What is already queued can still be read.
-                let _ = ours.shutdown(Shutdown::Both);
-                ended
+                let watcher = thread::Builder::new().spawn_scoped(scope, || {
+                    let ended = child.wait(&watch);
+                    // What is already queued can still be read.
+                    let _ = ours.shutdown(Shutdown::Both);
+                    ended
+                })?;
+                serve(&ours, &mut runtime);
+                (watcher.join()).unwrap_or_else(|_| Err(io::Error::other("its watcher failed")))
             })
         };
         let (ending, output) = converse().map_err(|error: io::Error| {
