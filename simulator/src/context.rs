@@ -27,6 +27,10 @@ pub(crate) struct Context<'a> {
     /// Where the block's variables end, and where the card would raise a fault.
     pub shared_end: usize,
     pub shared_allocated: usize,
+    /// The steps that a cluster may take without reaching anything new in global memory.
+    pub patience: u64,
+    /// Whether one cluster is being run alone, to see what its blocks do.
+    pub is_sample: bool,
 }
 
 impl<'a> Context<'a> {
@@ -56,7 +60,20 @@ impl<'a> Context<'a> {
                 .collect(),
             shared_end,
             shared_allocated: shared_end.next_multiple_of(gpu.shared_granularity.max(1) as usize),
+            patience: u64::MAX,
+            is_sample: false,
         }
+    }
+
+    pub fn cluster_count(&self) -> u64 {
+        self.clusters.map(u64::from).iter().product()
+    }
+
+    /// What a cluster costs before it runs an instruction.
+    pub fn steps_to_start(&self) -> u64 {
+        let warps = (self.blocks_per_cluster * self.warps_per_block) as u64;
+        warps * (8 + u64::from(self.code.registers) / 16)
+            + (self.blocks_per_cluster * self.shared_allocated / 8192) as u64
     }
 
     /// The lanes that have a thread, in the warp with this number in its block.

@@ -2,13 +2,15 @@
 
 use warpgrade_reference::gpu::GpuModel;
 
+use crate::activity::Activity;
 use crate::address::VARIABLES;
+use crate::decode::Code;
 use crate::engine;
 use crate::launch::Launch;
 use crate::memory::{Contents, GlobalMemory, MemoryError};
 use crate::observers;
 use crate::program::Program;
-use crate::report::Report;
+use crate::report::{Outcome, Report};
 
 /// A multicast names its ranks in 16 bits, whatever the GPU.
 const MOST_CLUSTER_BLOCKS: u64 = 16;
@@ -36,6 +38,7 @@ pub struct Device<'p> {
     gpu: GpuModel,
     program: &'p Program,
     memory: GlobalMemory,
+    patience: u64,
 }
 
 fn volume(extents: [u32; 3]) -> u64 {
@@ -64,6 +67,7 @@ impl<'p> Device<'p> {
             gpu: *gpu,
             program,
             memory,
+            patience: u64::MAX,
         })
     }
 
@@ -77,8 +81,47 @@ impl<'p> Device<'p> {
         &mut self.memory
     }
 
+    /// Ends a launch, as if its budget were spent, once a cluster has taken this many steps without
+    /// being seen anywhere new in global memory. At first there is no such limit.
+    pub fn set_patience(&mut self, steps: u64) {
+        self.patience = steps;
+    }
+
     /// Runs one grid to its end.
     pub fn launch(&mut self, launch: &Launch<'_>) -> Result<Report, LaunchError> {
+        let (code, cluster) = self.accept(launch)?;
+        Ok(engine::run::<observers::All>(
+            &self.gpu,
+            self.program,
+            code,
+            launch,
+            cluster,
+            self.patience,
+            &mut self.memory,
+        ))
+    }
+
+    /// Runs one cluster of a grid alone, and says how it ended and what each of its blocks had done
+    /// by then. `choice` picks the cluster, modulo their number. Memory is left as it was.
+    pub fn sample(
+        &mut self,
+        launch: &Launch<'_>,
+        choice: u64,
+    ) -> Result<(Outcome, Vec<Activity>), LaunchError> {
+        let (code, cluster) = self.accept(launch)?;
+        Ok(engine::sample::<observers::All>(
+            &self.gpu,
+            self.program,
+            code,
+            launch,
+            cluster,
+            choice,
+            &mut self.memory,
+        ))
+    }
+
+    /// The code and the cluster shape of a launch that the driver would accept.
+    fn accept(&self, launch: &Launch<'_>) -> Result<(&'p Code, [u32; 3]), LaunchError> {
         let code = self.program.code(launch.kernel).ok_or_else(|| {
             let name = launch.kernel.to_owned();
             LaunchError::NoSuchKernel { name }
@@ -108,13 +151,6 @@ impl<'p> Device<'p> {
         if bytes > gpu.shared_per_block_opt_in {
             return Err(LaunchError::SharedMemory { bytes });
         }
-        Ok(engine::run::<observers::All>(
-            gpu,
-            self.program,
-            code,
-            launch,
-            cluster,
-            &mut self.memory,
-        ))
+        Ok((code, cluster))
     }
 }

@@ -5,6 +5,7 @@
 //!    regions. Wherever a kernel expects a tensor map, put the bytes of [`encode_tensor_map`].
 //! 3. [`Device::launch`] runs one grid and gives a [`Report`]: an [`Outcome`] and the [`Hazard`]s.
 //! 4. [`GlobalMemory::tally`] says how right a region is, and how its bytes travelled.
+//!    After [`GlobalMemory::follow`], [`GlobalMemory::journeys`] says where each came from.
 //!
 //! ```
 //! use warpgrade_simulator::{Contents, Device, Launch, Outcome, Program, ptx};
@@ -31,6 +32,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod activity;
 mod address;
 mod context;
 mod decode;
@@ -41,6 +43,7 @@ mod event;
 mod findings;
 mod lanes;
 mod launch;
+mod mark;
 mod memory;
 mod numeric;
 mod observers;
@@ -50,10 +53,12 @@ mod report;
 mod symbols;
 mod tamper;
 
+pub use activity::Activity;
 pub use decode::{SharedLayout, SharedVariable};
 pub use descriptor::encode_tensor_map;
 pub use device::{Device, LaunchError};
 pub use launch::{DEFAULT_STEP_BUDGET, Launch};
+pub use mark::{Departure, Journey};
 pub use memory::{Contents, Generator, GlobalMemory, MemoryError, Tally};
 pub use program::Program;
 pub use report::{Deadlock, Fault, FaultKind, Hazard, HazardKind, Limit, Outcome, Report, Site};

@@ -21,7 +21,7 @@ use std::collections::HashMap;
 pub use layout::{SharedLayout, SharedVariable};
 use names::{Names, Storage};
 pub(crate) use op::Code;
-use op::{Action, Callee, Guard, Op, Pc};
+use op::{Action, Callee, Comparison, Guard, Op, Pc};
 use statement::Statement;
 pub(crate) use statement::literal;
 
@@ -97,6 +97,7 @@ fn decode_body<'a>(body: &'a Body, names: &mut Names<'a>, ops: &mut Vec<Op>) {
         action: names.leave(),
         guard: None,
         is_join: false,
+        comparison: None,
         origin: body.instructions.last().and_then(|last| last.location),
     });
     // Until now, a branch's target has been the index of an instruction.
@@ -112,8 +113,22 @@ fn plain(action: Action, instruction: &Instruction) -> Op {
         action,
         guard: None,
         is_join: false,
+        comparison: comparison(instruction),
         origin: instruction.location,
     }
+}
+
+fn comparison(instruction: &Instruction) -> Option<Comparison> {
+    let is_same_bits = || {
+        let is_integer =
+            |word: &String| ["s", "u", "b"].contains(&word.trim_end_matches(char::is_numeric));
+        (instruction.has("eq") || instruction.has("ne"))
+            && instruction.modifiers.last().is_some_and(is_integer)
+    };
+    matches!(instruction.opcode.as_str(), "setp" | "set").then(|| match is_same_bits() {
+        true => Comparison::SameBits,
+        false => Comparison::Other,
+    })
 }
 
 fn apply_guard(decoded: &mut Vec<Op>, guard: Guard, instruction: &Instruction, next: usize) {

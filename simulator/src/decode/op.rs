@@ -60,7 +60,16 @@ pub(crate) struct Op {
     pub guard: Option<Guard>,
     /// Whether lanes that took different paths may be waiting for each other here.
     pub is_join: bool,
+    /// Set if it is part of a `setp` or a `set`.
+    pub comparison: Option<Comparison>,
     pub origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Comparison {
+    /// Of two integers, for equality.
+    SameBits,
+    Other,
 }
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use super::step::Flow;
 use super::warp::{LaneGroup, State};
 use super::{Step, printf};
 use crate::decode::op::{Pc, Register, Slot, Source, Space};
-use crate::event::{At, Observer, Place};
+use crate::event::{At, Event, Observer, Place};
 use crate::lanes::{self, Lanes};
 use crate::report::{FaultKind, Outcome};
 
@@ -56,6 +56,13 @@ impl<O: Observer> Cluster<'_, O> {
             for lane in lanes::each(lanes) {
                 self.local(warp, lane)
                     .copy_within(start..start + size, to.offset as usize);
+                self.emit(Event::LocalCopy {
+                    warp,
+                    lane,
+                    from: start,
+                    to: to.offset as usize,
+                    size,
+                });
                 self.charge(1 + size as u64 / 64);
             }
         }

@@ -4,6 +4,7 @@ use super::Step;
 use super::barrier::ClusterBarrier;
 use super::block::Block;
 use super::output::Output;
+use super::progress::Progress;
 use super::stall::Stall;
 use super::warp::{LaneGroup, Warp};
 use crate::address::RANK_SHIFT;
@@ -16,6 +17,10 @@ use crate::report::{Fault, FaultKind, HazardKind, Limit, Outcome};
 
 /// Warps that keep busy must not hold up loads and joins for ever.
 const MOST_BUSY_ROUNDS: u32 = 4096;
+
+/// The steps of a cluster that never touches global memory count this many times, so that a grid
+/// which is far too large uses its budget up soon.
+const IDLE_WEIGHT: u64 = 5;
 
 /// How a cluster's run ended, when nothing went wrong.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +50,7 @@ pub(super) struct Cluster<'a, O: Observer> {
     pub loads_in_flight: usize,
     pub awaits_initialisation: bool,
     pub stall: Stall,
+    pub progress: Progress,
     /// Reused by each copy.
     pub staging: Vec<u8>,
     pub observer: O,
@@ -75,6 +81,7 @@ impl<'a, O: Observer> Cluster<'a, O> {
             loads_in_flight: 0,
             awaits_initialisation: false,
             stall: Stall::default(),
+            progress: Progress::default(),
             staging: Vec::new(),
             observer: O::new(context),
             output: Output::default(),
@@ -108,17 +115,18 @@ impl<'a, O: Observer> Cluster<'a, O> {
             .reset(context.threads.len() * self.blocks.len());
         (self.changes, self.polled_global_at) = (0, None);
         self.wanted.clear();
+        self.progress = Progress::default();
         self.awaits_initialisation = false;
         self.time_origin = self.output.steps;
         self.emit(Event::ClusterStart);
-        self.charge(self.warps.len() as u64 * (8 + u64::from(context.code.registers) / 16));
-        self.charge((self.blocks.len() * context.shared_allocated / 8192) as u64);
+        self.charge(context.steps_to_start());
     }
 
     /// Runs until the end, or until `output.steps` passes `allowance` or `should_stop` says so.
     pub fn run(&mut self, allowance: u64, should_stop: impl Fn() -> bool) -> Step<Stop> {
         self.stall = Stall::default();
         let mut busy_rounds = 0;
+        let (start, mut counted) = (self.output.steps, self.output.steps);
         while self.live_warps > 0 {
             if should_stop() {
                 return Err(Box::new(Outcome::Cancelled));
@@ -131,8 +139,14 @@ impl<'a, O: Observer> Cluster<'a, O> {
                 {
                     has_run = true;
                     self.run_group(warp, &mut group, &mut turn_left)?;
-                    if self.output.steps > allowance {
-                        let budget = self.context.launch.step_budget;
+                    let steps =
+                        self.output.steps - std::mem::replace(&mut counted, self.output.steps);
+                    let is_futile = self.progress.after(steps) > self.context.patience;
+                    if is_futile || self.output.steps > allowance {
+                        let budget = match is_futile {
+                            true => self.context.patience,
+                            false => self.context.launch.step_budget,
+                        };
                         let site = self.context.program.site(self.origin_at(&group));
                         return Err(Box::new(Outcome::Limit(Limit::StepBudget { budget, site })));
                     }
@@ -151,6 +165,11 @@ impl<'a, O: Observer> Cluster<'a, O> {
             if let Some(stop) = stop {
                 return Ok(stop);
             }
+        }
+        if self.progress.latest.is_none() {
+            self.charge(
+                (IDLE_WEIGHT - 1) * (self.output.steps - start + self.context.steps_to_start()),
+            );
         }
         Ok(Stop::Finished)
     }

@@ -2,7 +2,7 @@
 
 use super::cluster::Cluster;
 use super::warp::{LaneGroup, State};
-use crate::decode::op::{Action, Collective, CollectiveKind, Shuffle};
+use crate::decode::op::{Action, Collective, CollectiveKind, SINK, Shuffle, ZERO};
 use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 
@@ -131,6 +131,7 @@ impl<O: Observer> Cluster<'_, O> {
             lanes::each(lanes)
                 .for_each(|lane| values[lane] = registers.get(collective.from[0], lane));
         }
+        let (mut to, mut from) = ([SINK; WARP_SIZE], [(ZERO, 0); WARP_SIZE]);
         for &(lanes, collective) in participants {
             let mut results = [[0; WARP_SIZE]; 2];
             for lane in lanes::each(lanes) {
@@ -138,11 +139,24 @@ impl<O: Observer> Cluster<'_, O> {
                 let operands = [1, 2].map(|index| registers.get(collective.from[index], lane));
                 let (value, predicate) = result(collective.kind, lane, members, &values, operands);
                 (results[0][lane], results[1][lane]) = (value, predicate.into());
+                let givers = match collective.kind {
+                    CollectiveKind::Shuffle(mode) => {
+                        1 << shuffle_source(mode, lane, operands[0], operands[1]).0
+                    }
+                    CollectiveKind::Reduce(_) => members,
+                    _ => 0,
+                };
+                (to[lane], from[lane]) = (collective.to[0], (collective.from[0], givers));
             }
             for (to, results) in collective.to.into_iter().zip(&results) {
                 registers.scatter(to, lanes, results);
             }
         }
+        self.emit(Event::Exchange {
+            warp,
+            to: &to,
+            from: &from,
+        });
         self.charge(2 * u64::from(present.count_ones()));
     }
 }

@@ -246,7 +246,9 @@ impl<O: Observer> Cluster<'_, O> {
 
     fn issue_store(&mut self, at: At, lane: usize, transfer: &Transfer) -> Step {
         self.emit(Event::StoreIssued { at, lane, transfer });
-        self.copy_out(at, transfer)
+        self.copy_out(at, transfer)?;
+        self.emit(Event::StoreWritten { transfer });
+        Ok(())
     }
 
     /// The block's last thread is exiting, so nobody will wait for its loads.

@@ -13,6 +13,7 @@ use warpgrade_reference::gpu::GpuModel;
 use super::cluster::{Cluster, Stop};
 use super::output::Output;
 use super::registers::BYTES_PER_REGISTER;
+use crate::activity::Activity;
 use crate::context::Context;
 use crate::decode::Code;
 use crate::event::Observer;
@@ -20,10 +21,13 @@ use crate::lanes::WARP_SIZE;
 use crate::launch::Launch;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
-use crate::report::{Limit, Outcome, Report};
+use crate::report::{Limit, Outcome, Report, Site};
 
 /// For the registers, local memory and shared memory of all the clusters that exist at once.
 const CLUSTER_MEMORY: u64 = 512 << 20;
+
+/// A launch that outruns a larger budget is not run again only to find where one thread would have stopped.
+const LARGEST_BUDGET_TO_REPEAT: u64 = 200_000_000;
 
 pub(crate) fn run<O: Observer>(
     gpu: &GpuModel,
@@ -31,12 +35,17 @@ pub(crate) fn run<O: Observer>(
     code: &Code,
     launch: &Launch<'_>,
     cluster: [u32; 3],
+    patience: u64,
     memory: &mut GlobalMemory,
 ) -> Report {
     let mut threads = launch.threads;
     let (outcome, output) = loop {
         memory.begin_launch();
-        let result = Context::new(gpu, program, code, launch, cluster, memory).run::<O>(threads);
+        let result = Context {
+            patience,
+            ..Context::new(gpu, program, code, launch, cluster, memory)
+        }
+        .run::<O>(threads);
         memory.end_launch(matches!(result, Some((Outcome::Finished, _))));
         match result {
             Some(result) => break result,
@@ -46,15 +55,45 @@ pub(crate) fn run<O: Observer>(
     output.into_report(outcome)
 }
 
+/// Runs one cluster alone, and undoes it. `choice` picks it, modulo their number.
+pub(crate) fn sample<O: Observer>(
+    gpu: &GpuModel,
+    program: &Program,
+    code: &Code,
+    launch: &Launch<'_>,
+    cluster: [u32; 3],
+    choice: u64,
+    memory: &mut GlobalMemory,
+) -> (Outcome, Vec<Activity>) {
+    memory.begin_launch();
+    let context = Context {
+        is_sample: true,
+        ..Context::new(gpu, program, code, launch, cluster, memory)
+    };
+    let sampled = if context.room() == 0 {
+        (
+            no_room("this kernel's registers and local memory"),
+            Vec::new(),
+        )
+    } else {
+        let mut cluster = Cluster::<O>::new(&context);
+        cluster.start(choice % context.cluster_count().max(1));
+        let outcome = match cluster.run(launch.step_budget, || context.is_cancelled()) {
+            Ok(Stop::Finished) => Outcome::Finished,
+            Ok(Stop::Waiting { .. }) => no_room("the blocks that this one waits for"),
+            Err(outcome) => *outcome,
+        };
+        (outcome, cluster.observer.activities())
+    };
+    memory.end_launch(false);
+    sampled
+}
+
 fn no_room(what: &'static str) -> Outcome {
     Outcome::Limit(Limit::Memory { what })
 }
 
 impl Context<'_> {
-    fn cluster_count(&self) -> u64 {
-        self.clusters.map(u64::from).iter().product()
-    }
-
     fn is_cancelled(&self) -> bool {
         self.launch.cancel.is_some_and(|flag| flag.load(Relaxed))
     }
@@ -75,16 +114,27 @@ impl Context<'_> {
                 let outcome = no_room("this kernel's registers and local memory");
                 Some((outcome, Output::default()))
             }
+            // It cannot finish, so it runs only for long enough to show an early fault or hang.
+            _ if self.cluster_count().saturating_mul(self.steps_to_start())
+                > self.launch.step_budget =>
+            {
+                let mut output = Output::default();
+                let allowance = self.launch.step_budget.min(self.patience);
+                Some((self.run_in_order(allowance, &mut output), output))
+            }
             0 | 1 => {
                 let mut output = Output::default();
-                Some((self.run_in_order(&mut output), output))
+                Some((
+                    self.run_in_order(self.launch.step_budget, &mut output),
+                    output,
+                ))
             }
             threads => Parallel::run(self, threads),
         }
     }
 
     /// One cluster at a time; those that wait on global memory stay resident and take turns.
-    fn run_in_order<O: Observer>(&self, output: &mut Output<O>) -> Outcome {
+    fn run_in_order<O: Observer>(&self, allowance: u64, output: &mut Output<O>) -> Outcome {
         let most_resident = self
             .room()
             .min(self.gpu.blocks_per_sm.saturating_mul(self.gpu.sms))
@@ -107,7 +157,7 @@ impl Context<'_> {
             std::mem::swap(&mut cluster.output, output);
             number.into_iter().for_each(|number| cluster.start(number));
             let changes = cluster.changes;
-            let mut result = cluster.run(self.launch.step_budget, || self.is_cancelled());
+            let mut result = cluster.run(allowance, || self.is_cancelled());
             let is_stuck =
                 result == Ok(Stop::Waiting { is_stuck: true }) && cluster.changes == changes;
             stuck_in_a_row = if is_stuck && number.is_none() {
@@ -247,7 +297,7 @@ impl<'a, O: Observer> Parallel<'a, O> {
         let merged = &mut *self.lock();
         merged.early.insert(index, batch);
         while merged.failure.is_none()
-            && let Some(batch) = merged.early.remove(&merged.count)
+            && let Some(mut batch) = merged.early.remove(&merged.count)
         {
             let left = self
                 .context
@@ -261,7 +311,11 @@ impl<'a, O: Observer> Parallel<'a, O> {
                 batch.failure.as_deref(),
                 Some(Outcome::Limit(Limit::Memory { .. }))
             );
-            if ran_past_budget || ran_out {
+            let budget = self.context.launch.step_budget;
+            if ran_past_budget && budget > LARGEST_BUDGET_TO_REPEAT {
+                let site = Site::default();
+                batch.failure = Some(Box::new(Outcome::Limit(Limit::StepBudget { budget, site })));
+            } else if ran_past_budget || ran_out {
                 self.needs_order.store(true, Relaxed);
             }
             merged.output.merge(batch.output);

@@ -18,13 +18,14 @@ mod grid;
 mod mbarrier;
 mod output;
 mod printf;
+mod progress;
 mod registers;
 mod stall;
 mod step;
 mod transfer;
 mod warp;
 
-pub(crate) use grid::run;
+pub(crate) use grid::{run, sample};
 
 use crate::report::Outcome;
 

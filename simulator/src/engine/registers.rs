@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use crate::decode::op::{Register, Source};
+use crate::event::Values;
 use crate::lanes::{self, Lanes, WARP_SIZE};
 
 /// One value for each lane.
@@ -23,6 +24,12 @@ pub(super) const BYTES_PER_REGISTER: usize = size_of::<Header>() + size_of::<Row
 pub(super) struct Registers {
     headers: Vec<Header>,
     rows: Vec<Row>,
+}
+
+impl Values for Registers {
+    fn get(&self, source: Source, lane: usize) -> u64 {
+        Registers::get(self, source, lane)
+    }
 }
 
 impl Registers {

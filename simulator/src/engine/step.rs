@@ -87,6 +87,14 @@ impl<O: Observer> Cluster<'_, O> {
                 _ if lanes == 0 => Flow::Next,
                 Action::Compute { to, from, formula } => {
                     let registers = &mut self.warps[index].registers;
+                    let event = Event::Computing {
+                        warp: index,
+                        lanes,
+                        pc: group.pc,
+                        values: registers,
+                    };
+                    let (mut reporter, observed) = self.output.split(self.context, &self.index);
+                    self.observer.observe(&event, observed, &mut reporter);
                     self.output.steps += compute(registers, lanes, *to, from, &**formula);
                     Flow::Next
                 }

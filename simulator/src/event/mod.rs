@@ -8,11 +8,11 @@ mod operands;
 mod reporter;
 
 pub(crate) use observer::{Observer, Payload};
-pub(crate) use operands::{At, BarrierId, Coalesced, FarEnd, Place, Transfer};
+pub(crate) use operands::{At, BarrierId, Coalesced, FarEnd, Place, Transfer, Values};
 pub(crate) use reporter::Reporter;
 
-use crate::decode::op::Action;
-use crate::lanes::Lanes;
+use crate::decode::op::{Action, Pc, Register, Source};
+use crate::lanes::{Lanes, WARP_SIZE};
 
 /// One thing that has happened.
 #[rustfmt::skip]
@@ -22,6 +22,12 @@ pub(crate) enum Event<'a> {
     ClusterStart,
     /// These lanes are about to run an operation. Any events that it causes follow.
     Instruction { at: At, lanes: Lanes, action: &'a Action },
+    /// The computation at `pc` is about to be done on these values.
+    Computing { warp: usize, lanes: Lanes, pc: Pc, values: &'a dyn Values },
+    /// A shuffle or another collective gives each lane a value, made from what some lanes hold.
+    Exchange { warp: usize, to: &'a [Register; WARP_SIZE], from: &'a [(Source, Lanes); WARP_SIZE] },
+    /// A call passes an argument or a result within a lane's local memory.
+    LocalCopy { warp: usize, lane: usize, from: usize, to: usize, size: usize },
     /// These lanes exit.
     Exit { at: At, lanes: Lanes },
 
@@ -41,6 +47,8 @@ pub(crate) enum Event<'a> {
     LoadLanded { transfer: &'a Transfer, barrier: BarrierId },
     /// A lane issues a copy out of shared memory, which reads its buffer at once.
     StoreIssued { at: At, lane: usize, transfer: &'a Transfer },
+    /// That copy has written global memory.
+    StoreWritten { transfer: &'a Transfer },
     /// `cp.async.bulk.commit_group`.
     CommitGroup { at: At, lanes: Lanes },
     /// `cp.async.bulk.wait_group`, which leaves the latest `pending` groups unawaited.

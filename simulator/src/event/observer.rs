@@ -1,6 +1,7 @@
 //! The trait for whatever watches a launch.
 
 use super::{Event, Reporter};
+use crate::activity::Activity;
 use crate::context::Context;
 use crate::report::Report;
 
@@ -41,6 +42,11 @@ pub(crate) trait Observer {
 
     /// Puts the whole launch's output into its report.
     fn finish(_: Self::Output, _: &mut Report) {}
+
+    /// What it saw each block of a sampled cluster do.
+    fn activities(&self) -> Vec<Activity> {
+        Vec::new()
+    }
 }
 
 /// Both observers, the first one first.
@@ -76,5 +82,9 @@ impl<A: Observer, B: Observer> Observer for (A, B) {
     fn finish(output: Self::Output, report: &mut Report) {
         A::finish(output.0, report);
         B::finish(output.1, report);
+    }
+
+    fn activities(&self) -> Vec<Activity> {
+        [self.0.activities(), self.1.activities()].concat()
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use warpgrade_reference::tensor_map::MAX_RANK;
 
+use crate::decode::op::Source;
 use crate::descriptor::Descriptor;
 use crate::lanes::{self, Lanes};
 use crate::numeric::Reduction;
@@ -15,6 +16,11 @@ pub(crate) struct At {
     /// The index in the cluster.
     pub warp: usize,
     pub origin: Origin,
+}
+
+/// What a warp's registers hold.
+pub(crate) trait Values {
+    fn get(&self, source: Source, lane: usize) -> u64;
 }
 
 /// A block's rank, and an mbarrier's index there.

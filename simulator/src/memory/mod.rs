@@ -1,5 +1,6 @@
 //! Global memory: regions at fixed addresses, which may be far larger than the host's memory.
 
+mod marks;
 mod page;
 mod region;
 mod runs;
@@ -80,12 +81,14 @@ pub struct GlobalMemory {
     /// Sorted by address.
     regions: Vec<Region>,
     state: SharedState,
+    is_following: bool,
 }
 
 impl GlobalMemory {
     pub(crate) fn new() -> Self {
         Self {
             regions: Vec::new(),
+            is_following: false,
             state: SharedState {
                 launch: 0,
                 in_launch: false,
@@ -148,6 +151,9 @@ impl GlobalMemory {
             let part = &mut buffer[..(length - done).min(1 << 16) as usize];
             self.read(from.wrapping_add(done), part)?;
             self.write(to.wrapping_add(done), part)?;
+            if self.is_following {
+                self.copy_marks(to.wrapping_add(done), from.wrapping_add(done), part.len());
+            }
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use super::page::{Held, PAGE_BYTES, Page, mark_differences};
 use super::runs::{History, Reader, Value, Writer};
 use super::{Contents, MemoryError, SharedState};
+use crate::mark::Mark;
 
 const PAGES_PER_TABLE: usize = 256;
 
@@ -34,6 +35,8 @@ pub(super) struct Region {
     pub base: u64,
     pub size: u64,
     pub contents: Contents,
+    /// The mark of the bytes that have never been written.
+    pub first_mark: Mark,
     tables: Vec<OnceLock<Box<[Mutex<Page>]>>>,
     /// The lowest pages that have ever held unexpected bytes. Choosing by address, not by time,
     /// keeps the first wrong byte and does not depend on the order of the writes.
@@ -62,6 +65,7 @@ impl Region {
             base,
             size,
             contents,
+            first_mark: Mark::NONE,
             tables: (0..tables).map(|_| OnceLock::new()).collect(),
             kept: Mutex::default(),
             undo: Mutex::default(),
@@ -209,6 +213,36 @@ impl Region {
         Ok(())
     }
 
+    /// Visits runs of bytes with one mark. The ranges count from `offset`.
+    pub fn marks(&self, offset: u64, length: u64, mut visit: impl FnMut(Range<usize>, Mark)) {
+        for (index, range, part) in pages(offset, length) {
+            for (run, history) in self.page(index).runs.within(range.clone()) {
+                let start = part.start + run.start - range.start;
+                let mark = history.writer.map_or(self.first_mark, |_| history.mark);
+                visit(start..start + run.len(), mark);
+            }
+        }
+    }
+
+    /// Follows a write, which has cleared the bytes' marks unless they were right and still are.
+    pub fn mark(
+        &self,
+        state: &SharedState,
+        offset: u64,
+        length: u64,
+        mark: Mark,
+    ) -> Result<(), MemoryError> {
+        for (index, range, _) in pages(offset, length) {
+            self.change(state, index, |page| {
+                page.runs.update(range, |mut history| {
+                    history.mark = history.mark.better(mark);
+                    history
+                });
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn end_launch(&mut self, state: &SharedState, keep: bool) {
         let undo = std::mem::take(&mut *lock(&self.undo));
         if keep {
@@ -328,6 +362,9 @@ fn record_write(
     page.runs.update(range, |old| {
         let mut history = old.with(History::WRITTEN_IN_THIS_LAUNCH, state.in_launch);
         (history.value, history.writer) = (new, Some(writer));
+        if (old.value, new) != (Value::Expected, Value::Expected) {
+            history.mark = Mark::NONE;
+        }
         if old.has(History::WRITTEN_IN_THIS_LAUNCH) && !(commutes && old == history) {
             state.order_matters.store(true, Relaxed);
         }

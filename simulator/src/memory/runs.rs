@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::page::PAGE_BYTES;
+use crate::mark::Mark;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reader {
@@ -40,6 +41,8 @@ pub(super) enum Value {
 pub(super) struct History {
     pub value: Value,
     pub writer: Option<Writer>,
+    /// Where the written value came from, if an input is being followed.
+    pub mark: Mark,
     flags: u8,
 }
 
@@ -77,6 +80,7 @@ const UNTOUCHED: [Run; 1] = [Run {
     history: History {
         value: Value::Base,
         writer: None,
+        mark: Mark::NONE,
         flags: 0,
     },
 }];

@@ -1,12 +1,17 @@
 //! The observers of the engine's events. To add one, implement
 //! [`Observer`](crate::event::Observer) in a file here and name it in [`All`].
 
+mod activity;
 mod byte_counts;
+mod following;
 mod hazards;
 mod tampering;
 
 /// The observers of every launch, as nested pairs.
 pub(crate) type All = (
     hazards::HazardSearch,
-    (byte_counts::ByteCounts, tampering::Tampering),
+    (
+        (byte_counts::ByteCounts, tampering::Tampering),
+        (following::Following, activity::Activities),
+    ),
 );

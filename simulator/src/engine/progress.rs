@@ -1,0 +1,35 @@
+//! Tells a cluster that is working through its data from one that goes round for ever.
+
+use std::collections::HashSet;
+
+/// How many steps pass between two looks at a cluster.
+const INTERVAL: u64 = 1 << 18;
+
+/// Addresses that differ only below this bit count as one place.
+const PLACE_BITS: u32 = 12;
+
+/// A cluster makes progress while it is found at places in global memory that are new to it.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// The address of its latest access to global memory.
+    pub latest: Option<u64>,
+    seen: HashSet<u64>,
+    /// The steps since the last look, and those before that which brought nothing new.
+    unseen_steps: u64,
+    futile_steps: u64,
+}
+
+impl Progress {
+    /// Counts some steps. Returns how many have been taken since there was last any progress.
+    #[inline]
+    pub fn after(&mut self, steps: u64) -> u64 {
+        self.unseen_steps += steps;
+        if self.unseen_steps >= INTERVAL {
+            self.futile_steps += std::mem::take(&mut self.unseen_steps);
+            if (self.latest).is_some_and(|address| self.seen.insert(address >> PLACE_BITS)) {
+                self.futile_steps = 0;
+            }
+        }
+        self.futile_steps
+    }
+}
