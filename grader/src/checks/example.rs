@@ -8,7 +8,8 @@ use crate::model::check::{CaseSoFar, Notes, Subject, Verdict, Want};
 use crate::model::evidence::{
     CaseEvidence, Cause, Crossing, Evidence, LaunchGroup, PlanSummary, Probe, Probed, Run,
 };
-use crate::model::report::{self, LaunchFacts};
+use crate::model::following::{Followed, Origins};
+use crate::model::report::{self, LaunchFacts, Work};
 use crate::model::rubric::{Rubric, RubricError};
 
 const COPY: &str = "call = 'copy({src}, {dest})'
@@ -157,6 +158,35 @@ impl Example {
         probes[0].1.as_mut().unwrap()
     }
 
+    /// What the simulator has followed of a case, which from now on it can.
+    pub fn followed(&mut self, case: usize) -> &mut Followed {
+        self.evidence.followed.entry(case).or_default()
+    }
+
+    /// Has the simulator follow the first buffer in a case, with this result.
+    pub fn follow(&mut self, case: usize, origins: Origins) {
+        self.followed(case).origins = vec![(0, Ok(origins))];
+    }
+
+    /// Has a block of the first case be seen to do this.
+    pub fn works(&mut self, working_warps: u64, shared_bytes_touched: u64) {
+        self.followed(0).work = Some(Work {
+            kernel: "kernel".into(),
+            warps: self.launch().facts.warps,
+            working_warps,
+            shared_bytes_touched,
+        });
+    }
+
+    /// The kinds of its findings for staff.
+    pub fn flags(&self) -> Vec<String> {
+        let findings = self.report().findings.into_iter();
+        findings
+            .filter(|finding| finding.for_staff)
+            .map(|finding| finding.kind.to_string())
+            .collect()
+    }
+
     pub fn report(&self) -> report::Part {
         super::judge(
             &self.rubric.device,
@@ -185,6 +215,7 @@ impl Example {
             case: 0,
             plan,
             run,
+            followed: self.evidence.followed.get(&0),
             retimings,
         })
     }

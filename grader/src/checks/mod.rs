@@ -61,6 +61,11 @@ pub fn judge(device: &Device, gpu: &GpuModel, part: &Part, evidence: &Evidence) 
         add_new(&mut notes.facts.launches, launches, MAX_FACTS);
         add_new(&mut notes.facts.tiles, plan.tiles.clone(), MAX_FACTS);
     }
+    let work = evidence
+        .followed
+        .values()
+        .filter_map(|case| case.work.clone());
+    add_new(&mut notes.facts.work, work, MAX_FACTS);
     let subject = |check| Subject {
         device,
         part,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use warpgrade_reference::text::grouped;
 
-use super::common::{least, measured};
-use crate::model::check::{Kind, Notes, Subject, Verdict};
+use super::common::{least, measured, work};
+use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
 use crate::model::report::{Finding, FindingKind};
 use crate::model::rubric::{Keys, Mistake, Registration, optional_within, within};
 
@@ -14,6 +14,9 @@ inventory::submit!(Registration {
     keys: &["min_bytes", "note_below_bytes"],
     read,
 });
+
+/// A block that touches less than one part in this many of the required bytes is flagged.
+const SLIVER: u64 = 4;
 
 #[derive(Debug)]
 pub struct SharedMemory {
@@ -51,6 +54,21 @@ impl Kind for SharedMemory {
                 Finding::new(FindingKind::UnderFullSharedMemory, message).at(group.place.clone()),
             );
         }
+        if let Some(work) =
+            work(subject).find(|work| work.shared_bytes_touched < self.min_bytes / SLIVER)
+            && bytes >= self.min_bytes
+        {
+            let message = format!(
+                "{} has {} bytes of shared memory a block, but its data passes through only {} of them. This costs no points, and staff should read the code.",
+                work.kernel,
+                grouped(bytes),
+                grouped(work.shared_bytes_touched)
+            );
+            let finding = Finding::new(FindingKind::UnusedSharedMemory, message);
+            notes
+                .findings
+                .push(finding.at(group.place.clone()).for_staff());
+        }
         let has = format!(
             "is launched with {} bytes of shared memory a block ({} static, {} dynamic)",
             grouped(bytes),
@@ -59,6 +77,10 @@ impl Kind for SharedMemory {
         );
         let needs = format!("it needs at least {}", grouped(self.min_bytes));
         measured(bytes >= self.min_bytes, group, &has, &needs)
+    }
+
+    fn wants(&self, _: &CaseSoFar<'_>) -> Vec<Want> {
+        vec![Want::Work]
     }
 }
 
@@ -80,6 +102,17 @@ mod tests {
             example.report().findings[0].kind,
             FindingKind::UnderFullSharedMemory
         );
+    }
+
+    #[test]
+    fn touching_a_sliver_passes_and_is_flagged() {
+        let mut example = Example::copy("id = 'shared-memory'\nmin_bytes = 227000");
+        example.launch().facts.dynamic_shared_bytes = 232_448;
+        example.works(2, 65_536);
+        assert_eq!(example.flags(), [""; 0]);
+        example.works(2, 32_768);
+        example.assert_holds();
+        assert_eq!(example.flags(), ["unused-shared-memory"]);
     }
 
     #[test]

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::workload::Workload;
 
-use super::common::{ENOUGH, STARVED, given_right};
+use super::common::{ENOUGH, STARVED, given_right, note_unfollowed, origins, want_origins};
 use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
-use crate::model::evidence::{PlanSummary, Probe, Problem, Run};
+use crate::model::evidence::{CaseEvidence, PlanSummary, Probe, Problem, Run};
+use crate::model::following::Origins;
 use crate::model::routes::Route;
 use crate::model::rubric::{Keys, Mistake, Registration, Transfer, position};
 
@@ -69,33 +70,69 @@ impl SwizzleMode {
 }
 
 impl Kind for SwizzleMode {
-    fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
+    fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let (workload, swizzle) = (&subject.part.cases[0].workload, self.swizzle);
         let name = &workload.buffers()[self.buffer].name;
         let holds = || Verdict::Holds(format!("The map of {name} has {swizzle}."));
+        let bypassed = || {
+            Verdict::fails(format!(
+                "{name} has a map with {swizzle}, but the data does not come through that map."
+            ))
+        };
         let by_probe = |run: &Run, probe| match (run.probe(probe), probe) {
             (Some(Ok(probed)), Probe::Shrink(_, Some(_))) if probed.right >= ENOUGH => holds(),
             (Some(Ok(probed)), Probe::Shrink(_, None)) if probed.right <= STARVED => holds(),
-            (Some(Ok(_)), _) => Verdict::fails(format!(
-                "{name} has a map with {swizzle}, but the data does not come through that map."
-            )),
+            (Some(Ok(_)), _) => bypassed(),
             _ => Verdict::Missed(Problem::limit(format!(
                 "{name} has a tensor map with {swizzle}, but the code can also reach it without that map, and no replay showed which way the data goes. Remove the other map or bulk copy."
             ))),
         };
-        Verdict::worst(subject.evidence.cases.iter().enumerate().map(|(index, case)| {
-let probes = self.probes(workload, &case.plan);
-match self.swizzles(workload, &case.plan).first() {
-_ if !probes.is_empty() => given_right(subject, index, |run| Verdict::worst(probes.iter().map(|&probe| by_probe(run, probe)))),
-Some(&found) if found == swizzle => holds(),
-Some(found) => Verdict::fails(format!("The map of {name} has {found}, and it must have {swizzle}.")),
-None => Verdict::fails(format!("No tensor map of {name} reaches the kernel, and one with {swizzle} must.")),
-}}))
+        let by_origins = |origins: &Origins| {
+            let share = origins.loaded_with(|found| found == Some(swizzle));
+            let unclear = origins.unclear + origins.loaded_with(|found| found.is_none());
+            if share >= ENOUGH {
+                holds()
+            } else if share + unclear < ENOUGH {
+                bypassed()
+            } else {
+                Verdict::Missed(Problem::limit(format!(
+                    "{name} has a tensor map with {swizzle}, but the output is also made from data that did not come through it, and the grader cannot tell which does the work. Ask staff to read the code."
+                )))
+            }
+        };
+        let in_case = |(index, case): (usize, &CaseEvidence)| {
+            let probes = self.probes(workload, &case.plan);
+            if !probes.is_empty() {
+                let origins = origins(subject.evidence.followed.get(&index), self.buffer);
+                return given_right(subject, index, |run| match origins {
+                    Some(origins) => by_origins(origins),
+                    None => Verdict::worst(probes.iter().map(|&probe| by_probe(run, probe))),
+                });
+            }
+            match self.swizzles(workload, &case.plan).first() {
+                Some(&found) if found == swizzle => holds(),
+                Some(found) => Verdict::fails(format!(
+                    "The map of {name} has {found}, and it must have {swizzle}."
+                )),
+                None => Verdict::fails(format!(
+                    "No tensor map of {name} reaches the kernel, and one with {swizzle} must."
+                )),
+            }
+        };
+        note_unfollowed(subject, notes);
+        Verdict::worst(subject.evidence.cases.iter().enumerate().map(in_case))
     }
 
     fn wants(&self, so_far: &CaseSoFar<'_>) -> Vec<Want> {
         let probes = self.probes(so_far.workload(), so_far.plan);
-        probes.into_iter().map(Want::Probe).collect()
+        if probes.is_empty() || origins(so_far.followed, self.buffer).is_some() {
+            return Vec::new();
+        }
+        let is_input = so_far.workload().inputs().contains(&self.buffer);
+        match want_origins(so_far, self.buffer).filter(|_| is_input) {
+            Some(want) => vec![want],
+            None => probes.into_iter().map(Want::Probe).collect(),
+        }
     }
 
     fn evidence_key(&self) -> Option<String> {
@@ -136,6 +173,24 @@ mod tests {
         with_maps(&[Swizzle::None]).assert_fails("and it must have");
         with_maps(&[Swizzle::Bytes64]).assert_holds();
         assert_eq!(with_maps(&[Swizzle::Bytes64]).wants(), []);
+    }
+
+    #[test]
+    fn the_outputs_origins_show_which_map_carries_the_data() {
+        let mut example = with_maps(&[Swizzle::Bytes64, Swizzle::None]);
+        example.followed(0);
+        assert_eq!(example.wants(), [Want::Origins(0)]);
+        let through = |swizzle| Origins {
+            loaded: vec![(swizzle, 1.0)],
+            ..Origins::default()
+        };
+        example.follow(0, through(Some(Swizzle::None)));
+        example.assert_fails("does not come through that map");
+        example.follow(0, through(None));
+        example.assert_undecided("cannot tell");
+        example.follow(0, through(Some(Swizzle::Bytes64)));
+        example.assert_holds();
+        assert_eq!(example.wants(), []);
     }
 
     #[test]

@@ -1,16 +1,17 @@
 //! `unswizzled`: the output is right, by a permutation that no earlier case used.
 //!
-//! Code that really undoes a swizzle permutes unswizzled data, differently at each offset. Cases
-//! are compared only with each other, because other shared variables can shift them all.
+//! The swizzle moves the chunks differently at each offset, and the simulator sees how it moved those
+//! that reach the output. Failing that, a replay with the swizzle off shows what the code undoes.
+//! Cases are compared only with each other, because other shared variables can shift them all.
 
 use std::sync::Arc;
 
 use warpgrade_reference::kernel::Kernel;
 use warpgrade_reference::workload::Fill;
 
-use super::common::{note_races, output, right_run};
+use super::common::{note_races, note_unfollowed, origins, output, right_run, want_origins};
 use crate::model::check::{CaseSoFar, Cases, Kind, Notes, Subject, Verdict, Want};
-use crate::model::evidence::{Probe, Probed, Problem};
+use crate::model::evidence::{Probe, Problem};
 use crate::model::report::Permutation;
 use crate::model::rubric::{Keys, Mistake, Registration};
 
@@ -19,6 +20,9 @@ inventory::submit!(Registration {
     keys: &["case"],
     read,
 });
+
+/// Only an order that can be read at a glance is shown.
+const MAX_SHOWN_CHUNKS: usize = 16;
 
 #[derive(Debug)]
 pub struct Unswizzled {
@@ -38,22 +42,23 @@ impl Kind for Unswizzled {
     fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let cases = &subject.part.cases;
         note_races(subject, Cases::One(self.case), notes);
-        let probed = match without_swizzle(subject, self.case) {
-            Ok(probed) => probed,
+        let order = match order(subject, self.case) {
+            Ok(order) => order,
             Err(problem) => return Verdict::Missed(problem),
         };
-        let permutation = |chunks| Permutation {
-            case: cases[self.case].id.clone(),
-            chunks,
-        };
+        note_unfollowed(subject, notes);
+        let shown = order
+            .chunks
+            .filter(|chunks| chunks.len() <= MAX_SHOWN_CHUNKS);
         notes
             .facts
             .permutations
-            .extend(probed.chunks.clone().map(permutation));
-        let is_same = |earlier: &usize| {
-            without_swizzle(subject, *earlier)
-                .is_ok_and(|other| other.fingerprint == probed.fingerprint)
-        };
+            .extend(shown.map(|chunks| Permutation {
+                case: cases[self.case].id.clone(),
+                chunks: chunks.to_vec(),
+            }));
+        let is_same =
+            |earlier: &usize| self::order(subject, *earlier).is_ok_and(|other| other.is(order));
         match (0..self.case).find(is_same) {
             None => output(subject, Cases::One(self.case)),
             Some(earlier) => Verdict::fails(format!(
@@ -64,7 +69,11 @@ impl Kind for Unswizzled {
     }
 
     fn wants(&self, so_far: &CaseSoFar<'_>) -> Vec<Want> {
-        Vec::from_iter((so_far.case == self.case).then_some(Want::Probe(Probe::SwizzleOff)))
+        let input = so_far.workload().inputs()[0];
+        if so_far.case != self.case || origins(so_far.followed, input).is_some() {
+            return Vec::new();
+        }
+        vec![want_origins(so_far, input).unwrap_or(Want::Probe(Probe::SwizzleOff))]
     }
 
     fn evidence_key(&self) -> Option<String> {
@@ -76,9 +85,40 @@ impl Kind for Unswizzled {
     }
 }
 
-fn without_swizzle<'a>(subject: &Subject<'a>, case: usize) -> Result<&'a Probed, Problem> {
-    match right_run(subject, case)?.probe(Probe::SwizzleOff) {
-        Some(Ok(probed)) => Ok(probed),
+/// The order in which a case's code fetches the tile's chunks.
+#[derive(Clone, Copy)]
+struct Order<'a> {
+    chunks: Option<&'a [usize]>,
+    /// Of the output with the swizzle off, if that is how the order was found.
+    fingerprint: Option<&'a str>,
+}
+
+impl Order<'_> {
+    fn is(self, other: Self) -> bool {
+        match self.fingerprint.zip(other.fingerprint) {
+            Some((own, other)) => own == other,
+            None => self.chunks == other.chunks,
+        }
+    }
+}
+
+fn order<'a>(subject: &Subject<'a>, case: usize) -> Result<Order<'a>, Problem> {
+    let run = right_run(subject, case)?;
+    let input = subject.part.cases[case].workload.inputs()[0];
+    if let Some(origins) = origins(subject.evidence.followed.get(&case), input) {
+        let chunks = origins.chunks.as_deref().ok_or_else(|| Problem::limit(
+            "The output was right, but its bytes are made from several copies of the input, so the grader cannot tell whether the code undoes the swizzle. Ask staff to read it.",
+        ))?;
+        return Ok(Order {
+            chunks: Some(chunks),
+            fingerprint: None,
+        });
+    }
+    match run.probe(Probe::SwizzleOff) {
+        Some(Ok(probed)) => Ok(Order {
+            chunks: probed.chunks.as_deref(),
+            fingerprint: Some(&probed.fingerprint),
+        }),
         Some(Err(problem)) => Err(Problem::limit(format!(
             "The output was right, but the replay with the swizzle off gave no answer. {}",
             problem.message
@@ -94,6 +134,7 @@ mod tests {
     use super::*;
     use crate::checks::example::Example;
     use crate::model::evidence::Cause;
+    use crate::model::following::Origins;
 
     #[test]
     fn a_case_that_permutes_as_an_earlier_one_does_fails() {
@@ -105,6 +146,22 @@ mod tests {
         example.probed(Probe::SwizzleOff, 1.0).fingerprint = "another".into();
         example.assert_holds();
         assert_eq!(example.report().facts.permutations[0].chunks, [1, 0, 3, 2]);
+    }
+
+    #[test]
+    fn the_order_that_the_simulator_saw_needs_no_replay() {
+        let mut example = Example::two_cases("id = 'unswizzled'\ncase = 'second'");
+        let seen = |chunks: Option<[usize; 4]>| Origins {
+            chunks: chunks.map(Vec::from),
+            ..Origins::default()
+        };
+        example.follow(0, seen(Some([0, 1, 2, 3])));
+        example.follow(1, seen(Some([0, 1, 2, 3])));
+        example.assert_fails("in the same order as for first");
+        example.follow(1, seen(Some([1, 0, 3, 2])));
+        example.assert_holds();
+        example.follow(1, seen(None));
+        example.assert_undecided("several copies");
     }
 
     #[test]

@@ -1,15 +1,19 @@
 //! `uses-tma`: whether a right output was reached through the TMA.
 //!
-//! Three kinds of proof are tried, the cheapest first: the kernels' instructions, replays with the
-//! maps changed, and the simulator's count of bytes.
+//! The kernels' instructions usually settle it. Otherwise the simulator follows the output's bytes
+//! back to where they came from. Replays with the maps changed, and a count of bytes, are left for
+//! kernels that it cannot follow.
 
 use std::sync::Arc;
 
 use warpgrade_reference::workload::Workload;
 
-use super::common::{ENOUGH, STARVED, given_right};
+use super::common::{
+    ENOUGH, STARVED, given_right, note_unfollowed, note_unproved, origins, percent, want_origins,
+};
 use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
-use crate::model::evidence::{PlanSummary, Probe, Problem, Run, Traffic};
+use crate::model::evidence::{PlanSummary, Probe, Problem, Run, Traffic, has_word};
+use crate::model::following::{Followed, Origins};
 use crate::model::routes::Route;
 use crate::model::rubric::{Keys, Mistake, Registration, Transfer, position};
 
@@ -48,28 +52,44 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
 }
 
 impl Kind for UsesTma {
-    fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
-        let cases = subject
-            .evidence
-            .cases
-            .iter()
-            .zip(&subject.part.cases)
-            .enumerate();
-        Verdict::worst(cases.flat_map(|(index, (evidence, case))| {
-            let questions = self.questions(&case.workload, &evidence.plan);
-            questions.map(move |question| question.verdict(subject, index))
-        }))
+    fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
+        let mut verdicts = Vec::new();
+        let cases = subject.evidence.cases.iter().zip(&subject.part.cases);
+        for (index, (evidence, case)) in cases.enumerate() {
+            let followed = subject.evidence.followed.get(&index);
+            for question in self.questions(&case.workload, &evidence.plan, followed) {
+                verdicts.push(question.verdict(subject, index, notes));
+            }
+        }
+        let verdict = Verdict::worst(verdicts);
+        if matches!(verdict, Verdict::Holds(_)) {
+            note_unfollowed(subject, notes);
+        }
+        verdict
     }
 
     fn wants(&self, so_far: &CaseSoFar<'_>) -> Vec<Want> {
-        let (mut wants, mut has_failed) = (Vec::new(), false);
-        for question in self.questions(so_far.workload(), so_far.plan) {
-            let probes = [
-                Probe::Decoy(question.buffer),
-                Probe::Shrink(question.buffer, None),
-            ];
+        let questions = || self.questions(so_far.workload(), so_far.plan, so_far.followed);
+        let in_doubt = questions().filter(Question::is_in_doubt);
+        let mut wants: Vec<_> = in_doubt
+            .filter_map(|question| want_origins(so_far, question.input))
+            .collect();
+        if !wants.is_empty() {
+            return wants;
+        }
+        let mut has_failed = false;
+        for question in questions() {
             match question.answer(so_far.run) {
-                None => wants.extend(probes.map(Want::Probe)),
+                None => {
+                    let decoy = question
+                        .origins()
+                        .is_none()
+                        .then_some(Probe::Decoy(question.buffer));
+                    let probes = decoy
+                        .into_iter()
+                        .chain([Probe::Shrink(question.buffer, None)]);
+                    wants.extend(probes.map(Want::Probe));
+                }
                 Some(answer) => has_failed |= answer.is_err(),
             }
         }
@@ -96,14 +116,22 @@ impl UsesTma {
         &'a self,
         workload: &'a Workload,
         plan: &'a PlanSummary,
+        followed: Option<&'a Followed>,
     ) -> impl Iterator<Item = Question<'a>> {
         self.transfers
             .iter()
             .map(move |&(transfer, buffer)| Question {
                 transfer,
                 buffer,
+                input: if transfer == Transfer::Load {
+                    buffer
+                } else {
+                    workload.inputs()[0]
+                },
                 name: &workload.buffers()[buffer].name,
+                bytes: workload.buffers()[buffer].bytes(),
                 plan,
+                followed,
             })
     }
 }
@@ -112,26 +140,46 @@ impl UsesTma {
 struct Question<'a> {
     transfer: Transfer,
     buffer: usize,
+    /// The input to follow for an answer.
+    input: usize,
     name: &'a str,
+    bytes: u64,
     plan: &'a PlanSummary,
+    followed: Option<&'a Followed>,
 }
 
 /// An answer, with the reason if it is no.
 type Answer = Option<Result<(), String>>;
 
 impl Question<'_> {
-    fn verdict(&self, subject: &Subject<'_>, case: usize) -> Verdict {
+    fn verdict(&self, subject: &Subject<'_>, case: usize, notes: &mut Notes) -> Verdict {
         let verdict = given_right(subject, case, |run| match self.answer(run) {
             Some(Ok(())) => Verdict::Holds("The data goes through the TMA.".into()),
             Some(Err(reason)) => Verdict::fails(reason),
-            None => Verdict::Missed(Problem::limit(format!(
-                "The kernel reaches {} both through the TMA and in other ways, and the grader cannot tell which does the work. Ask staff to read it.",
-                self.name
-            ))),
+            None => {
+                let message = format!(
+                    "The kernel reaches {} both through the TMA and in other ways, and the grader cannot tell which does the work. Ask staff to read it.",
+                    self.name
+                );
+                if let Some(origins) = self.origins() {
+                    note_unproved(
+                        notes,
+                        format!(
+                            "{} of the output is computed from both the TMA's copy of {} and other data, or is only chosen by comparing or looking up. Staff should read the code, and decide `{}`.",
+                            percent(origins.unclear),
+                            self.name,
+                            subject.check.id
+                        ),
+                    );
+                }
+                Verdict::Missed(Problem::limit(message))
+            }
         });
         // What the plan rules out is ruled out with no run at all.
         match (verdict, self.ruled_out()) {
-            (Verdict::Missed(_), Some(reason)) => Verdict::fails(reason),
+            (Verdict::Missed(_), Some(reason)) if self.origins().is_none() => {
+                Verdict::fails(reason)
+            }
             (verdict, _) => verdict,
         }
     }
@@ -141,6 +189,11 @@ impl Question<'_> {
             .traffic
             .as_ref()
             .and_then(|traffic| traffic.as_ref().ok()?.get(self.buffer));
+        if let Some(origins) = self.origins().filter(|_| self.is_in_doubt()) {
+            return self
+                .by_origins(origins)
+                .or_else(|| self.despite_mixing(run, traffic));
+        }
         let by_instructions = self
             .ruled_out()
             .map(Err)
@@ -148,6 +201,91 @@ impl Question<'_> {
         by_instructions
             .or_else(|| self.by_count(traffic?))
             .or_else(|| self.by_probes(run))
+    }
+
+    fn origins(&self) -> Option<&Origins> {
+        origins(self.followed, self.input)
+    }
+
+    /// Whether the kernels have the instruction, and the output could yet owe nothing to it.
+    fn is_in_doubt(&self) -> bool {
+        let is_copied_into = self.plan.copied_into.contains(&self.buffer);
+        let has_other_way = match self.transfer {
+            Transfer::Load => self.is_fed_by_host(),
+            Transfer::Store => is_copied_into,
+            // The sum can be made elsewhere, and then be reduced into zeros.
+            Transfer::Reduce => {
+                is_copied_into || !self.plan.copied_from.is_empty() || self.can_change_tiles()
+            }
+        };
+        self.has_instruction() && (has_other_way || self.has_other_route())
+    }
+
+    fn is_fed_by_host(&self) -> bool {
+        let allowed = (1.0 - ENOUGH) * self.bytes as f64;
+        self.followed
+            .is_some_and(|followed| followed.host_bytes as f64 > allowed)
+    }
+
+    /// Whether anything but a load from global memory can write a tile in shared memory.
+    fn can_change_tiles(&self) -> bool {
+        self.plan.instructions.keys().any(|mnemonic| {
+            let has = |word| has_word(mnemonic, word);
+            let writes = ["st", "stmatrix", "atom", "red", "reduce"]
+                .into_iter()
+                .any(has);
+            writes && !["param", "local", "global"].into_iter().any(has)
+        })
+    }
+
+    fn has_instruction(&self) -> bool {
+        let mut accepted = self.accepted().iter();
+        accepted.any(|&transfer| self.plan.routes.has_tma(transfer))
+    }
+
+    fn by_origins(&self, origins: &Origins) -> Answer {
+        let (share, unclear, how) = match self.transfer {
+            Transfer::Load => (
+                origins.loaded_with(|_| true),
+                origins.unclear,
+                "comes from what the TMA read there",
+            ),
+            Transfer::Store => (origins.stored, 0.0, "is put there by a TMA store"),
+            Transfer::Reduce => (
+                origins.reduced,
+                0.0,
+                "is a sum that a TMA reduce made of the input and the old contents",
+            ),
+        };
+        if share >= ENOUGH {
+            return Some(Ok(()));
+        }
+        (share + unclear < ENOUGH).then(|| {
+            Err(format!(
+                "{}, but only {} of the output {how}, and {} is needed.",
+                self.action(),
+                percent(share + unclear),
+                percent(ENOUGH)
+            ))
+        })
+    }
+
+    /// What is still certain when the output mixes the TMA's data with other data. Going wrong in
+    /// an altered replay is not, since code that has both can notice the change.
+    fn despite_mixing(&self, run: &Run, traffic: Option<&Traffic>) -> Answer {
+        let counted = traffic.and_then(|traffic| self.by_count(traffic));
+        let counted = counted.filter(|answer| answer.is_err() || !self.is_fed_by_host());
+        let shrunk = run.probed(Probe::Shrink(self.buffer, None));
+        let is_needless = shrunk.is_ok_and(|probed| probed.right > STARVED)
+            && !self.plan.routes.has(Route::Bulk(self.transfer));
+        counted.or_else(|| is_needless.then(|| Err(self.needless())))
+    }
+
+    fn needless(&self) -> String {
+        format!(
+            "{}, but the output stays right when its tensor maps are emptied.",
+            self.action()
+        )
     }
 
     /// A reduce into a cleared buffer is a store by the TMA too.
@@ -179,11 +317,7 @@ impl Question<'_> {
                 "{}, but the launcher copies into it with a runtime call such as cudaMemcpy.",
                 self.action()
             ))
-        } else if !self
-            .accepted()
-            .iter()
-            .any(|&transfer| self.plan.routes.has_tma(transfer))
-        {
+        } else if !self.has_instruction() {
             Some(format!(
                 "{}, but no kernel that is launched has a {instruction}.",
                 self.action()
@@ -231,10 +365,7 @@ impl Question<'_> {
         }
         // A kernel can dig the address out of a map, and so follow it past the decoy.
         if right(Probe::Shrink(self.buffer, None))? > STARVED {
-            return Some(Err(format!(
-                "{}, but the output stays right when its tensor maps are emptied.",
-                self.action()
-            )));
+            return Some(Err(self.needless()));
         }
         // A map does not show whether it was stored or reduced through.
         (self.transfer != Transfer::Reduce || !self.plan.routes.has_tma(Transfer::Store))
@@ -273,6 +404,59 @@ mod tests {
             with_routes(&[LOAD]).with_wrong_output().verdict(),
             Verdict::NotApplicable
         );
+    }
+
+    fn loaded(share: f64, unclear: f64) -> Origins {
+        Origins {
+            loaded: vec![(None, share)],
+            unclear,
+            ..Origins::default()
+        }
+    }
+
+    #[test]
+    fn the_outputs_origins_decide_with_no_altered_replay() {
+        let mut example = with_routes(&[LOAD, Route::Read]);
+        example.followed(0);
+        assert_eq!(example.wants(), [Want::Origins(0)]);
+        example.follow(0, loaded(0.995, 0.0));
+        example.assert_holds();
+        assert_eq!((example.wants(), example.flags()), (vec![], vec![]));
+        example.follow(0, loaded(0.5, 0.25));
+        example.assert_fails("only 75% of the output");
+    }
+
+    #[test]
+    fn bytes_from_the_host_are_a_way_round_the_tma() {
+        let mut example = with_routes(&[LOAD]);
+        example.followed(0);
+        assert_eq!(example.wants(), []);
+        example.followed(0).host_bytes = 64;
+        assert_eq!(example.wants(), [Want::Origins(0)]);
+        example.follow(0, loaded(0.0, 0.0));
+        example.assert_fails("only 0%");
+    }
+
+    #[test]
+    fn an_altered_replay_can_fail_mixed_bytes_but_not_pass_them() {
+        let mut example = with_routes(&[LOAD, Route::Read]);
+        example.follow(0, loaded(0.0, 1.0));
+        example.probed(Probe::Shrink(0, None), 0.0);
+        example.assert_undecided("cannot tell");
+        assert_eq!(example.flags(), ["unproved-technique"]);
+        example.probed(Probe::Shrink(0, None), 1.0);
+        example.assert_fails("stays right");
+    }
+
+    #[test]
+    fn a_kernel_that_cannot_be_followed_is_probed_and_flagged() {
+        let mut example = with_routes(&[LOAD, Route::Read]);
+        example.followed(0).origins = vec![(0, Err(Problem::limit("No ldmatrix.")))];
+        assert!(example.wants().contains(&Want::Probe(Probe::Decoy(0))));
+        example.probed(Probe::Decoy(0), 1.0);
+        example.probed(Probe::Shrink(0, None), 0.0);
+        example.assert_holds();
+        assert_eq!(example.flags(), ["unproved-technique"]);
     }
 
     #[test]

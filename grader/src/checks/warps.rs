@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use warpgrade_reference::text::counted;
 
-use super::common::{least, measured};
-use crate::model::check::{Kind, Notes, Subject, Verdict};
+use super::common::{least, measured, work};
+use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
 use crate::model::plan::volume;
+use crate::model::report::{Finding, FindingKind};
 use crate::model::rubric::{Keys, Mistake, Registration, within};
 
 inventory::submit!(Registration {
@@ -27,10 +28,23 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
 }
 
 impl Kind for Warps {
-    fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
+    fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let Some((warps, group)) = least(subject, |launch| launch.warps) else {
             return Verdict::NotApplicable;
         };
+        if let Some(work) = work(subject).find(|work| work.working_warps == 1)
+            && (2..=warps).contains(&self.min_warps)
+        {
+            let message = format!(
+                "{} is launched with {} a block, but one of them moves all the data. This costs no points, and staff should read the code.",
+                work.kernel,
+                counted(work.warps, "warp")
+            );
+            let finding = Finding::new(FindingKind::OneWorkingWarp, message);
+            notes
+                .findings
+                .push(finding.at(group.place.clone()).for_staff());
+        }
         let has = format!(
             "is launched with {} a block ({})",
             counted(warps, "warp"),
@@ -38,6 +52,10 @@ impl Kind for Warps {
         );
         let needs = format!("it needs at least {}", self.min_warps);
         measured(warps >= self.min_warps, group, &has, &needs)
+    }
+
+    fn wants(&self, _: &CaseSoFar<'_>) -> Vec<Want> {
+        vec![Want::Work]
     }
 }
 
@@ -52,6 +70,18 @@ mod tests {
         example.assert_fails("1 warp a block");
         example.evidence.cases[1].plan.launches[0].facts.warps = 2;
         example.assert_holds();
+    }
+
+    #[test]
+    fn one_working_warp_passes_and_is_flagged() {
+        let mut example = Example::copy("id = 'warps'\nmin_warps = 2");
+        example.launch().facts.warps = 4;
+        example.works(2, 0);
+        assert_eq!(example.flags(), [""; 0]);
+        example.works(1, 0);
+        example.assert_holds();
+        assert_eq!(example.flags(), ["one-working-warp"]);
+        assert_eq!(example.report().facts.work[0].working_warps, 1);
     }
 
     #[test]

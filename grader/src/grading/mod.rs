@@ -115,13 +115,20 @@ impl Grader {
             image,
             plan,
             seed,
+            threads: self.jobs,
+            follows_bytes: true,
         }
     }
 
     /// Runs the kernels, on the GPU at this index if the backend is a GPU, and gives the evidence
     /// for each part. The GPU is held against other processes too.
     pub fn run(&self, prepared: Prepared, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
-        let Prepared { workspace, parts } = prepared;
+        let Prepared {
+            workspace,
+            parts,
+            threads,
+            follows_bytes,
+        } = prepared;
         let recorded = parts.iter().flat_map(|part| &part.recorded);
         let mut plans = recorded.flat_map(|(_, plans)| plans);
         let streams = plans.any(|recording| !recording.plan.streams.is_empty());
@@ -137,6 +144,11 @@ impl Grader {
                 progress(&format!("running {}", part.id));
                 for (case, recording) in plans.iter().enumerate() {
                     let job = self.job(&part, case, workspace, &image, &recording.plan);
+                    let job = Job {
+                        threads,
+                        follows_bytes,
+                        ..job
+                    };
                     timed(Activity::Run, || {
                         gather::case(
                             job,

@@ -20,6 +20,10 @@ use crate::os::parallel;
 pub struct Prepared {
     pub(super) workspace: Result<Workspace, Problem>,
     pub(super) parts: Vec<PreparedPart>,
+    /// This submission's share of the cores.
+    pub(super) threads: NonZeroUsize,
+    /// See [`Job::follows_bytes`](crate::replay::Job::follows_bytes).
+    pub(crate) follows_bytes: bool,
 }
 
 #[derive(Debug)]
@@ -65,6 +69,8 @@ impl Grader {
         Prepared {
             parts: parallel::map(parts.iter().zip(built), threads, record),
             workspace,
+            threads,
+            follows_bytes: true,
         }
     }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use warpgrade_reference::workload::Workload;
 
 use super::evidence::{Cause, Evidence, PlanSummary, Probe, Problem, Run};
+use super::following::Followed;
 use super::points::Points;
 use super::report::{Facts, Finding, Unit};
 use super::rubric::{Check, Device, Part};
@@ -71,6 +72,8 @@ pub struct CaseSoFar<'a> {
     pub case: usize,
     pub plan: &'a PlanSummary,
     pub run: &'a Run,
+    /// What the simulator has followed so far; `None` if the evidence has no room for that.
+    pub followed: Option<&'a Followed>,
     /// How often its times have been thrown away and taken again.
     pub retimings: usize,
 }
@@ -97,6 +100,10 @@ pub enum Want {
     Simulation,
     /// In any simulation, a count of the clusters that read the inputs.
     ReaderCount,
+    /// Where the output's bytes came from, as far as the input at this index is concerned.
+    Origins(usize),
+    /// What a typical block does.
+    Work,
 }
 
 impl Want {

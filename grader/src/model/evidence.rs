@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use warpgrade_reference::swizzle::Swizzle;
 
+use crate::model::following::Followed;
 use crate::model::plan::Plan;
 use crate::model::report::{Finding, LaunchFacts, Place, Tile};
 use crate::model::routes::Routes;
@@ -24,6 +25,9 @@ pub struct Evidence {
     pub launch_problem: Option<Problem>,
     /// One entry for each of the rubric's cases; none after a problem.
     pub cases: Vec<CaseEvidence>,
+    /// What the simulator saw of unaltered runs, by the index of the case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub followed: BTreeMap<usize, Followed>,
     /// What was noticed on the way.
     pub findings: Vec<Finding>,
     /// What the launcher and its kernels printed.

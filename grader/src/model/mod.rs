@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod evidence;
+pub mod following;
 pub mod image;
 pub mod plan;
 pub mod points;

@@ -198,6 +198,18 @@ impl Plan {
         })
     }
 
+    /// The bytes that it takes from the host to the device, not counting tensor maps.
+    pub(crate) fn host_bytes(&self) -> u64 {
+        let bytes = |step: &Step| {
+            let payload = step.action.payload();
+            let data = payload
+                .len()
+                .saturating_sub(tokens(payload).count() * ENCODED_BYTES);
+            data as u64 + u64::from(matches!(step.action, Action::Fill { .. }))
+        };
+        self.steps.iter().map(bytes).sum()
+    }
+
     /// The indices of the maps that reach the device, refused ones too.
     pub fn used_maps(&self) -> BTreeSet<usize> {
         let indices = self

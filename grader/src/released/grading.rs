@@ -76,7 +76,10 @@ impl<'r> Grader<'r> {
     }
 
     pub fn run(&self, prepared: Prepared<'r>, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
-        each(&self.0.run(prepared.0, gpu, progress))
+        // The released evidence has no room for what the simulator follows.
+        let mut prepared = prepared.0;
+        prepared.follows_bytes = false;
+        each(&self.0.run(prepared, gpu, progress))
     }
 }
 

@@ -88,9 +88,9 @@ released! {
         }
     }
     report {
-        pub use super::reports::{Check, Finding, Part, Report, formats::*};
+        pub use super::reports::{Check, Facts, Finding, Part, Report, formats::*};
         pub use crate::model::points::{NotPoints, Points};
-        pub use crate::model::report::{Backend, Bandwidth, Facts, LaunchFacts, Permutation, Place};
+        pub use crate::model::report::{Backend, Bandwidth, LaunchFacts, Permutation, Place};
         pub use crate::model::report::{Provenance, Rate, SCHEMA, Status, Tile, Unit};
     }
     rubric {

@@ -148,6 +148,8 @@ impl Job<'_> {
             image: self.image,
             plan,
             seed: self.seed,
+            threads: std::thread::available_parallelism().unwrap_or(std::num::NonZeroUsize::MIN),
+            follows_bytes: false,
         })
     }
 }
@@ -173,6 +175,7 @@ fn wants(part: &Part, case: usize, plan: &PlanSummary, run: &Run) -> Vec<Want> {
         case,
         plan,
         run,
+        followed: None,
         retimings: 0,
     };
     if run.wrong == 0 {

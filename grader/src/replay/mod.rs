@@ -8,6 +8,8 @@ mod layout;
 mod rewrite;
 mod sim;
 
+use std::num::NonZeroUsize;
+
 use serde::{Deserialize, Serialize};
 use warpgrade_reference::data::derive_seed;
 use warpgrade_reference::mismatch::Tally;
@@ -51,6 +53,10 @@ pub struct Job<'a> {
     pub plan: &'a Plan,
     /// The seed of the part's inputs.
     pub seed: u64,
+    /// How many cores the simulator may use.
+    pub threads: NonZeroUsize,
+    /// Whether checks may ask the simulator to follow an unaltered run, in place of altered replays.
+    pub follows_bytes: bool,
 }
 
 impl Job<'_> {

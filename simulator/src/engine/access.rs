@@ -115,16 +115,14 @@ impl<O: Observer> Cluster<'_, O> {
     }
 
     pub fn read_global(&mut self, at: At, address: u64, bytes: &mut [u8], reader: Reader) -> Step {
-        if reader != Reader::Descriptor {
-            self.progress.latest = Some(address);
-        }
+        self.progress.touch(address);
         let result = self.context.memory.load(address, bytes, reader);
         self.judge_global(at, "reads", bytes.len(), result)
     }
 
     pub fn write_global(&mut self, at: At, address: u64, bytes: &[u8], writer: Writer) -> Step {
         self.changes += 1;
-        self.progress.latest = Some(address);
+        self.progress.touch(address);
         let result = self.context.memory.store(address, bytes, writer);
         self.judge_global(at, "writes", bytes.len(), result)
     }

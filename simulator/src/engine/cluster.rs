@@ -166,7 +166,7 @@ impl<'a, O: Observer> Cluster<'a, O> {
                 return Ok(stop);
             }
         }
-        if self.progress.latest.is_none() {
+        if !self.progress.has_touched_memory {
             self.charge(
                 (IDLE_WEIGHT - 1) * (self.output.steps - start + self.context.steps_to_start()),
             );

@@ -8,6 +8,7 @@ use crate::model::check::{CaseSoFar, Want};
 use crate::model::evidence::{
     CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed, Problem, Run, Timing,
 };
+use crate::model::following::Followed;
 use crate::model::rubric::{Device, Part};
 use crate::replay::gpu::Session;
 use crate::replay::{Backend, Job, Replay, ReplayRequest, Simulator};
@@ -63,6 +64,7 @@ pub fn probes_on_gpu(device: &Device, part: &Part, case: usize, plan: &PlanSumma
         case,
         plan,
         run,
+        followed: None,
         retimings: 0,
     });
     wants.into_iter().filter_map(Want::probe).collect()
@@ -106,6 +108,8 @@ struct Gatherer<'a> {
     gpu: Option<&'a mut dyn Backend>,
     simulator: Simulator<'a>,
     run: Run,
+    followed: Followed,
+    has_sampled: bool,
     /// The inputs that the GPU has been given. Each replay gets a new one.
     inputs: u64,
     retimings: usize,
@@ -118,13 +122,18 @@ impl<'a> Gatherer<'a> {
             device: gpu.as_ref().and_then(|gpu| gpu.device()).map(String::from),
             ..Run::default()
         };
-        let counts_readers = wants(job, plan, &run, 0).contains(&Want::ReaderCount);
+        let counts_readers = wants(job, plan, &run, None, 0).contains(&Want::ReaderCount);
         Self {
             job,
             plan,
             gpu,
             simulator: Simulator::new(job, counts_readers),
             run,
+            followed: Followed {
+                host_bytes: job.plan.host_bytes(),
+                ..Followed::default()
+            },
+            has_sampled: false,
             inputs: 0,
             retimings: 0,
             has_more_times: false,
@@ -149,6 +158,9 @@ impl<'a> Gatherer<'a> {
             {
                 evidence.findings.push(hazard.clone());
             }
+        }
+        if !self.followed.origins.is_empty() || self.followed.work.is_some() {
+            evidence.followed.insert(self.job.case, self.followed);
         }
         evidence.cases.push(CaseEvidence {
             plan: self.plan.clone(),
@@ -183,7 +195,8 @@ impl<'a> Gatherer<'a> {
     }
 
     fn wants(&self) -> Vec<Want> {
-        wants(self.job, self.plan, &self.run, self.retimings)
+        let followed = self.job.follows_bytes.then_some(&self.followed);
+        wants(self.job, self.plan, &self.run, followed, self.retimings)
     }
 
     /// The round in which `want` is fetched; none if it has been. Times come first, while the card
@@ -194,6 +207,8 @@ impl<'a> Gatherer<'a> {
             Want::Times(_) => (!self.has_more_times).then_some(1),
             Want::Probe(probe) => self.run.probe(probe).is_none().then_some(2),
             Want::Simulation => self.run.traffic.is_none().then_some(3),
+            Want::Origins(input) => self.followed.of(input).is_none().then_some(3),
+            Want::Work => (self.job.follows_bytes && !self.has_sampled).then_some(3),
             Want::TimedReplays(_) | Want::ReaderCount => None,
         }
     }
@@ -224,6 +239,12 @@ impl<'a> Gatherer<'a> {
                 self.make_way();
                 self.simulator.count_into(&mut self.run);
             }
+            Want::Origins(input) => {
+                self.make_way();
+                let origins = self.simulator.origins(input);
+                self.followed.origins.push((input, origins));
+            }
+            Want::Work => (self.followed.work, self.has_sampled) = (self.simulator.work(), true),
             Want::TimedReplays(_) | Want::ReaderCount => {}
         }
         Ok(())
@@ -309,7 +330,13 @@ impl<'a> Gatherer<'a> {
     }
 }
 
-fn wants(job: Job<'_>, plan: &PlanSummary, run: &Run, retimings: usize) -> Vec<Want> {
+fn wants(
+    job: Job<'_>,
+    plan: &PlanSummary,
+    run: &Run,
+    followed: Option<&Followed>,
+    retimings: usize,
+) -> Vec<Want> {
     let Job {
         rubric, part, case, ..
     } = job;
@@ -319,6 +346,7 @@ fn wants(job: Job<'_>, plan: &PlanSummary, run: &Run, retimings: usize) -> Vec<W
         case,
         plan,
         run,
+        followed,
         retimings,
     })
 }

@@ -78,6 +78,8 @@ fn grade_with(keys: &str, device: &str, script: Script) -> (report::Part, usize)
         image: &Image::default(),
         plan: &Plan::default(),
         seed: 1,
+        threads: std::num::NonZeroUsize::MIN,
+        follows_bytes: true,
     };
     let mut card = Card {
         job,

@@ -21,6 +21,22 @@ pub struct Facts {
     pub tiles: Vec<Tile>,
     /// How each case's code undoes the swizzle.
     pub permutations: Vec<Permutation>,
+    /// What a block was seen to do, if a check asks for warps or shared memory.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub work: Vec<Work>,
+}
+
+/// What a typical block of the launch that moves the most data does on the simulator.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    /// The kernel, as it is written in the source.
+    pub kernel: String,
+    /// The block's warps.
+    pub warps: u64,
+    /// Those that move data, as against only waiting or signalling.
+    pub working_warps: u64,
+    /// The bytes of its shared memory that the TMA fills or that anything reads.
+    pub shared_bytes_touched: u64,
 }
 
 /// Launches of one kernel with one shape.
@@ -130,6 +146,15 @@ impl Facts {
                 counted(launch.blocks_per_sm, "block"),
             )
         });
+        let work = self.work.iter().map(|work| {
+            format!(
+                "{}: data is moved by {} of {} in a block, through {} bytes of shared memory",
+                work.kernel,
+                work.working_warps,
+                counted(work.warps, "warp"),
+                grouped(work.shared_bytes_touched)
+            )
+        });
         let tiles = self.tiles.iter().map(|tile| {
             let swizzle = tile
                 .swizzle
@@ -150,6 +175,7 @@ impl Facts {
         let lists = [joined(tiles, "; "), joined(permutations, "; ")];
         speeds
             .chain(launches)
+            .chain(work)
             .chain(lists.into_iter().filter(|line| !line.is_empty()))
             .collect()
     }

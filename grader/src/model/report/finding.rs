@@ -84,6 +84,9 @@ pub enum FindingKind {
     RegisterSpills,
     PartialWarp,
     IdleSms,
+    OneWorkingWarp,
+    UnusedSharedMemory,
+    UnprovedTechnique,
     /// A misuse that the simulator found.
     #[serde(untagged, with = "hazard")]
     Hazard(HazardKind),

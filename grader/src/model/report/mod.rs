@@ -6,7 +6,7 @@ mod rate;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::facts::{Facts, LaunchFacts, Permutation, Tile};
+pub use self::facts::{Facts, LaunchFacts, Permutation, Tile, Work};
 pub use self::finding::{Finding, FindingKind, Place};
 pub use self::rate::{Bandwidth, Rate, Unit};
 use super::points::Points;

@@ -1,13 +1,15 @@
 //! Reports and evidence, from when a finding's kind was a string.
 
+mod facts;
 pub mod formats;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::facts::Facts;
 use super::each;
 use crate::model::evidence::{self, CaseEvidence, Problem as Setback};
 use crate::model::points::Points;
-use crate::model::report::{self, Facts, FindingKind, Place, Provenance, Status};
+use crate::model::report::{self, FindingKind, Place, Provenance, Status};
 use crate::os::process::Output;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -162,7 +164,7 @@ impl From<&Part> for report::Part {
             id: from.id.clone(),
             title: from.title.clone(),
             file: from.file.clone(),
-            facts: from.facts.clone(),
+            facts: (&from.facts).into(),
             output: from.output.clone(),
             compiler_output: from.compiler_output.clone(),
             checks: each(&from.checks),
@@ -177,7 +179,7 @@ impl From<&report::Part> for Part {
             id: from.id.clone(),
             title: from.title.clone(),
             file: from.file.clone(),
-            facts: from.facts.clone(),
+            facts: (&from.facts).into(),
             output: from.output.clone(),
             compiler_output: from.compiler_output.clone(),
             checks: each(&from.checks),
@@ -250,6 +252,7 @@ impl From<&Evidence> for evidence::Evidence {
             output: from.output.clone(),
             compiler_output: from.compiler_output.clone(),
             findings: each(&from.findings),
+            followed: Default::default(),
             compile_problem: from.build_setback.clone(),
             launch_problem: from.launch_setback.clone(),
         }

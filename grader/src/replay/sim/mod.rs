@@ -1,6 +1,8 @@
 //! Replaying a plan on the simulator.
 
+mod origins;
 mod regions;
+mod work;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -17,7 +19,7 @@ use super::layout::Layout;
 use super::rewrite::{self, Addresses};
 use super::{Backend, Job, Replay, ReplayRequest};
 use crate::model::evidence::{Crossing, Probe, Problem, Run, Traffic};
-use crate::model::plan::{self, Action, Launch, Plan, volume};
+use crate::model::plan::{self, Action, Launch, Plan, Step, volume};
 use crate::model::report::{Finding, FindingKind, Place};
 use crate::os::interrupt;
 use crate::os::process::{KEPT_OUTPUT_BYTES, Output};
@@ -27,6 +29,10 @@ const BASE_STEPS: f64 = 20e6;
 const STEPS_PER_BYTE: f64 = 1.5;
 const STEPS_PER_ATOMIC: f64 = 40.0;
 const STEPS_PER_FLOP: f64 = 16.0;
+
+/// How long a block may compute without reaching new data, besides its atomics and operations: a
+/// few seconds. An endless loop would otherwise run for as long as a copy of gigabytes may.
+const PATIENCE_STEPS: f64 = 100e6;
 
 /// More than a student will read.
 const MAX_HAZARDS: usize = 20;
@@ -178,6 +184,19 @@ impl<'a> Simulator<'a> {
         request: ReplayRequest,
         seen: &mut Seen,
     ) -> Result<(Replay, Vec<Traffic>), Problem> {
+        let workload = self.job.workload();
+        let (mut device, layout, steps) = self.set_up(request)?;
+        self.perform(&mut device, &steps, request, seen)?;
+        if is_beyond_the_cpu(workload) {
+            return Err(Problem::limit(
+                "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
+            ));
+        }
+        inspect(workload, device.memory(), &layout, request)
+    }
+
+    /// A device with the buffers in place, and the steps to perform on it.
+    fn set_up(&self, request: ReplayRequest) -> Result<(Device<'_>, Layout, Vec<Step>), Problem> {
         let (program, workload) = (self.program(), self.job.workload());
         let layout = Layout::new(workload, request);
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
@@ -206,12 +225,24 @@ impl<'a> Simulator<'a> {
         let Ok(steps) = rewrite::steps(self.job.plan, request.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
+        device.set_patience((PATIENCE_STEPS + arithmetic_steps(workload, self.job.plan)) as u64);
+        Ok((device, layout, steps))
+    }
+
+    fn perform(
+        &self,
+        device: &mut Device<'_>,
+        steps: &[Step],
+        request: ReplayRequest,
+        seen: &mut Seen,
+    ) -> Result<(), Problem> {
+        let workload = self.job.workload();
         let (mut budget, mut read) = (budget(workload, self.job.plan), 0);
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
-        for step in &steps {
+        for step in steps {
             match &step.action {
                 Action::Launch(launch) => {
-                    self.launch(&mut device, launch, request, &mut budget, seen)?;
+                    self.launch(device, launch, request, &mut budget, seen)?;
                     if self.counts_readers && read < workload.bytes_read() {
                         let before = std::mem::replace(
                             &mut read,
@@ -228,12 +259,29 @@ impl<'a> Simulator<'a> {
                 _ => {}
             }
         }
-        if is_beyond_the_cpu(workload) {
-            return Err(Problem::limit(
-                "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
-            ));
+        Ok(())
+    }
+
+    /// `launch` in the simulator's terms.
+    fn translate<'l>(
+        &'l self,
+        launch: &'l Launch,
+        request: ReplayRequest,
+    ) -> simulator::Launch<'l> {
+        simulator::Launch {
+            cluster: launch.cluster,
+            dynamic_shared_bytes: launch.dynamic_shared,
+            seed: request.seed,
+            tamper: request.probe.and_then(tamper),
+            threads: self.job.threads.get(),
+            cancel: Some(self.cancel),
+            ..simulator::Launch::new(
+                &launch.kernel,
+                launch.grid,
+                launch.block,
+                &launch.parameters,
+            )
         }
-        inspect(workload, device.memory(), &layout, request)
     }
 
     fn launch(
@@ -246,13 +294,8 @@ impl<'a> Simulator<'a> {
     ) -> Result<(), Problem> {
         let report = device
             .launch(&simulator::Launch {
-                cluster: launch.cluster,
-                dynamic_shared_bytes: launch.dynamic_shared,
-                seed: request.seed,
-                tamper: request.probe.and_then(tamper),
                 step_budget: *budget,
-                cancel: Some(self.cancel),
-                ..simulator::Launch::new(&launch.kernel, launch.grid, launch.block, &launch.parameters)
+                ..self.translate(launch, request)
             })
             .map_err(|error| Problem::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
         *budget = budget.saturating_sub(report.steps);
@@ -287,7 +330,7 @@ impl<'a> Simulator<'a> {
             Outcome::Limit(limit) => {
                 let (advice, site) = match &limit {
                     Limit::StepBudget { site, .. } => (
-                        "Look for an endless loop here; if there is none, grade it on a GPU.",
+                        "Look for an endless loop, or a grid that is far too large; if there is neither, grade it on a GPU.",
                         Some(site),
                     ),
                     Limit::Undefined { site, .. } => {
@@ -337,13 +380,15 @@ impl<'a> Simulator<'a> {
 }
 
 fn budget(workload: &Workload, plan: &Plan) -> u64 {
+    let for_bytes = STEPS_PER_BYTE * workload.bytes_moved() as f64;
+    (BASE_STEPS + for_bytes + arithmetic_steps(workload, plan)) as u64
+}
+
+fn arithmetic_steps(workload: &Workload, plan: &Plan) -> f64 {
     let blocks = plan.launches().map(|launch| volume(launch.grid)).max();
     let flops = workload.flops().filter(|_| !is_beyond_the_cpu(workload));
-    let steps = BASE_STEPS
-        + STEPS_PER_BYTE * workload.bytes_moved() as f64
-        + STEPS_PER_ATOMIC * workload.atomics(blocks.unwrap_or(0)) as f64
-        + STEPS_PER_FLOP * flops.unwrap_or(0.0);
-    steps as u64
+    STEPS_PER_ATOMIC * workload.atomics(blocks.unwrap_or(0)) as f64
+        + STEPS_PER_FLOP * flops.unwrap_or(0.0)
 }
 
 fn sentence(clause: &str) -> String {

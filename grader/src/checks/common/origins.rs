@@ -1,0 +1,62 @@
+//! Where an output's bytes came from, which proves a technique with no altered replay.
+
+use warpgrade_reference::kernel::Kernel;
+
+use crate::model::check::{CaseSoFar, Notes, Subject, Want};
+use crate::model::following::{Followed, Origins};
+use crate::model::report::{Finding, FindingKind, Work};
+use crate::model::rubric::Case;
+
+/// What following `input` showed, if it could be done.
+pub fn origins(followed: Option<&Followed>, input: usize) -> Option<&Origins> {
+    followed?.of(input)?.as_ref().ok()
+}
+
+/// Asks to have `input` followed, unless that has been tried or can show nothing. A histogram's
+/// counts hold none of its input's bytes.
+pub fn want_origins(so_far: &CaseSoFar<'_>, input: usize) -> Option<Want> {
+    let is_untried = so_far.followed?.of(input).is_none();
+    let can_tell = so_far.workload().kernel() != Kernel::Histogram;
+    (is_untried && can_tell).then_some(Want::Origins(input))
+}
+
+/// Adds a finding for staff that a technique is not proved, unless the part has one.
+pub fn note_unproved(notes: &mut Notes, message: String) {
+    let kind = FindingKind::UnprovedTechnique;
+    if notes.findings.iter().all(|finding| finding.kind != kind) {
+        notes.findings.push(Finding::new(kind, message).for_staff());
+    }
+}
+
+/// Tells staff if a pass rests on altered replays, which code can notice, because the simulator
+/// could not follow the kernel. That is no news of a matmul, which needs the tensor cores.
+pub fn note_unfollowed(subject: &Subject<'_>, notes: &mut Notes) {
+    let tried = subject
+        .evidence
+        .followed
+        .values()
+        .flat_map(|case| &case.origins);
+    let is_matmul = |case: &Case| case.workload.kernel() == Kernel::Matmul;
+    if let Some(problem) = tried
+        .filter_map(|(_, origins)| origins.as_ref().err())
+        .next()
+        && !subject.part.cases.iter().any(is_matmul)
+    {
+        let why = problem.message.trim_start_matches("Undecided: ");
+        note_unproved(
+            notes,
+            format!(
+                "The simulator could not follow the data through this kernel, so its technique was judged by weaker tests. This costs no points, and staff should read the code. The simulator said: {why}"
+            ),
+        );
+    }
+}
+
+/// What a typical block does in each case where that was seen.
+pub fn work<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a Work> + use<'a> {
+    subject
+        .evidence
+        .followed
+        .values()
+        .filter_map(|case| case.work.as_ref())
+}

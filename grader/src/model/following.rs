@@ -1,0 +1,54 @@
+//! What the simulator saw when it followed an unaltered run of one case.
+
+use serde::{Deserialize, Serialize};
+use warpgrade_reference::swizzle::Swizzle;
+
+use crate::model::evidence::Problem;
+use crate::model::report::Work;
+
+/// All that the checks asked to have followed in one case.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Followed {
+    /// The bytes, other than tensor maps, that the launcher hands to the device. One that has read
+    /// an input back can pass it on this way, with no load at all.
+    pub host_bytes: u64,
+    /// For each input that was followed, by its index in the rubric.
+    pub origins: Vec<(usize, Result<Origins, Problem>)>,
+    /// What a typical block does, if that was asked and could be seen.
+    pub work: Option<Work>,
+}
+
+impl Followed {
+    /// The result of following this input, if that was tried.
+    pub fn of(&self, input: usize) -> Option<&Result<Origins, Problem>> {
+        let found = self.origins.iter().find(|(followed, _)| *followed == input);
+        found.map(|(_, origins)| origins)
+    }
+}
+
+/// Where the bytes of a right output came from. Shares are of the output, from 0 to 1.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origins {
+    /// The shares that left the input through the TMA alone, by the swizzle of the load if it had
+    /// just one.
+    pub loaded: Vec<(Option<Swizzle>, f64)>,
+    /// The share that may owe as much to ordinary loads as to the TMA.
+    pub unclear: f64,
+    /// The share that a TMA store or reduce delivered.
+    pub stored: f64,
+    /// The share in which a TMA reduce added the input to the output's first contents.
+    pub reduced: f64,
+    /// For each 16-byte chunk of a small output, the chunk of the swizzled tile that the code had
+    /// to fetch it from; `None` if a chunk has no one origin.
+    pub chunks: Option<Vec<usize>>,
+}
+
+impl Origins {
+    /// The share that left the input through the TMA, with a swizzle that passes `test`.
+    pub fn loaded_with(&self, test: impl Fn(Option<Swizzle>) -> bool) -> f64 {
+        let matching = self.loaded.iter().filter(|(swizzle, _)| test(*swizzle));
+        matching.fold(0.0, |sum, (_, share)| sum + share)
+    }
+}

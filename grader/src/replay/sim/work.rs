@@ -1,0 +1,104 @@
+//! What a typical block does, from simulating a few blocks alone.
+
+use warpgrade_reference::data::derive_seed;
+use warpgrade_simulator::{self as simulator, Activity, Device, Limit, Outcome};
+
+use super::Simulator;
+use crate::model::plan::{Action, Launch, volume};
+use crate::model::report::Work;
+
+/// Bounds on the sampling, which a GPU may be waiting for. A block's steps take about 40 ms.
+const MAX_LAUNCHES: usize = 4;
+const BLOCKS: u64 = 3;
+const STEPS_PER_BLOCK: u64 = 4_000_000;
+const MAX_COPIED_BYTES: u64 = 16 << 20;
+
+/// A block that was cut short is believed once it has moved several times its shared memory.
+const TELLING_BYTES: u64 = 1 << 20;
+
+/// A warp works if it moves at least one part in this many of what the busiest one moves.
+const WORKING_RATIO: u64 = 50;
+
+fn moved(activity: &Activity) -> u64 {
+    activity.bytes_by_warp.iter().sum()
+}
+
+fn working_warps(activity: &Activity) -> u64 {
+    let warps = activity.bytes_by_warp.iter();
+    let least = warps
+        .clone()
+        .max()
+        .map_or(1, |most| most.div_ceil(WORKING_RATIO));
+    warps.filter(|&&bytes| bytes >= least).count() as u64
+}
+
+impl Simulator<'_> {
+    /// What a block does in the launch that moves the most data, if any could be simulated.
+    pub fn work(&self) -> Option<Work> {
+        let (mut device, _, steps) = self.set_up(self.job.request(0)).ok()?;
+        let (mut tried, mut found) = (Vec::new(), Vec::new());
+        for step in &steps {
+            let memory = device.memory_mut();
+            match &step.action {
+                Action::Launch(launch) => {
+                    let shape = (&launch.kernel, launch.grid, launch.block);
+                    if tried.len() < MAX_LAUNCHES && !tried.contains(&shape) {
+                        tried.push(shape);
+                        found.extend(self.sample(&mut device, launch));
+                    }
+                }
+                &Action::Fill { to, byte, bytes } if bytes <= MAX_COPIED_BYTES => {
+                    memory.fill(to, bytes, byte).ok()?
+                }
+                Action::Upload { to, data } => memory.write(*to, data).ok()?,
+                &Action::Copy { to, from, bytes } if bytes <= MAX_COPIED_BYTES => {
+                    memory.copy(to, from, bytes).ok()?
+                }
+                _ => {}
+            }
+        }
+        let busiest = found.into_iter().max_by_key(|(bytes, _)| *bytes);
+        busiest.map(|(_, work)| work)
+    }
+
+    /// The medians over some blocks that the seed chooses, after about how much the launch moves.
+    fn sample(&self, device: &mut Device<'_>, launch: &Launch) -> Option<(u64, Work)> {
+        let sampled = simulator::Launch {
+            step_budget: STEPS_PER_BLOCK,
+            ..self.translate(launch, self.job.request(0))
+        };
+        let mut busy = |choice| match device.sample(&sampled, choice) {
+            Ok((outcome, blocks)) => {
+                let least = match outcome {
+                    Outcome::Finished => 1,
+                    Outcome::Limit(Limit::StepBudget { .. }) => TELLING_BYTES,
+                    _ => u64::MAX,
+                };
+                blocks
+                    .into_iter()
+                    .filter(|block| moved(block) >= least)
+                    .collect()
+            }
+            Err(_) => Vec::new(),
+        };
+        let choices = (0..BLOCKS.min(volume(launch.grid))).map(|n| derive_seed(self.job.seed, n));
+        let mut blocks: Vec<_> = choices.flat_map(&mut busy).collect();
+        if blocks.is_empty() {
+            // In a grid that is too large, it is the first blocks that work.
+            blocks = busy(0);
+        }
+        let median = |figure: fn(&Activity) -> u64| {
+            let mut figures: Vec<_> = blocks.iter().map(figure).collect();
+            figures.sort_unstable();
+            figures.get(figures.len() / 2).copied()
+        };
+        let kernel = self.job.image.kernels.get(&launch.kernel)?;
+        let work = Work {
+            kernel: kernel.name.clone(),
+            warps: blocks.first()?.bytes_by_warp.len() as u64,
+            working_warps: median(working_warps)?,
+            shared_bytes_touched: median(|block| block.shared_bytes)?,
+        };
+        Some((median(moved)?.saturating_mul(volume(launch.grid)), work))
+    }
+}
