@@ -9,9 +9,11 @@ use std::sync::Arc;
 use warpgrade_reference::kernel::Kernel;
 use warpgrade_reference::workload::Fill;
 
-use super::common::{note_races, note_unfollowed, origins, output, right_run, want_origins};
+use super::common::{
+    note_races, note_unfollowed, note_unproved, origins, output, right_run, want_origins,
+};
 use crate::model::check::{CaseSoFar, Cases, Kind, Notes, Subject, Verdict, Want};
-use crate::model::evidence::{Probe, Problem};
+use crate::model::evidence::{Cause, Probe, Problem};
 use crate::model::report::Permutation;
 use crate::model::rubric::{Keys, Mistake, Registration};
 
@@ -44,7 +46,12 @@ impl Kind for Unswizzled {
         note_races(subject, Cases::One(self.case), notes);
         let order = match order(subject, self.case) {
             Ok(order) => order,
-            Err(problem) => return Verdict::Missed(problem),
+            Err(problem) => {
+                if problem.cause == Cause::Limit && right_run(subject, self.case).is_ok() {
+                    note_unproved(notes, cases[self.case].label(&problem.message));
+                }
+                return Verdict::Missed(problem);
+            }
         };
         note_unfollowed(subject, notes);
         let shown = order
@@ -133,7 +140,6 @@ fn order<'a>(subject: &Subject<'a>, case: usize) -> Result<Order<'a>, Problem> {
 mod tests {
     use super::*;
     use crate::checks::example::Example;
-    use crate::model::evidence::Cause;
     use crate::model::following::Origins;
 
     #[test]
@@ -162,6 +168,7 @@ mod tests {
         example.assert_holds();
         example.follow(1, seen(None));
         example.assert_undecided("several copies");
+        assert_eq!(example.flags(), ["unproved-technique"]);
     }
 
     #[test]
