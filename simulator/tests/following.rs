@@ -1,4 +1,5 @@
 //! Following bytes from an input to an output, sampling a block, and giving up on futile work.
+#![expect(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
 
 mod support;
 
@@ -128,6 +129,7 @@ fn other_bytes_cannot_be_passed_off_as_the_tmas() {
         ("plain_into_the_tile", "other to tma"),
         ("masked_out", "other to other"),
         ("compared_and_ignored", "other to other"),
+        ("asserted_and_ignored", "other to other"),
         ("rebuilt_from_src", "other to other"),
         ("stored_back", "tma to other"),
         ("zeros_reduced_on_top", "tma to other"),

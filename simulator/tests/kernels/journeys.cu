@@ -71,6 +71,7 @@ KERNEL(plain_from_scratch) { EACH(i) dest[i] = scratch[i]; }
 
 KERNEL(plain_into_the_tile) { load(src); EACH(i) tile[i] = src[i]; store(dest); }
 KERNEL(masked_out) { load(src); EACH(i) dest[i] = src[i] | (tile[i] & zero); }
+KERNEL(asserted_and_ignored) { load(src); EACH(i) { assert(src[i] == tile[i]); dest[i] = src[i]; } }
 KERNEL(stored_back) { load(src); EACH(i) dest[i] = tile[i]; load(dest); store(dest); }
 KERNEL(zeros_reduced_on_top) { load(src); EACH(i) { dest[i] = tile[i]; tile[i] = 0; } store(dest, true); }
 

@@ -125,13 +125,12 @@ fn fate(
                     return Fate::LoadedAgainFromGlobal;
                 }
             }
-            &Action::Branch { target, .. } => {
+            &Action::Branch { target, .. }
                 if op
                     .guard
-                    .is_none_or(|guard| guard.predicate == predicate && is_taken)
-                {
-                    pc = target;
-                }
+                    .is_none_or(|guard| guard.predicate == predicate && is_taken) =>
+            {
+                pc = target
             }
             Action::Exit | Action::Trap | Action::Return { .. } => break,
             _ => {}
