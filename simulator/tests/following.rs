@@ -1,5 +1,5 @@
 //! Following bytes from an input to an output, sampling a block, and giving up on futile work.
-#![expect(clippy::unwrap_used, reason = "a helper fails its test by panicking")]
+#![expect(clippy::unwrap_used, reason = "all of this is a test")]
 
 mod support;
 
