@@ -1,6 +1,6 @@
 // Stands in for the CUDA runtime and driver in a team's host program. It decides nothing: each call
-// goes to the grader over a socket, and the grader's answer comes back. `src/record/wire.rs` has the
-// other end, and `src/record/calls.rs` lists the operations.
+// goes to the grader over a socket, and the grader's answer comes back. `src/recorder/wire.rs` has the
+// other end, and `src/recorder/calls.rs` lists the operations. `graphs.cpp` is compiled as the rest of this file.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -15,6 +15,7 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -108,13 +109,17 @@ Reply ask(const char *api, const char *operation, const std::vector<Word> &words
 
 // A team's static constructors may call in before ours have run, and its destructors after.
 template <class T> T &lasting() {
-    static T *value = new T;
+    static T *value = new T();
     return *value;
 }
 
-void report_signal(int signal) {
+bool fetch_page(char *address);
+
+void report_signal(int number, siginfo_t *info, void *) {
+    if (number == SIGSEGV && info->si_code == SEGV_ACCERR && fetch_page((char *)info->si_addr)) return;
+    signal(number, SIG_DFL);
     tell("", "dying", nullptr, 0, nullptr, 0, __builtin_return_address(0));
-    raise(signal);
+    raise(number);
 }
 
 __attribute__((constructor(101))) void open_channel() {
@@ -126,78 +131,200 @@ __attribute__((constructor(101))) void open_channel() {
     stack_t stack{signal_stack, 0, sizeof signal_stack};
     sigaltstack(&stack, nullptr);
     struct sigaction action = {};
-    action.sa_handler = report_signal;
-    action.sa_flags = SA_ONSTACK | SA_RESETHAND;
+    action.sa_sigaction = report_signal;
+    action.sa_flags = SA_ONSTACK | SA_SIGINFO;
     for (int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGXCPU, SIGXFSZ})
         sigaction(signal, &action, nullptr);
     ask("", "started");
     atexit([] { tell("", "dying", nullptr, 0, nullptr, 0); });
 }
 
+bool is_device(const void *pointer) { return (uint64_t)pointer - ARENA < ARENA_BYTES; }
+
+// Device memory reaches the host in pieces of this size, and where it can only when the host touches it.
+constexpr size_t PIECE = 1 << 20;
+// Names the present, in place of the moment that the grader gave for an earlier copy.
+constexpr uint64_t NOW = ~0ull;
+
+char *round_down(const char *address, size_t unit) { return (char *)((size_t)address / unit * unit); }
+char *round_up(const char *address, size_t unit) { return round_down(address + unit - 1, unit); }
+
+void read_back(const char *api, char *to, const char *from, size_t bytes, uint64_t moment) {
+    for (size_t done = 0; done < bytes; done += PIECE) {
+        Reply reply = ask(api, "read", {from + done, std::min(PIECE, bytes - done), moment});
+        memcpy(to + done, reply.blob.data(), reply.blob.size());
+    }
+}
+
+// Fills protected pages. They appear all at once, since another thread may be about to read them.
+void reveal(const char *api, char *to, const char *from, size_t bytes, uint64_t moment) {
+    void *pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) ask("more host memory than there is room for", "unmodelled");
+    read_back(api, (char *)pages, from, bytes, moment);
+    mremap(pages, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+}
+
 // Pinned and managed memory is device memory that the host maps at the same address. What the host
-// has written there is sent on before any work that could read it.
+// has written there is sent on before any work that could read it, and after that work the pages are
+// protected until the host touches them again.
 struct Mirror {
     char *address;
-    std::string sent;
+    size_t bytes;
+    // What the device holds, for each piece that the host can touch.
+    std::map<char *, std::string> sent;
 };
-
-bool is_device(const void *pointer) { return (uint64_t)pointer - ARENA < ARENA_BYTES; }
 
 Mirror *mirror_of(const void *pointer) {
     for (Mirror &mirror : lasting<std::vector<Mirror>>())
-        if ((size_t)((const char *)pointer - mirror.address) < mirror.sent.size()) return &mirror;
+        if ((size_t)((const char *)pointer - mirror.address) < mirror.bytes) return &mirror;
     return nullptr;
+}
+
+// Sends the words that changed, with any zeros between them. A tensor map goes whole, so that the
+// grader can recognise it.
+void flush_piece(char *piece, std::string &sent) {
+    if (memcmp(piece, sent.data(), sent.size()) == 0) return;
+    size_t first = 0, end = 0;
+    auto send_run = [&] {
+        if (end) ask("", "host-wrote", {piece + first}, std::string(piece + first, end - first));
+        end = 0;
+    };
+    for (size_t at = 0, span; at < sent.size(); at += span) {
+        size_t left = sent.size() - at;
+        bool is_map = left >= sizeof(CUtensorMap) && memcmp(piece + at, "\xF7warpgrade\xF8tmap\xF9", 16) == 0;
+        span = is_map ? sizeof(CUtensorMap) : std::min<size_t>(left, 8);
+        if (memcmp(piece + at, &sent[at], span) != 0) first = end ? first : at, end = at + span;
+        else if (is_map || memcmp(piece + at, "\0\0\0\0\0\0\0", span) != 0) send_run();
+    }
+    send_run();
+    sent.assign(piece, sent.size());
 }
 
 void flush_mirrors() {
     std::lock_guard<std::recursive_mutex> hold(turn);
-    for (Mirror &mirror : lasting<std::vector<Mirror>>()) {
-        if (memcmp(mirror.address, mirror.sent.data(), mirror.sent.size()) == 0) continue;
-        // Whole tensor maps, so that the grader can recognise them.
-        constexpr size_t MARGIN = 128;
-        size_t first = 0, end = mirror.sent.size();
-        while (mirror.address[first] == mirror.sent[first]) first++;
-        while (mirror.address[end - 1] == mirror.sent[end - 1]) end--;
-        first = (first - std::min(first, MARGIN)) / 8 * 8, end = std::min(end + MARGIN, mirror.sent.size());
-        mirror.sent.replace(first, end - first, mirror.address + first, end - first);
-        ask("", "host-wrote", {mirror.address + first}, mirror.sent.substr(first, end - first));
-    }
+    for (Mirror &mirror : lasting<std::vector<Mirror>>())
+        for (auto &[piece, sent] : mirror.sent) flush_piece(piece, sent);
+}
+
+// After work that may have written to the mirror at `pointer`, or to any if that is null.
+void outdate_mirrors(const void *pointer) {
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    for (Mirror &mirror : lasting<std::vector<Mirror>>())
+        if (!mirror.sent.empty() && (!pointer || &mirror == mirror_of(pointer)))
+            mprotect(mirror.address, mirror.bytes, PROT_NONE), mirror.sent.clear();
+}
+
+void add_mirror(const char *api, char *address, size_t bytes, bool is_zeros) {
+    Mirror mirror{address, bytes, {}};
+    int access = is_zeros ? PROT_READ | PROT_WRITE : PROT_NONE;
+    if (mmap(address, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) != address)
+        ask(api, "unmodelled");
+    for (size_t at = 0; is_zeros && at < bytes; at += PIECE) mirror.sent[address + at].resize(std::min(PIECE, bytes - at));
+    lasting<std::vector<Mirror>>().push_back(std::move(mirror));
 }
 
 Reply allocate_mirrored(const char *api, void **pointer, size_t bytes) {
     std::lock_guard<std::recursive_mutex> hold(turn);
     Reply reply = ask(api, "allocate-mirrored", {bytes}).into(pointer);
-    if (reply.status || !bytes) return reply;
-    if (mmap(*pointer, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) !=
-        *pointer)
-        ask(api, "unmodelled");
-    lasting<std::vector<Mirror>>().push_back({(char *)*pointer, std::string(bytes, 0)});
+    if (!reply.status && bytes) add_mirror(api, (char *)*pointer, bytes, bytes <= MAX_BLOB_BYTES);
     return reply;
 }
 
-bool host_can_touch(const void *pointer) { return !is_device(pointer) || mirror_of(pointer); }
-
-// The host's view of a mirror follows what the device was asked to do to it.
-void settle(void *pointer, size_t bytes) {
-    if (Mirror *mirror = mirror_of(pointer))
-        mirror->sent.replace((char *)pointer - mirror->address, bytes, (char *)pointer, bytes);
+Reply release(const char *api, void *pointer, bool blocking) {
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    Reply reply = ask(api, "free", {pointer, blocking});
+    auto &mirrors = lasting<std::vector<Mirror>>();
+    if (Mirror *mirror = reply.status ? nullptr : mirror_of(pointer))
+        munmap(mirror->address, mirror->bytes), mirrors.erase(mirrors.begin() + (mirror - mirrors.data()));
+    return reply;
 }
+
+// Protected pages of the host's own, which a large copy has yet to fill. No two overlap.
+struct Promise {
+    char *start, *end;
+    const char *from;
+    uint64_t moment;
+};
+
+void forget_promises(char *start, char *end) {
+    std::vector<Promise> kept;
+    for (const Promise &old : lasting<std::vector<Promise>>()) {
+        if (old.start < start) kept.push_back({old.start, std::min(old.end, start), old.from, old.moment});
+        char *rest = std::max(old.start, end);
+        if (rest < old.end) kept.push_back({rest, old.end, old.from + (rest - old.start), old.moment});
+    }
+    lasting<std::vector<Promise>>() = kept;
+}
+
+void copy_to_host(const char *api, char *to, const char *from, size_t bytes, uint64_t moment) {
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    // Above this malloc gives freed memory back to the system, and so never meets a protected page.
+    constexpr size_t LARGE = 32 << 20;
+    char *start = round_up(to, getpagesize()), *end = round_down(to + bytes, getpagesize());
+    if (bytes <= LARGE) return read_back(api, to, from, bytes, moment);
+    read_back(api, to, from, start - to, moment);
+    read_back(api, end, from + (end - to), to + bytes - end, moment);
+    if (mprotect(start, end - start, PROT_NONE) != 0) raise(SIGSEGV);
+    forget_promises(start, end);
+    lasting<std::vector<Promise>>().push_back({start, end, from + (start - to), moment});
+}
+
+// Whether an access that faulted at `address` is worth trying again.
+bool fetch_page(char *address) {
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    static thread_local char *unexplained;
+    char *previous = unexplained;
+    unexplained = nullptr;
+    // A wide read may start before a small variable, or run past its end.
+    if (Mirror *mirror = mirror_of(round_down(address, getpagesize()))) {
+        char *piece = mirror->address + (address - mirror->address) / PIECE * PIECE;
+        size_t bytes = std::min<size_t>(PIECE, mirror->address + mirror->bytes - piece);
+        if (!mirror->sent.count(piece)) {
+            reveal("", piece, piece, bytes, NOW);
+            mirror->sent[piece].assign(piece, bytes);
+            return true;
+        }
+    }
+    for (Promise promise : lasting<std::vector<Promise>>()) {
+        if (address < promise.start || address >= promise.end) continue;
+        char *start = std::max(promise.start, round_down(address, PIECE));
+        char *end = std::min(promise.end, round_down(address, PIECE) + PIECE);
+        reveal("", start, promise.from + (start - promise.start), end - start, promise.moment);
+        forget_promises(start, end);
+        return true;
+    }
+    // Another thread may just have fetched it.
+    return (unexplained = address) != previous;
+}
+
+// Work for a stream that is being captured goes into a graph, to be asked for when that is launched.
+using Work = std::function<Reply(cudaStream_t)>;
+bool is_capturing(cudaStream_t stream);
+Reply capture(const char *api, cudaStream_t stream, Work work);
+Reply order(const char *api, const char *operation, cudaEvent_t event, cudaStream_t stream);
+Reply wait_for(const char *api, const char *operation, cudaStream_t stream);
 
 constexpr bool BLOCKING = true, ASYNC = false;
 
 Reply copy(const char *api, void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
            int kind, cudaStream_t stream, bool blocking) {
+    if (is_capturing(stream))
+        return capture(api, stream, [=](cudaStream_t on) {
+            return copy(api, to, to_pitch, from, from_pitch, width, height, kind, on, ASYNC);
+        });
     flush_mirrors();
     std::string rows;
     if (from && !is_device(from) && is_device(to) && width <= MAX_BLOB_BYTES / std::max<size_t>(height, 1))
         for (size_t row = 0; row < height; row++) rows.append((const char *)from + row * from_pitch, width);
     Reply reply = ask(api, "copy", {to, to_pitch, from, from_pitch, width, height, kind, stream, blocking}, rows);
-    if (reply.status || !host_can_touch(to)) return reply;
-    for (size_t row = 0; row < height && width; row++) {
+    if (reply.status || !width) return reply;
+    if (is_device(to)) return outdate_mirrors(to), reply;
+    if (height && to_pitch == width && from_pitch == width) width *= height, height = 1;
+    for (size_t row = 0; row < height; row++) {
         char *line = (char *)to + row * to_pitch;
-        if (host_can_touch(from)) memmove(line, (const char *)from + row * from_pitch, width);
-        else memset(line, (int)reply.words.at(0), std::min(width, MAX_BLOB_BYTES));
-        settle(line, width);
+        const char *source = (const char *)from + row * from_pitch;
+        if (is_device(from)) copy_to_host(api, line, source, width, reply.words.at(0));
+        else memmove(line, source, width);
     }
     return reply;
 }
@@ -206,10 +333,33 @@ Reply copy(const char *api, void *to, const void *from, size_t bytes, int kind, 
     return copy(api, to, bytes, from, bytes, bytes, 1, kind, stream, blocking);
 }
 
+Reply copy(const char *api, const cudaMemcpy3DParms &p, cudaStream_t stream, bool blocking) {
+    if (p.srcArray || p.dstArray) return ask("a CUDA array", "unmodelled");
+    auto slice = [](const cudaPitchedPtr &memory, const cudaPos &at, size_t z) {
+        return (char *)memory.ptr + ((at.z + z) * memory.ysize + at.y) * memory.pitch + at.x;
+    };
+    // A single row needs no pitch, and is often given none.
+    auto pitch = [&](const cudaPitchedPtr &memory) { return p.extent.height == 1 ? p.extent.width : memory.pitch; };
+    Reply reply;
+    for (size_t z = 0; z < p.extent.depth && !reply.status; z++)
+        reply = copy(api, slice(p.dstPtr, p.dstPos, z), pitch(p.dstPtr), slice(p.srcPtr, p.srcPos, z), pitch(p.srcPtr),
+                     p.extent.width, p.extent.height, p.kind, stream, blocking);
+    return reply;
+}
+
 Reply fill(const char *api, void *to, int byte, size_t bytes, cudaStream_t stream) {
+    if (is_capturing(stream))
+        return capture(api, stream, [=](cudaStream_t on) { return fill(api, to, byte, bytes, on); });
     flush_mirrors();
     Reply reply = ask(api, "fill", {to, byte, bytes, stream});
-    if (!reply.status && mirror_of(to)) memset(to, byte, bytes), settle(to, bytes);
+    if (!reply.status && to) outdate_mirrors(to);
+    return reply;
+}
+
+Reply fill_rows(const char *api, void *to, size_t pitch, int byte, size_t width, size_t height, cudaStream_t stream) {
+    if (pitch == width) return fill(api, to, byte, width * height, stream);
+    Reply reply;
+    for (size_t row = 0; row < height && !reply.status; row++) reply = fill(api, (char *)to + row * pitch, byte, width, stream);
     return reply;
 }
 
@@ -232,16 +382,44 @@ std::vector<Word> describe(const void *kernel, const cudaLaunchConfig_t &config)
     return words;
 }
 
-Reply launch(const char *api, const void *kernel, const cudaLaunchConfig_t &config, void **arguments) {
-    flush_mirrors();
-    Reply layout = ask(api, "parameters", {kernel});
-    if (layout.status) return layout;
+// A launch, with its own copy of the arguments.
+struct Launch {
+    std::vector<Word> words;
     std::string packed;
-    for (size_t index = 0; index < layout.words.size() / 2; index++) {
-        packed.resize(layout.words[2 * index]);
-        packed.append((const char *)arguments[index], layout.words[2 * index + 1]);
+
+    Reply on(const char *api, cudaStream_t stream) const {
+        constexpr size_t STREAM = 8;
+        std::vector<Word> sent = words;
+        sent[STREAM] = stream;
+        flush_mirrors();
+        Reply reply = ask(api, "launch", sent, packed);
+        outdate_mirrors(nullptr);
+        return reply;
     }
-    return ask(api, "launch", describe(kernel, config), packed);
+};
+
+Reply pack(const char *api, const void *kernel, const cudaLaunchConfig_t &config, void **arguments, Launch &launch) {
+    Reply layout = ask(api, "parameters", {kernel});
+    launch.words = describe(kernel, config);
+    for (size_t index = 0; index < layout.words.size() / 2; index++) {
+        launch.packed.resize(layout.words[2 * index]);
+        launch.packed.append((const char *)arguments[index], layout.words[2 * index + 1]);
+    }
+    return layout;
+}
+
+Reply launch(const char *api, const void *kernel, const cudaLaunchConfig_t &config, void **arguments) {
+    Launch launch;
+    if (Reply layout = pack(api, kernel, config, arguments, launch); layout.status) return layout;
+    if (!is_capturing(config.stream)) return launch.on(api, config.stream);
+    return capture(api, config.stream, [=](cudaStream_t on) { return launch.on(api, on); });
+}
+
+Reply call_host(const char *api, cudaStream_t stream, std::function<void()> function) {
+    if (is_capturing(stream)) return capture(api, stream, [=](cudaStream_t on) { return call_host(api, on, function); });
+    Reply reply = ask(api, "sync-stream", {stream});
+    if (!reply.status) function();
+    return reply;
 }
 
 struct Configurations : std::vector<cudaLaunchConfig_t> {};
@@ -294,15 +472,18 @@ extern "C" {
 void **__cudaRegisterFatBinary(void *) { return &lasting<void *>(); }
 void __cudaRegisterFatBinaryEnd(void **) {}
 void __cudaUnregisterFatBinary(void **) {}
-// Generated code calls this on the host's first use of a __managed__ variable.
-char __cudaInitModule(void **) { return ask("a __managed__ variable", "unmodelled").status; }
+char __cudaInitModule(void **) { return true; }
 void __cudaRegisterFunction(void **, const char *host, char *, const char *name) {
     ask(__func__, "register-kernel", {host}, name);
 }
 void __cudaRegisterVar(void **, char *host, char *, const char *name, int, size_t bytes) {
     ask(__func__, "register-symbol", {host, bytes}, name);
 }
-void __cudaRegisterManagedVar() {}
+void __cudaRegisterManagedVar(void **, void **host, char *, const char *name, int, size_t bytes) {
+    size_t size = 0;
+    ask(__func__, "register-symbol", {host, bytes}, name).into(host, &size);
+    if (size) add_mirror("a __managed__ variable", (char *)*host, size, false);
+}
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
     configurations.push_back({grid, block, shared, stream, nullptr, 0});
     return 0;
@@ -480,10 +661,34 @@ cudaError_t cudaMallocHost(void **pointer, size_t bytes) { return allocate_mirro
 cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned) {
     return allocate_mirrored(__func__, pointer, bytes);
 }
-cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned) { return *device = host, cudaSuccess; }
-cudaError_t cudaFree(void *pointer) { return ASK("free", pointer, BLOCKING); }
-cudaError_t cudaFreeHost(void *pointer) { return ASK("free", pointer, BLOCKING); }
-cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return ASK("free", pointer, ASYNC); }
+cudaError_t cudaHostRegister(void *, size_t, unsigned) { return ASK("succeed"); }
+cudaError_t cudaHostUnregister(void *) { return ASK("succeed"); }
+cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned) {
+    return *device = host, is_device(host) ? ASK("succeed") : ask("registered host memory on the device", "unmodelled");
+}
+cudaError_t cudaFree(void *pointer) { return release(__func__, pointer, BLOCKING); }
+cudaError_t cudaFreeHost(void *pointer) { return release(__func__, pointer, BLOCKING); }
+// A graph's own allocation is needed again at each launch.
+cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
+    return is_capturing(stream) ? ASK("succeed") : release(__func__, pointer, ASYNC);
+}
+// Hints on where memory should live, which cannot change a result. Their arguments vary between toolkits.
+#define HINT(name)                                                                                                     \
+    int __warpgrade_##name() asm(#name);                                                                               \
+    int __warpgrade_##name() { return ask(#name, "succeed").status; }
+HINT(cudaMemPrefetchAsync) HINT(cudaMemPrefetchAsync_v2) HINT(cudaMemAdvise) HINT(cudaMemAdvise_v2)
+HINT(cuMemPrefetchAsync) HINT(cuMemPrefetchAsync_v2) HINT(cuMemAdvise) HINT(cuMemAdvise_v2)
+HINT(cudaStreamAttachMemAsync) HINT(cudaCtxResetPersistingL2Cache)
+cudaError_t cudaMemset2D(void *to, size_t pitch, int byte, size_t width, size_t height) {
+    return fill_rows(__func__, to, pitch, byte, width, height, 0);
+}
+cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int byte, size_t width, size_t height, cudaStream_t stream) {
+    return fill_rows(__func__, to, pitch, byte, width, height, stream);
+}
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms *p) { return copy(__func__, *p, 0, BLOCKING); }
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *p, cudaStream_t stream) {
+    return copy(__func__, *p, stream, ASYNC);
+}
 cudaError_t cudaMemset(void *to, int byte, size_t bytes) { return fill(__func__, to, byte, bytes, 0); }
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_t stream) {
     return fill(__func__, to, byte, bytes, stream);
@@ -527,11 +732,11 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const vo
     if (is_device(pointer))
         attributes->type = mirror_of(pointer) ? cudaMemoryTypeManaged : cudaMemoryTypeDevice,
         attributes->devicePointer = (void *)pointer;
-    if (host_can_touch(pointer)) attributes->hostPointer = (void *)pointer;
+    if (!is_device(pointer) || mirror_of(pointer)) attributes->hostPointer = (void *)pointer;
     return cudaSuccess;
 }
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return ASK("allocate", bytes).into(pointer); }
-CUresult cuMemFree(CUdeviceptr pointer) { return ASK("free", pointer, BLOCKING); }
+CUresult cuMemFree(CUdeviceptr pointer) { return release(__func__, (void *)pointer, BLOCKING); }
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes) {
     return fill(__func__, (void *)to, byte, bytes, 0);
 }
@@ -543,6 +748,15 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstr
 }
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
     return copy(__func__, to, (void *)from, bytes, cudaMemcpyDeviceToHost, 0, BLOCKING);
+}
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return copy(__func__, to, (void *)from, bytes, cudaMemcpyDeviceToHost, stream, ASYNC);
+}
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDefault, 0, BLOCKING);
+}
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDefault, stream, ASYNC);
 }
 CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
     return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDeviceToDevice, 0, BLOCKING);
@@ -560,28 +774,37 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) { return ASK("destroy-stream"
 cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue *) {
     return ASK("succeed");
 }
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return ASK("sync-stream", stream); }
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return wait_for(__func__, "sync-stream", stream); }
 // "Ready" is true only if the host has waited, so a query is recorded as a wait.
-cudaError_t cudaStreamQuery(cudaStream_t stream) { return ASK("sync-stream", stream); }
+cudaError_t cudaStreamQuery(cudaStream_t stream) { return wait_for(__func__, "sync-stream", stream); }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
-    return ASK("wait-event", event, stream);
+    return order(__func__, "wait-event", event, stream);
 }
 cudaError_t cudaEventCreate(cudaEvent_t *event) { return ASK("new-event", 0).into(event); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) { return ASK("new-event", flags).into(event); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return ASK("destroy-event", event); }
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) { return ASK("record-event", event, stream); }
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) { return order(__func__, "record-event", event, stream); }
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
-    return ASK("record-event", event, stream);
+    return order(__func__, "record-event", event, stream);
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return ASK("sync-event", event); }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return ASK("sync-event", event); }
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
-    return ASK("elapsed", start, end).into(milliseconds);
+    uint64_t nanoseconds = 0;
+    Reply reply = ASK("elapsed", start, end).into(&nanoseconds);
+    if (!reply.status && milliseconds) *milliseconds = (int64_t)nanoseconds / 1e6;
+    return reply;
 }
-cudaError_t cudaDeviceSynchronize() { return ASK("sync-device"); }
-cudaError_t cudaThreadSynchronize() { return ASK("sync-device"); }
-CUresult cuCtxSynchronize() { return ASK("sync-device"); }
-CUresult cuStreamSynchronize(CUstream stream) { return ASK("sync-stream", stream); }
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
+    return call_host(__func__, stream, [=] { function(data); });
+}
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data, unsigned) {
+    return call_host(__func__, stream, [=] { function(stream, cudaSuccess, data); });
+}
+cudaError_t cudaDeviceSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
+cudaError_t cudaThreadSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
+CUresult cuCtxSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
+CUresult cuStreamSynchronize(CUstream stream) { return wait_for(__func__, "sync-stream", stream); }
 
 // Reaching the driver by name. Names and argument lists vary between toolkits, so these are
 // defined under names of our own.
@@ -636,8 +859,12 @@ void *driver_function(const char *name) {
 int main(int count, char **arguments) {
     __warpgrade_member = count > 1 ? atoi(arguments[1]) : 0;
     Reply call = ask("", "begin");
-    __warpgrade_call(call.words.at(0), (void **)call.words.data() + 1);
-    fflush(nullptr);
-    ask("", "returned");
+    for (bool again = true; again;) {
+        __warpgrade_call(call.words.at(0), (void **)call.words.data() + 1);
+        fflush(nullptr);
+        again = ask("", "returned").words.at(0);
+        // A second call would print the same lines again. Its errors are still heard.
+        dup2(0, 1);
+    }
     _exit(0);
 }

@@ -1,27 +1,13 @@
 //! The `// TL {…}` and `// TL+ {…}` comments with which a file instructs the course's remote runner.
 //!
-//! They are the student's text, so only flags that cannot name a file or a program are honoured.
+//! They are the student's text, so only the flags that `flags.rs` finds harmless are honoured.
 
 use serde_json::{Map, Value};
 
+use super::flags::{self, Use};
+
 /// The most flags and headers that are read from one file.
 const MAX_ITEMS: usize = 64;
-
-/// Flags that change only how the team's own code is compiled.
-#[rustfmt::skip]
-const HONOURED: &[&str] = &[
-    "-O0", "-O1", "-O2", "-O3", "-std=c++14", "-std=c++17", "-std=c++20", "--std=c++14", "--std=c++17", "--std=c++20",
-    "-use_fast_math", "--use_fast_math", "-expt-relaxed-constexpr", "--expt-relaxed-constexpr",
-    "-extended-lambda", "--extended-lambda", "--expt-extended-lambda", "-restrict", "--restrict",
-    "-fmad=false", "--fmad=false", "-ftz=true", "--ftz=true", "-w",
-];
-
-/// Flags that the grader's own command already covers.
-#[rustfmt::skip]
-const COVERED: &[&str] = &[
-    "-lcuda", "-lcudart", "-lcublas", "-lcublasLt", "-lm", "-lineinfo", "--generate-line-info", "-arch=sm_90",
-    "-arch=sm_90a", "-gencode=arch=compute_90a,code=sm_90a",
-];
 
 /// What a file's directives come to.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,7 +23,7 @@ pub struct Directives {
 /// Reads the directives of one file.
 pub fn parse(source: &str) -> Directives {
     let mut directives = Directives::default();
-    let mut flags = Vec::new();
+    let mut words_so_far = Vec::new();
     for (line, text) in (1..).zip(source.lines()) {
         let Some((appends, json)) = directive(text) else {
             continue;
@@ -53,7 +39,7 @@ pub fn parse(source: &str) -> Directives {
             let words = strings(value)
                 .flat_map(str::split_whitespace)
                 .map(|flag| (line, flag.to_owned()));
-            update(&mut flags, appends, words);
+            update(&mut words_so_far, appends, words);
         }
         if let Some(value) = object.get("header_files") {
             update(
@@ -63,15 +49,27 @@ pub fn parse(source: &str) -> Directives {
             );
         }
     }
-    for (line, flag) in flags {
-        if is_harmless(&flag) {
-            directives.flags.push(flag);
-        } else if !COVERED.contains(&flag.as_str()) {
-            let flag = crate::strings::clipped(&flag, 80);
-            directives.dropped.push((
-                line,
-                format!("Dropped the flag `{flag}`, which is not on the grader's allow-list."),
-            ));
+    let mut words = words_so_far.into_iter().peekable();
+    while let Some((line, mut flag)) = words.next() {
+        if flags::takes_value(&flag) && let Some((_, value)) = words.next() {
+            flag = format!("{flag} {value}");
+            // The value of `-Xptxas` is a flag itself, which may have one too.
+            if flags::takes_value(&value) && let Some((_, value)) = words.next_if(|(_, next)| !next.starts_with('-')) {
+                flag = format!("{flag}={value}");
+            }
+        }
+        for (piece, verdict) in flags::read(&flag) {
+            match verdict {
+                Use::Honoured(flag) => directives.flags.push(flag),
+                Use::Covered => {}
+                Use::Dropped => {
+                    let flag = crate::strings::clipped(&piece, 80);
+                    directives.dropped.push((
+                        line,
+                        format!("Dropped the flag `{flag}`, which is not on the grader's allow-list."),
+                    ));
+                }
+            }
         }
     }
     directives.dropped.truncate(MAX_ITEMS);
@@ -103,29 +101,6 @@ fn update<T>(list: &mut Vec<T>, appends: bool, items: impl Iterator<Item = T>) {
         list.clear();
     }
     list.extend(items.take(MAX_ITEMS - list.len()));
-}
-
-/// nvcc hands its arguments to a shell, so even a macro's value is kept to a plain word.
-fn is_harmless(flag: &str) -> bool {
-    let is_word = |word: &str| {
-        (1..100).contains(&word.len())
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.'))
-    };
-    let is_macro = |definition: &str| {
-        definition.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && definition.splitn(2, '=').all(is_word)
-    };
-    let registers = flag
-        .strip_prefix("--maxrregcount=")
-        .or(flag.strip_prefix("-maxrregcount="));
-    HONOURED.contains(&flag)
-        || registers.is_some_and(|count| count.parse::<u8>().is_ok() && is_word(count))
-        || flag
-            .strip_prefix("-D")
-            .or(flag.strip_prefix("-U"))
-            .is_some_and(is_macro)
 }
 
 #[cfg(test)]
@@ -160,11 +135,30 @@ mod tests {
         );
     }
 
+    #[test]
+    fn flags_are_read_as_nvcc_reads_them() {
+        let cases: [(&[&str], &str, usize); 9] = [
+            (&["-std", "c++20"], "-std=c++20", 0),
+            (&["--std c++17 -O 2 --optimize=1"], "-std=c++17 -O2 -O1", 0),
+            (&["-D", "N=4", "--define-macro=A,B=-1", "-U", "C"], "-DN=4 -DA -DB=-1 -UC", 0),
+            (&["--maxrregcount 64"], "-maxrregcount=64", 0),
+            (&["-Xptxas", "-v,-O2", "--ptxas-options=-dlcm=cg"], "-Xptxas=-O2 -Xptxas=-dlcm=cg", 0),
+            (&["-Xptxas -maxrregcount 40"], "-maxrregcount=40", 0),
+            (&["-arch", "sm_90a", "-l", "cuda", "-gencode arch=compute_90a,code=sm_90a", "-Xcompiler -Wall"], "", 0),
+            (&["--fmad", "false", "--use_fast_math"], "-fmad=false -use_fast_math", 0),
+            (&["-ccbin", "evil", "-Xptxas", "-o=x", "-std", "-D"], "", 3),
+        ];
+        for (given, honoured, dropped) in cases {
+            let read = parse(&format!("// TL+ {}", serde_json::json!({ "compile_flags": given })));
+            assert_eq!((read.flags.join(" "), read.dropped.len()), (honoured.into(), dropped), "{given:?}");
+        }
+    }
+
     proptest! {
         #![proptest_config(seeded())]
 
         #[test]
-        fn no_honoured_flag_means_anything_to_a_shell(start in "-D|-U|-DX=|-maxrregcount=|", rest in prop_oneof![hostile_text(), "[ -~]{0,6}"]) {
+        fn no_honoured_flag_means_anything_to_a_shell(start in "-D|-U|-DX=|-maxrregcount=|-Xptxas |-D |-std |", rest in prop_oneof![hostile_text(), "[ -~]{0,6}"]) {
             let source = format!("// TL+ {}", serde_json::json!({ "compile_flags": [start + &rest] }));
             for flag in parse(&source).flags {
                 prop_assert!(flag.starts_with('-') && flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+.".contains(c)), "{flag}");

@@ -5,6 +5,7 @@
 mod diagnostics;
 pub mod directives;
 mod driver;
+mod flags;
 pub mod image;
 mod link;
 mod macros;

@@ -9,7 +9,10 @@ use super::Compiler;
 use crate::model::evidence::Problem;
 use crate::os::{cache, files};
 
-pub(super) const RECORDER: &str = include_str!("../../assets/recorder.cpp");
+pub(super) const RECORDER: &str = concat!(
+    include_str!("../../assets/recorder.cpp"),
+    include_str!("../../assets/graphs.cpp")
+);
 const KERNELS: &str = include_str!("../../assets/kernels.cu");
 
 /// The C functions of NVIDIA's libraries begin with one of these, and then a capital.

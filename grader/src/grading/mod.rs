@@ -1,9 +1,12 @@
 //! The stages in order, for one submission: compile, record, replay, check.
 
+mod carried;
 pub mod doctor;
 pub mod gather;
 mod prepare;
+mod read_back;
 pub mod rubric;
+mod run;
 mod score;
 mod setup;
 pub mod stored;
@@ -14,18 +17,16 @@ use warpgrade_reference::data::derive_seed;
 
 use self::gather::Engine;
 pub use self::prepare::Prepared;
-use self::prepare::PreparedPart;
 use self::score::provenance;
 pub use self::score::{score, ungraded};
 pub use self::setup::{BackendChoice, Options, SetupError, new_seed, usable_gpus};
 use crate::compile::{Compiler, Workspace};
-use crate::model::evidence::{Evidence, Problem};
+use crate::model::evidence::Problem;
 use crate::model::image::Image;
 use crate::model::plan::Plan;
 use crate::model::report::{Backend, Provenance, Report};
 use crate::model::rubric::{Part, Rubric};
 use crate::model::submission::Submission;
-use crate::os::timings::{Activity, timed};
 use crate::replay::Job;
 use crate::replay::gpu::{Gpu, Session, Survey};
 
@@ -114,43 +115,9 @@ impl Grader {
             sources: &workspace.sources,
             image,
             plan,
+            second_call: None,
             seed,
         }
-    }
-
-    /// Runs the kernels, on the GPU at this index if the backend is a GPU, and gives the evidence
-    /// for each part. The GPU is held against other processes too.
-    pub fn run(&self, prepared: Prepared, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
-        let Prepared { workspace, parts } = prepared;
-        let recorded = parts.iter().flat_map(|part| &part.recorded);
-        let mut plans = recorded.flat_map(|(_, plans)| plans);
-        let streams = plans.any(|recording| !recording.plan.streams.is_empty());
-        let waiting = || progress("waiting for another grader to leave the GPU");
-        let mut engine = None;
-        let run_part = |PreparedPart {
-                            part,
-                            mut evidence,
-                            recorded,
-                        }| {
-            if let (Ok(workspace), Some((image, plans))) = (&workspace, recorded) {
-                let engine = engine.get_or_insert_with(|| self.engine(gpu, streams, &waiting));
-                progress(&format!("running {}", part.id));
-                for (case, recording) in plans.iter().enumerate() {
-                    let job = self.job(&part, case, workspace, &image, &recording.plan);
-                    timed(Activity::Run, || {
-                        gather::case(
-                            job,
-                            &recording.summary,
-                            &recording.probes,
-                            engine,
-                            &mut evidence,
-                        )
-                    });
-                }
-            }
-            evidence
-        };
-        parts.into_iter().map(run_part).collect()
     }
 
     fn engine<'a>(&'a self, gpu: usize, streams: bool, waiting: &'a dyn Fn()) -> Engine<'a> {

@@ -5,14 +5,15 @@ use std::thread;
 
 use super::{Grader, Progress, gather};
 use crate::compile::Workspace;
-use crate::model::evidence::{Evidence, Problem, Recording};
-use crate::model::image::{Image, Program};
+use crate::model::evidence::{Evidence, Problem};
+use crate::model::image::Program;
 use crate::model::report::Backend;
-use crate::model::rubric::{Case, Part};
+use crate::model::rubric::Part;
 use crate::model::submission::Submission;
 use crate::os::timings::{Activity, timed};
-use crate::recorder::Recorder;
+use crate::recorder::{Calls, Recorded, Recorder};
 
+use crate::replay::Job;
 use crate::os::parallel;
 
 /// A submission that has been compiled and recorded, and waits only for its kernels to be run.
@@ -26,7 +27,8 @@ pub struct Prepared {
 pub(super) struct PreparedPart {
     pub part: Part,
     pub evidence: Evidence,
-    pub recorded: Option<(Image, Vec<Recording>)>,
+    /// The program and its cases, up to the first that failed for good.
+    pub recorded: Option<(Program, Vec<Recorded>)>,
 }
 
 impl Grader {
@@ -77,34 +79,21 @@ impl Grader {
         let recorded = built
             .map_err(|problem| evidence.compile_problem = Some(problem))
             .ok()
-            .and_then(|(workspace, program)| {
-                let recorder = Recorder {
-                    toolchain: &self.compiler.toolchain,
-                    sandbox: &self.compiler.sandbox,
-                    gpu: self.rubric.gpu,
-                    sources: &workspace.sources,
-                    part,
-                    program: &program,
-                    seconds: self.rubric.launcher_seconds,
-                };
-                let record = |(index, case): (_, &Case)| {
-                    recorder
-                        .record(index, &mut evidence)
-                        .map_err(|problem| Problem {
-                            message: case.label(&problem.message),
-                            ..problem
-                        })
-                };
-                let plans = part
-                    .cases
-                    .iter()
-                    .enumerate()
-                    .map(record)
-                    .collect::<Result<Vec<_>, _>>();
-                plans
-                    .map_err(|problem| evidence.launch_problem = Some(problem))
-                    .ok()
-                    .map(|plans| self.ready(part, workspace, program.image, plans))
+            .map(|(workspace, mut program)| {
+                let mut cases = Vec::new();
+                for case in 0..part.cases.len() {
+                    let calls = self.calls(part, case);
+                    let recorded = self.recorder(part, workspace, &program).record(calls, None);
+                    let has_failed = recorded.recording.is_err() && !self.is_draft(&recorded);
+                    cases.push(recorded);
+                    if has_failed {
+                        break;
+                    }
+                }
+                if !cases.iter().any(|recorded| self.is_draft(recorded)) {
+                    self.ready(part, workspace, &mut program, &mut cases);
+                }
+                (program, cases)
             });
         PreparedPart {
             part: part.clone(),
@@ -113,29 +102,50 @@ impl Grader {
         }
     }
 
-    /// Does what a run on a GPU needs of the CPU, before the GPU is taken.
-    fn ready(
-        &self,
-        part: &Part,
-        workspace: &Workspace,
-        mut image: Image,
-        mut recordings: Vec<Recording>,
-    ) -> (Image, Vec<Recording>) {
-        if self.backend == Backend::Gpu {
-            let mut variants = Vec::new();
-            for (case, recording) in recordings.iter_mut().enumerate() {
-                for probe in
-                    gather::probes_on_gpu(&self.rubric.device, part, case, &recording.summary)
-                {
-                    if probe.changes_code() && !variants.contains(&probe) {
-                        variants.push(probe);
-                    }
-                }
-                let job = self.job(part, case, workspace, &image, &recording.plan);
-                recording.probes = gather::probe_ahead(job, &recording.summary);
-            }
-            image.variants = self.compiler.variants(&image, variants, workspace.root());
+    /// A launcher that is timed is called twice, so that what it does only once is not charged to it.
+    pub(super) fn calls(&self, part: &Part, case: usize) -> Calls {
+        let twice = gather::is_timed(&self.rubric.device, part, case);
+        Calls { case, twice }
+    }
+
+    pub(super) fn recorder<'a>(&'a self, part: &'a Part, workspace: &'a Workspace, program: &'a Program) -> Recorder<'a> {
+        Recorder {
+            toolchain: &self.compiler.toolchain,
+            sandbox: &self.compiler.sandbox,
+            gpu: self.rubric.gpu,
+            sources: &workspace.sources,
+            part,
+            program,
+            seconds: self.rubric.launcher_seconds,
         }
-        (image, recordings)
+    }
+
+    /// Whether the launcher asked for something that the backend can tell it better.
+    pub(super) fn is_draft(&self, recorded: &Recorded) -> bool {
+        recorded.has_read || (recorded.has_timed && self.backend == Backend::Gpu)
+    }
+
+    /// Does what a run on a GPU needs of the CPU: before the GPU is taken, unless a plan is a draft.
+    pub(super) fn ready(&self, part: &Part, workspace: &Workspace, program: &mut Program, cases: &mut [Recorded]) {
+        if self.backend != Backend::Gpu || cases.iter().any(|case| case.recording.is_err()) {
+            return;
+        }
+        let (image, mut variants) = (&mut program.image, Vec::new());
+        for (case, recorded) in cases.iter_mut().enumerate() {
+            let Ok(recording) = &mut recorded.recording else {
+                continue;
+            };
+            for probe in gather::probes_on_gpu(&self.rubric.device, part, case, &recording.summary) {
+                if probe.changes_code() && !variants.contains(&probe) {
+                    variants.push(probe);
+                }
+            }
+            let job = Job {
+                second_call: recorded.second_call,
+                ..self.job(part, case, workspace, image, &recording.plan)
+            };
+            recording.probes = gather::probe_ahead(job, &recording.summary);
+        }
+        image.variants = self.compiler.variants(image, variants, workspace.root());
     }
 }

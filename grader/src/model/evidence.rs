@@ -82,6 +82,12 @@ impl Problem {
         }
     }
 
+    /// The same, said of the launcher's first or second call.
+    pub(crate) fn in_call(self, which: &str) -> Self {
+        let message = format!("In the {which} of two calls: {}", self.message);
+        Self { message, ..self }
+    }
+
     /// The same, at `place`.
     pub fn at(self, place: Option<Place>) -> Self {
         Self { place, ..self }

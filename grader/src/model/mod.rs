@@ -5,6 +5,7 @@ pub mod evidence;
 pub mod image;
 pub mod plan;
 pub mod points;
+pub mod readings;
 pub mod report;
 pub mod routes;
 pub mod rubric;

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -134,8 +135,13 @@ impl Child {
     }
 
     /// Waits for the child to end or to break a limit, then ends its group.
-    pub fn wait(mut self, watch: &Watch) -> io::Result<(Ending, Output)> {
-        let started = Instant::now();
+    pub fn wait(self, watch: &Watch) -> io::Result<(Ending, Output)> {
+        self.wait_excusing(watch, &AtomicBool::new(false))
+    }
+
+    /// The same, with the clock stopped while `is_held_up` is raised.
+    pub(crate) fn wait_excusing(mut self, watch: &Watch, is_held_up: &AtomicBool) -> io::Result<(Ending, Output)> {
+        let mut started = Instant::now();
         let mut pause = Duration::from_micros(200);
         let breach = loop {
             // NOWAIT leaves a zombie, so the group's id cannot be reused before it is killed.
@@ -146,7 +152,11 @@ impl Child {
             if let Some(breach) = self.breach(watch, started) {
                 break Some(breach);
             }
+            let before = Instant::now();
             thread::sleep(pause);
+            if is_held_up.load(Ordering::Relaxed) {
+                started += before.elapsed();
+            }
             pause = (pause * 2).min(Duration::from_millis(5));
         };
         let status = self.end()?;

@@ -10,6 +10,8 @@ use warpgrade_reference::workload::Workload;
 use super::errors::{self, Code, Refusal};
 use super::kernels::Registered;
 use super::memory::Memory;
+use super::questions::Questions;
+use super::second_call::Start;
 use super::streams::Handles;
 use super::wire::{Answer, Call, Trace};
 use crate::model::image::Image;
@@ -62,9 +64,11 @@ pub struct Runtime<'a> {
     case: usize,
     /// The functions that the launcher may not call.
     forbidden_calls: &'a [CallPattern],
-    /// Whether it has been called. Until then only the file's static objects run.
-    has_begun: bool,
-    /// The byte that stands in for whatever is read back.
+    /// Whether it is to be called again once it has returned.
+    pub calls_twice: bool,
+    pub(super) second_call: Option<Start>,
+    pub(super) questions: Questions,
+    /// The byte that stands in for whatever is read back, where no backend is at hand.
     pub placeholder: u8,
     pub plan: Plan,
     /// Where each of the plan's launches was made.
@@ -106,7 +110,9 @@ impl<'a> Runtime<'a> {
             workload,
             case,
             forbidden_calls: &part.forbidden_calls,
-            has_begun: false,
+            calls_twice: false,
+            second_call: None,
+            questions: Questions::default(),
             placeholder,
             plan: Plan::default(),
             launch_traces: Vec::new(),
@@ -129,7 +135,8 @@ impl<'a> Runtime<'a> {
     /// Answers a call; `None` ends the recording.
     pub fn answer(&mut self, call: &Call) -> Option<Answer> {
         self.last_trace = call.trace;
-        if self.has_begun
+        // This holds from the program's start: a static object's constructor could do the work too.
+        if !call.api.is_empty()
             && self
                 .forbidden_calls
                 .iter()
@@ -191,9 +198,8 @@ impl<'a> Runtime<'a> {
             _ => self.last_refusal = None,
         }
         match call.operation.as_str() {
-            "started" => Ok(self.enter(Phase::Running)),
+            "started" => { self.phase = Phase::Running; Ok(Answer::default()) }
             "begin" => {
-                self.has_begun = true;
                 let buffers = (0..self.workload.buffers().len()).map(plan::buffer_address);
                 Ok(Answer::words(
                     [self.case as u64]
@@ -202,7 +208,13 @@ impl<'a> Runtime<'a> {
                         .collect::<Vec<_>>(),
                 ))
             }
-            "returned" => Ok(self.enter(Phase::Returned)),
+            "returned" => {
+                let again = self.begin_second_call();
+                if !again {
+                    self.phase = Phase::Returned;
+                }
+                Ok(Answer::words([again.into()]))
+            }
             "blocked" => {
                 self.remark(
                     FindingKind::BlockedCall,
@@ -252,13 +264,14 @@ impl<'a> Runtime<'a> {
             }
             "launch" => self.launch(call).map(done),
 
-            "register-symbol" => self.register_symbol(call).map(done),
+            "register-symbol" => self.register_symbol(call),
             "symbol" => self.symbol(call),
             "allocate" => self.allocate(first, false),
             "allocate-mirrored" => self.allocate(first, true),
             "free" => self.free(call).map(done),
             "fill" => self.fill(call).map(done),
             "copy" => self.copy(call),
+            "read" => self.read(call),
             "host-wrote" => self.host_wrote(call).map(done),
 
             "new-stream" => self.new_stream(first, second),
@@ -269,14 +282,10 @@ impl<'a> Runtime<'a> {
                 self.order(call).map(done)
             }
             "elapsed" => self.elapsed(call),
+            "graph-misuse" => super::streams::graph_misuse(first),
 
             _ => Err(Refusal::Unmodelled(call.api.clone())),
         }
-    }
-
-    fn enter(&mut self, phase: Phase) -> Answer {
-        self.phase = phase;
-        Answer::default()
     }
 
     fn refuse(&mut self, call: &Call, code: Code, reason: &str) -> Answer {
@@ -326,6 +335,7 @@ impl<'a> Runtime<'a> {
     /// Adds a step. Past the limits the launcher runs on unrecorded, which tells one that merely
     /// asks for a great deal from one that never ends.
     pub(super) fn push(&mut self, stream: usize, action: Action, call: &Call) {
+        self.advance_clock(&action);
         self.plan_bytes = self.plan_bytes.saturating_add(action.payload().len());
         if self.plan.steps.len() >= MAX_STEPS || self.plan_bytes > MAX_PLAN_BYTES {
             return self.overflow(call);
@@ -434,7 +444,7 @@ mod tests {
 
     fn any_call() -> impl Strategy<Value = Call> {
         let operations = "launch|copy|fill|host-wrote|allocate|allocate-mirrored|free|symbol|register-symbol|set-kernel-attribute|encode-map|move-map|\
-            blocks-per-sm|shared-for-blocks|active-clusters|new-stream|destroy-stream|new-event|record-event|wait-event|sync-event|elapsed";
+            blocks-per-sm|shared-for-blocks|active-clusters|new-stream|destroy-stream|new-event|record-event|wait-event|sync-event|elapsed|read|graph-misuse";
         let near = |base: u64| (0..20_000u64).prop_map(move |offset| base + offset);
         let word = prop_oneof![6 => 0..5u64, 2 => near(plan::buffer_address(1)), 1 => near(plan::HEAP), 1 => near(0), 1 => near(u64::MAX - 20_000), 1 => any::<u64>()];
         (

@@ -43,10 +43,6 @@ pub(super) fn judge(
         let place = places.of(&runtime.last_trace);
         return match &runtime.last_refusal {
             Some(refusal) if matches!(ending, Ending::Exited(_)) => blame(refusal, &format!(" The launcher then {death}")),
-            _ if runtime.first_read_back.is_some() => Err(Problem::grader(format!(
-                "The launcher read device memory back, got placeholders because no kernel had run yet, and then {death} Move the checking out of the launcher, or ask staff to grade it by hand."
-            ))
-            .at(place)),
             _ => Err(Problem::team(format!("The launcher {death}")).at(place)),
         };
     }

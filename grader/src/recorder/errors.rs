@@ -10,8 +10,11 @@ pub enum Code {
     InvalidDirection = 21,
     InvalidDevice = 101,
     InvalidHandle = 400,
+    IllegalState = 401,
     OutOfResources = 701,
     CooperativeTooLarge = 720,
+    CaptureUnsupported = 900,
+    CaptureUnjoined = 904,
     InvalidCluster = 912,
 }
 
@@ -32,7 +35,7 @@ impl Code {
 
 /// The number, the runtime's name, the driver's if it has the code, and the description.
 #[rustfmt::skip]
-const NAMES: [(u64, &str, &str, &str); 13] = [
+const NAMES: [(u64, &str, &str, &str); 16] = [
     (0, "cudaSuccess", "CUDA_SUCCESS", "no error"),
     (1, "cudaErrorInvalidValue", "CUDA_ERROR_INVALID_VALUE", "invalid argument"),
     (2, "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"),
@@ -43,8 +46,11 @@ const NAMES: [(u64, &str, &str, &str); 13] = [
     (98, "cudaErrorInvalidDeviceFunction", "", "invalid device function"),
     (101, "cudaErrorInvalidDevice", "CUDA_ERROR_INVALID_DEVICE", "invalid device ordinal"),
     (400, "cudaErrorInvalidResourceHandle", "CUDA_ERROR_INVALID_HANDLE", "invalid resource handle"),
+    (401, "cudaErrorIllegalState", "CUDA_ERROR_ILLEGAL_STATE", "the operation cannot be performed in the present state"),
     (701, "cudaErrorLaunchOutOfResources", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "too many resources requested for launch"),
     (720, "cudaErrorCooperativeLaunchTooLarge", "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE", "too many blocks in cooperative launch"),
+    (900, "cudaErrorStreamCaptureUnsupported", "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing"),
+    (904, "cudaErrorStreamCaptureUnjoined", "CUDA_ERROR_STREAM_CAPTURE_UNJOINED", "capturing stream has unjoined work"),
     (912, "cudaErrorInvalidClusterSize", "CUDA_ERROR_INVALID_CLUSTER_SIZE", "a kernel launch error has occurred due to cluster misconfiguration"),
 ];
 

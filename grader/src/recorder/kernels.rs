@@ -204,7 +204,6 @@ impl<'a> Runtime<'a> {
         }
         let stream = self.stream(stream)?;
         self.push(stream, Action::Launch(launch), call);
-        self.note_mirrors_are_stale();
         Ok(())
     }
 }

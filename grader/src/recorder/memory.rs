@@ -11,8 +11,11 @@ use super::wire::{Answer, Call, MAX_BLOB_BYTES};
 use crate::model::plan::{self, Action, Symbol};
 use crate::model::report::FindingKind;
 
-/// The most that a launcher can allocate in all. Freed memory is not used again.
+/// The most that a launcher can allocate in one call. Freed memory is not used again.
 pub const MAX_HEAP_BYTES: u64 = 16 << 30;
+
+/// The host maps pinned and managed memory in whole pages, of up to this size.
+pub(super) const HOST_PAGE_BYTES: u64 = 1 << 16;
 
 /// The most rows in a pitched copy, each of which becomes a step.
 const MAX_ROWS: u64 = 1 << 16;
@@ -23,8 +26,6 @@ pub(super) struct Memory {
     allocations: BTreeMap<u64, u64>,
     /// An index into the plan's symbols, by the host's address for it.
     symbols: HashMap<u64, usize>,
-    /// Whether the host shares any memory with the device.
-    has_mirrors: bool,
 }
 
 impl Memory {
@@ -34,7 +35,6 @@ impl Memory {
         Self {
             allocations: buffers.map(|range| (range.start, range.end)).collect(),
             symbols: HashMap::new(),
-            has_mirrors: false,
         }
     }
 
@@ -64,7 +64,11 @@ fn is_device(address: u64) -> bool {
 
 impl Runtime<'_> {
     pub(super) fn free_memory(&self) -> u64 {
-        MAX_HEAP_BYTES - self.plan.heap_bytes
+        self.heap_limit().saturating_sub(self.plan.heap_bytes)
+    }
+
+    fn heap_limit(&self) -> u64 {
+        MAX_HEAP_BYTES + self.second_call.map_or(0, |start| start.heap_bytes)
     }
 
     pub(super) fn allocate(&mut self, bytes: u64, mirrored: bool) -> Result<Answer, Refusal> {
@@ -77,23 +81,16 @@ impl Runtime<'_> {
         if bytes == 0 {
             return Ok(Answer::words([0]));
         }
-        // The host maps a mirror in whole pages, of up to 64 KiB.
-        let unit = if mirrored { 1 << 16 } else { 512 };
+        let unit = if mirrored { HOST_PAGE_BYTES } else { 512 };
         let start = self.plan.heap_bytes.next_multiple_of(unit);
         let end = (start + bytes).next_multiple_of(unit);
-        if end > MAX_HEAP_BYTES
-            || self.memory.allocations.len() > MAX_STEPS
-            || (mirrored && bytes > MAX_BLOB_BYTES)
-        {
-            let limits = format!(
-                "{} GiB of device memory in all, or {} MiB of pinned or managed memory at once",
-                MAX_HEAP_BYTES >> 30,
-                MAX_BLOB_BYTES >> 20
-            );
-            return Err(Refusal::Unmodelled(format!("more than {limits}")));
+        if end > self.heap_limit() || self.memory.allocations.len() > MAX_STEPS {
+            return Err(Refusal::Unmodelled(format!(
+                "more than {} GiB of device memory in all",
+                MAX_HEAP_BYTES >> 30
+            )));
         }
         self.plan.heap_bytes = end;
-        self.memory.has_mirrors |= mirrored;
         self.memory
             .allocations
             .insert(plan::HEAP + start, plan::HEAP + start + bytes);
@@ -117,7 +114,8 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    pub(super) fn register_symbol(&mut self, call: &Call) -> Result<(), Refusal> {
+    /// Answers with its address and size, at which the host maps a `__managed__` variable.
+    pub(super) fn register_symbol(&mut self, call: &Call) -> Result<Answer, Refusal> {
         let [host] = call.arguments();
         let name = String::from_utf8_lossy(&call.blob);
         // The size is the module's: the one in the call is the launcher's word.
@@ -131,22 +129,26 @@ impl Runtime<'_> {
             let address = symbols
                 .last()
                 .map_or(plan::SYMBOLS, |last| last.address + last.bytes + 1)
-                .next_multiple_of(1024);
+                .next_multiple_of(HOST_PAGE_BYTES);
             if bytes > MAX_HEAP_BYTES || address > plan::SYMBOLS + MAX_HEAP_BYTES {
                 return Err(Refusal::Unmodelled(format!(
                     "more than {} GiB of __device__ variables",
                     MAX_HEAP_BYTES >> 30
                 )));
             }
-            self.memory.symbols.insert(host, symbols.len());
+            // The host names a `__managed__` variable by its device address.
+            for name in [host, address] {
+ self.memory.symbols.insert(name, symbols.len());
+}
             self.memory.allocations.insert(address, address + bytes);
             symbols.push(Symbol {
                 name: name.into_owned(),
                 address,
                 bytes,
             });
+            return Ok(Answer::words([address, bytes]));
         }
-        Ok(())
+        Ok(Answer::default())
     }
 
     pub(super) fn symbol(&self, call: &Call) -> Result<Answer, Refusal> {
@@ -207,14 +209,7 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    /// After a kernel, the host's view of pinned or managed memory is a placeholder too.
-    pub(super) fn note_mirrors_are_stale(&mut self) {
-        if self.memory.has_mirrors {
-            self.first_read_back.get_or_insert(self.plan.steps.len());
-        }
-    }
-
-    /// Answers with the byte that stands in for anything read back.
+    /// Answers with the stamp by which the host can fetch what it reads back.
     pub(super) fn copy(&mut self, call: &Call) -> Result<Answer, Refusal> {
         let [
             to,
@@ -229,7 +224,7 @@ impl Runtime<'_> {
         ] = call.arguments();
         let (stream, answer) = (
             self.stream(stream)?,
-            Answer::words([self.placeholder.into()]),
+            Answer::words([self.stamp()]),
         );
         if kind > 4 {
             return Code::InvalidDirection
@@ -288,11 +283,10 @@ impl Runtime<'_> {
         }
         if is_device(from) && (!is_device(to) || kind == 2) {
             let message = format!(
-                "{} reads device memory back. The launcher is recorded before any kernel runs, so it got placeholder bytes.",
+                "{} reads device memory back, so the host waits there for the GPU. Remove it if it is only for debugging.",
                 call.api
             );
             self.remark(FindingKind::ReadBack, message, call);
-            self.first_read_back.get_or_insert(self.plan.steps.len());
         }
         // A copy that involves the host holds it up; one within the device does not.
         if (blocking != 0 && is_device(to) != is_device(from))

@@ -1,4 +1,4 @@
-//! Recording: a team's launcher runs once, with no GPU, and each CUDA call is answered as the
+//! Recording: a team's launcher runs with no GPU, and each CUDA call is answered as the
 //! rubric's GPU would answer it. What comes out is a launch plan.
 
 mod calls;
@@ -8,6 +8,8 @@ mod errors;
 mod kernels;
 mod memory;
 mod places;
+mod questions;
+mod second_call;
 mod streams;
 mod summary;
 mod wire;
@@ -16,6 +18,7 @@ use std::io::{self, BufReader};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -24,8 +27,9 @@ use warpgrade_reference::gpu::GpuModel;
 use self::calls::{RemarkKind, Runtime};
 use self::places::Places;
 use self::wire::Call;
-use crate::model::evidence::{Evidence, Problem, Recording};
+use crate::model::evidence::{Cause, Evidence, Problem, Recording};
 use crate::model::image::Program;
+use crate::model::readings::Readings;
 use crate::model::report::Finding;
 use crate::model::rubric::Part;
 use crate::model::sources::Sources;
@@ -61,38 +65,141 @@ pub struct Recorder<'a> {
     pub seconds: u64,
 }
 
-impl Recorder<'_> {
-    /// Records one case, in a process of its own.
-    pub fn record(&self, case: usize, evidence: &mut Evidence) -> Result<Recording, Problem> {
-        let (runtime, ending, output) = self.run(case, 0)?;
-        evidence.output.append(&output);
-        let places = Places::resolve(self, &runtime);
-        for remark in &runtime.remarks {
-            let RemarkKind::Finding(kind) = &remark.kind else {
-                continue;
-            };
-            let finding = Finding::new(kind.clone(), &remark.message).at(places.of(&remark.trace));
-            if !evidence.findings.contains(&finding) {
-                evidence.findings.push(finding);
+/// How a launcher is called.
+#[derive(Clone, Copy, Debug)]
+pub struct Calls {
+    /// The case's index in the part.
+    pub case: usize,
+    /// Whether a second call follows the first, in the same process.
+    pub twice: bool,
+}
+
+/// All that came of running a launcher.
+#[derive(Debug)]
+pub struct Recorded {
+    pub recording: Result<Recording, Problem>,
+    /// The step at which a second call begins, if that did not just repeat the first.
+    pub second_call: Option<usize>,
+    /// Whether it read device memory back.
+    pub has_read: bool,
+    /// Whether it asked for the time between two events.
+    pub has_timed: bool,
+    /// Whether the recording failed because the plan so far could not be run.
+    pub is_unanswered: bool,
+    pub findings: Vec<Finding>,
+    pub output: Output,
+}
+
+impl Recorded {
+    /// Adds what was noticed and printed to `evidence`.
+    pub fn report(&self, evidence: &mut Evidence) {
+        evidence.output.append(&self.output);
+        for finding in &self.findings {
+            if !evidence.findings.contains(finding) {
+                evidence.findings.push(finding.clone());
             }
         }
-        ending::judge(&runtime, ending, &output, self.seconds, &places)?;
-        let mut summary = summary::summarise(&runtime, &places, self.sources);
-        // Work that follows a read-back may hang on it. Other placeholders then give another plan.
-        let later = runtime
-            .first_read_back
-            .map_or(&[][..], |first| &runtime.plan.steps[first..]);
-        if later.iter().any(|step| !step.action.is_sync()) {
-            summary.follows_placeholders = self.run(case, 1)?.0.plan != runtime.plan;
+    }
+}
+
+/// Why a launcher cannot be judged on placeholders.
+pub fn needs_real_bytes() -> Problem {
+    Problem::limit(
+        "Undecided: what the launcher does depends on results that it reads back, and no kernels were run to give them. Use --backend sim, or a Hopper GPU.",
+    )
+}
+
+impl Recorder<'_> {
+    /// Records one case, in a process of its own. With no `readings`, what the launcher reads back
+    /// is placeholders.
+    pub fn record(&self, calls: Calls, mut readings: Option<&mut (dyn Readings + '_)>) -> Recorded {
+        let (mut runtime, ending, output) = match self.run(calls, 0, readings.as_deref_mut()) {
+            Ok(ran) => ran,
+            Err(problem) => {
+                return Recorded {
+                    recording: Err(problem),
+                    second_call: None,
+                    has_read: false,
+                    has_timed: false,
+                    is_unanswered: false,
+                    findings: Vec::new(),
+                    output: Output::default(),
+                };
+            }
+        };
+        // Two calls may outgrow limits that one keeps to.
+        if runtime.second_call.is_some() && runtime.gap.is_some() {
+            return self.record(Calls { twice: false, ..calls }, readings);
         }
-        Ok(Recording {
-            plan: runtime.plan,
-            summary,
-            probes: Vec::new(),
+        let places = Places::resolve(self, &runtime);
+        let findings = runtime.remarks.iter().filter_map(|remark| match &remark.kind {
+            RemarkKind::Finding(kind) => {
+                Some(Finding::new(kind.clone(), &remark.message).at(places.of(&remark.trace)))
+            }
+            _ => None,
+        });
+        let findings = findings.collect();
+        let recording = self.judge(&runtime, ending, &output, &places).and_then(|()| {
+            let follows_placeholders = self.follows_placeholders(calls, &runtime)?;
+            runtime.drop_repeated_call();
+            let mut summary = summary::summarise(&runtime, &places, self.sources);
+            summary.follows_placeholders = follows_placeholders;
+            Ok(Recording {
+                plan: std::mem::take(&mut runtime.plan),
+                summary,
+                probes: Vec::new(),
+            })
+        });
+        Recorded {
+            recording,
+            second_call: runtime.second_call.map(|start| start.steps),
+            has_read: runtime.questions.stops > 0,
+            has_timed: runtime.questions.has_timed,
+            is_unanswered: runtime.questions.unanswered.is_some(),
+            findings,
+            output,
+        }
+    }
+
+    fn judge(
+        &self,
+        runtime: &Runtime<'_>,
+        ending: Ending,
+        output: &Output,
+        places: &Places,
+    ) -> Result<(), Problem> {
+        let judged = match (&runtime.questions.unanswered, runtime.second_call) {
+            (Some(problem), _) => Err(problem.clone()),
+            (None, second_call) => ending::judge(runtime, ending, output, self.seconds, places)
+                .and_then(|()| match second_call {
+                    Some(start) if start.launches == runtime.launch_traces.len() => Err(Problem::team(
+                        "The launcher returned without launching a kernel. Each call must do the work, since the buffers hold new data.",
+                    )),
+                    _ => Ok(()),
+                }),
+        };
+        judged.map_err(|problem| match problem.cause {
+            Cause::Team if runtime.first_read_back.is_some() && runtime.offence.is_none() => {
+                needs_real_bytes().at(problem.place)
+            }
+            Cause::Team if runtime.second_call.is_some() => problem.in_call("second"),
+            _ => problem,
         })
     }
 
-    fn run(&self, case: usize, placeholder: u8) -> Result<(Runtime<'_>, Ending, Output), Problem> {
+    /// Work that follows a read-back may hang on it. Other placeholders then give another plan.
+    fn follows_placeholders(&self, calls: Calls, runtime: &Runtime<'_>) -> Result<bool, Problem> {
+        let later = (runtime.first_read_back).map_or(&[][..], |first| &runtime.plan.steps[first..]);
+        Ok(later.iter().any(|step| !step.action.is_sync())
+            && self.run(calls, 1, None)?.0.plan != runtime.plan)
+    }
+
+    fn run(
+        &self,
+        calls: Calls,
+        placeholder: u8,
+        readings: Option<&mut (dyn Readings + '_)>,
+    ) -> Result<(Runtime<'_>, Ending, Output), Problem> {
         let folder = files::scratch_folder(&self.sources.root)?;
         let toolchain = self.toolchain;
         let policy = Policy {
@@ -107,7 +214,9 @@ impl Recorder<'_> {
             wall: Duration::from_secs(WALL_FACTOR * self.seconds),
             folder: Some((folder.path().to_owned(), FOLDER_BYTES)),
         };
-        let mut runtime = Runtime::new(self.gpu, &self.program.image, self.part, case, placeholder);
+        let mut runtime = Runtime::new(self.gpu, &self.program.image, self.part, calls.case, placeholder);
+        runtime.calls_twice = calls.twice;
+        let is_held_up = AtomicBool::new(false);
         let converse = || {
             let (ours, theirs) = UnixStream::pair()?;
             let mut command = self.sandbox.command(policy, &self.program.executable);
@@ -118,11 +227,15 @@ impl Recorder<'_> {
                 .stdin(OwnedFd::from(theirs));
             let child = Child::spawn(command)?;
             thread::scope(|scope| {
-                thread::Builder::new().spawn_scoped(scope, || serve(&ours, &mut runtime))?;
-                let ended = child.wait(&watch);
-                // What is already queued can still be read.
-                let _ = ours.shutdown(Shutdown::Both);
-                ended
+                let watcher = thread::Builder::new().spawn_scoped(scope, || {
+                    let ended = child.wait_excusing(&watch, &is_held_up);
+                    // What is already queued can still be read.
+                    let _ = ours.shutdown(Shutdown::Both);
+                    ended
+                })?;
+                // A GPU can be used only from the thread that took it.
+                serve(&ours, &mut runtime, readings, &is_held_up);
+                (watcher.join()).unwrap_or_else(|_| Err(io::Error::other("its watcher failed")))
             })
         };
         let (ending, output) = converse().map_err(|error: io::Error| {
@@ -135,12 +248,23 @@ impl Recorder<'_> {
 }
 
 /// Answers calls until the launcher ends or must be ended, which closing the socket does.
-fn serve(mut socket: &UnixStream, runtime: &mut Runtime<'_>) {
+/// `is_held_up` is raised while the launcher waits for the device, which is not its own time.
+fn serve(
+    mut socket: &UnixStream,
+    runtime: &mut Runtime<'_>,
+    mut readings: Option<&mut (dyn Readings + '_)>,
+    is_held_up: &AtomicBool,
+) {
     let mut reader = BufReader::new(socket);
-    while let Some(answer) = Call::read(&mut reader)
-        .ok()
-        .and_then(|call| runtime.answer(&call))
-    {
+    let mut answer_next = || {
+        let answer = runtime.answer(&Call::read(&mut reader).ok()?)?;
+        let is_waiting = runtime.questions.open.is_some() && readings.is_some();
+        is_held_up.store(is_waiting, Ordering::Relaxed);
+        let answer = runtime.consult(answer, readings.as_deref_mut());
+        is_held_up.store(false, Ordering::Relaxed);
+        answer
+    };
+    while let Some(answer) = answer_next() {
         if answer.write(&mut socket).is_err() {
             break;
         }

@@ -24,7 +24,7 @@ impl Places {
         let traces = [&runtime.last_trace]
             .into_iter()
             .chain(remarks)
-            .chain(runtime.launch_traces.iter().take(1000));
+            .chain(runtime.launch_traces.iter().take(1000).chain(runtime.launch_traces.last()));
         let mut addresses = Vec::new();
         // The program is linked low; anything above is in a shared library.
         for address in traces

@@ -2,9 +2,9 @@
 
 use super::calls::Runtime;
 use super::errors::{Code, Refusal};
+use super::questions::Question;
 use super::wire::{Answer, Call};
 use crate::model::plan::{Action, Stream};
-use crate::model::report::FindingKind;
 
 /// The most streams that a launcher can make, and the most events.
 const MAX_HANDLES: usize = 4096;
@@ -14,11 +14,19 @@ const PER_THREAD: u64 = 2;
 const FIRST_STREAM: u64 = 0x10_0000;
 const FIRST_EVENT: u64 = 0x20_0000;
 
+/// What the clock allows for any piece of work, however small.
+const LATENCY_SECONDS: f64 = 10e-6;
+
+/// The share of the memory's peak that a good kernel reaches, and one SM's operations a second.
+const SHARE_OF_PEAK: f64 = 0.9;
+const FLOPS_PER_SM: f64 = 4.5e12;
+
 #[derive(Clone, Copy)]
 struct Event {
     live: bool,
     timed: bool,
-    recorded: bool,
+    /// The clock when it was last recorded.
+    recorded: Option<f64>,
 }
 
 /// Which handles are alive.
@@ -27,6 +35,8 @@ pub(super) struct Handles {
     streams: Vec<bool>,
     events: Vec<Event>,
     per_thread: Option<usize>,
+    /// The seconds that the work so far would plausibly take.
+    clock: f64,
 }
 
 impl Handles {
@@ -110,7 +120,7 @@ impl Runtime<'_> {
         self.handles.events.push(Event {
             live: true,
             timed: flags & DISABLE_TIMING == 0,
-            recorded: false,
+            recorded: None,
         });
         Ok(Answer::words([FIRST_EVENT + index as u64]))
     }
@@ -127,25 +137,55 @@ impl Runtime<'_> {
         };
         let stream = self.stream(stream)?;
         if let Action::Record(event) = action {
-            self.handles.events[event].recorded = true;
+            self.handles.events[event].recorded = Some(self.handles.clock);
         }
         self.push(stream, action, call);
         Ok(())
     }
 
+    /// Each launch is taken to do the whole of the case's work, about as fast as the GPU can.
+    pub(super) fn advance_clock(&mut self, action: &Action) {
+        const MEMORY_CLOCK_KHZ: u64 = 36;
+        const BUS_BITS: u64 = 37;
+        let (bytes, flops) = match action {
+            Action::Launch(_) => (self.workload.bytes_moved(), self.workload.flops()),
+            Action::Fill { bytes, .. } => (*bytes, None),
+            Action::Copy { bytes, .. } => (2 * bytes, None),
+            Action::Upload { data, .. } => (data.len() as u64, None),
+            _ => return,
+        };
+        let figure = |id| f64::from(self.gpu.attribute(id).unwrap_or(1).max(1));
+        let peak = 2e3 * figure(MEMORY_CLOCK_KHZ) * figure(BUS_BITS) / 8.0;
+        let moving = bytes as f64 / (SHARE_OF_PEAK * peak);
+        let computing = flops.unwrap_or(0.0) / (FLOPS_PER_SM * self.gpu.sms as f64);
+        self.handles.clock += LATENCY_SECONDS + moving.max(computing);
+    }
+
+    /// Answers from the clock, which [`Runtime::consult`] replaces with a measurement if it can.
     pub(super) fn elapsed(&mut self, call: &Call) -> Result<Answer, Refusal> {
-        for handle in call.arguments::<2>() {
-            let event = self.handles.events[self.handles.event(handle)?];
-            if !(event.recorded && event.timed) {
-                return Code::InvalidHandle.because("both events must have been recorded, and neither may have cudaEventDisableTiming");
-            }
-        }
-        self.remark(
-            FindingKind::ReadBack,
-            "cudaEventElapsedTime gave a placeholder of 1 ms. The grader does its own timing."
-                .into(),
-            call,
-        );
-        Ok(Answer::words([1]))
+        let [start, end] = call.arguments();
+        let events = [self.handles.event(start)?, self.handles.event(end)?];
+        let times = events.map(|index| {
+            let event = self.handles.events[index];
+            event.recorded.filter(|_| event.timed)
+        });
+        let [Some(start), Some(end)] = times else {
+            return Code::InvalidHandle.because("both events must have been recorded, and neither may have cudaEventDisableTiming");
+        };
+        self.questions.open = Some(Question::Elapsed(events));
+        // Even two events in a row lie a little apart.
+        Ok(Answer::nanoseconds(end - start + LATENCY_SECONDS / 10.0))
+    }
+}
+
+/// Refuses what `assets/graphs.cpp` found wrong, by its number there.
+pub(super) fn graph_misuse(what: u64) -> Result<Answer, Refusal> {
+    match what {
+        0 => Code::CaptureUnsupported.because("the default stream cannot be captured. Create a stream, and capture that"),
+        1 => Code::IllegalState.because("the stream is being captured already"),
+        2 => Code::IllegalState.because("no capture was begun on this stream"),
+        3 => Code::CaptureUnsupported.because("captured work does not run, so the host cannot wait for it. Wait after cudaGraphLaunch"),
+        4 => Code::CaptureUnjoined.because("a stream that was forked has not joined again. Record an event on it, and have the first stream wait for that"),
+        _ => Code::InvalidValue.because("the graph or node is null, belongs to another graph, or depends on itself"),
     }
 }

@@ -13,7 +13,10 @@ pub(super) fn summarise(runtime: &Runtime<'_>, places: &Places, sources: &Source
     let (plan, buffers) = (&runtime.plan, runtime.workload.buffers());
     let mut summary = PlanSummary::default();
     let mut groups = HashMap::new();
-    for (launch, trace) in plan.launches().zip(&runtime.launch_traces) {
+    // What a first call merely tried out says nothing of the launches that are timed.
+    let (earlier_steps, earlier_launches) = (runtime.second_call)
+        .map_or((0, 0), |start| (start.steps, start.launches));
+    for (launch, trace) in plan.launches().zip(&runtime.launch_traces).skip(earlier_launches) {
         let Some(kernel) = runtime.image.kernels.get(&launch.kernel) else {
             continue;
         };
@@ -91,7 +94,7 @@ pub(super) fn summarise(runtime: &Runtime<'_>, places: &Places, sources: &Source
             }
         }
         let inside = |address: &u64| plan::slot(index).contains(address);
-        let actions = || plan.steps.iter().map(|step| &step.action);
+        let actions = || plan.steps[earlier_steps..].iter().map(|step| &step.action);
         if actions().any(|action| matches!(action, Action::Copy { to, .. } | Action::Upload { to, .. } if inside(to))) {
             summary.copied_into.push(index);
         }

@@ -38,6 +38,10 @@ impl Answer {
         }
     }
 
+    pub fn nanoseconds(seconds: f64) -> Self {
+        Self::words([((seconds * 1e9) as i64).cast_unsigned()])
+    }
+
     pub fn write(&self, channel: &mut impl Write) -> io::Result<()> {
         let header = [
             self.status.into(),
@@ -48,7 +52,8 @@ impl Answer {
             .iter()
             .chain(&self.words)
             .flat_map(|word| word.to_ne_bytes());
-        channel.write_all(&words.chain(self.blob.iter().copied()).collect::<Vec<_>>())
+        channel.write_all(&words.collect::<Vec<_>>())?;
+        channel.write_all(&self.blob)
     }
 }
 

@@ -105,7 +105,9 @@ impl Recorder<'_> {
             program: self.program,
             seconds: self.seconds,
         };
-        adding_to(evidence, |evidence| recorder.record(case, evidence))
+        let recorded = recorder.record(recorder::Calls { case, twice: false }, None);
+        adding_to(evidence, |evidence| recorded.report(evidence));
+        recorded.recording
     }
 }
 
@@ -147,6 +149,7 @@ impl Job<'_> {
             sources: &self.stage.sources,
             image: self.image,
             plan,
+            second_call: None,
             seed: self.seed,
         })
     }

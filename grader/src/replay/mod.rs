@@ -5,6 +5,7 @@
 mod compare;
 pub mod gpu;
 mod layout;
+mod partial;
 mod rewrite;
 mod sim;
 
@@ -13,6 +14,7 @@ use warpgrade_reference::data::derive_seed;
 use warpgrade_reference::mismatch::Tally;
 use warpgrade_reference::workload::Workload;
 
+pub use self::partial::{OnGpu, OnSimulator};
 pub use self::sim::Simulator;
 use crate::model::evidence::{Crossing, Probe, Problem};
 use crate::model::image::Image;
@@ -49,6 +51,9 @@ pub struct Job<'a> {
     pub image: &'a Image,
     /// What the launcher asked for.
     pub plan: &'a Plan,
+    /// The step at which the launcher's second call begins, if the plan holds two. The buffers are
+    /// then filled afresh, other memory stays, and only the second call is timed.
+    pub second_call: Option<usize>,
     /// The seed of the part's inputs.
     pub seed: u64,
 }
@@ -75,6 +80,17 @@ pub struct ReplayRequest {
     pub probe: Option<Probe>,
     /// The size of the control copy, if this replay is timed.
     pub control_bytes: Option<u64>,
+}
+
+impl ReplayRequest {
+    /// For the first of two calls: another input, and no timing.
+    fn for_first_call(self) -> Self {
+        Self {
+            seed: derive_seed(self.seed, u64::MAX),
+            control_bytes: None,
+            ..self
+        }
+    }
 }
 
 /// What one replay left behind.

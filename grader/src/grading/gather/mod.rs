@@ -40,9 +40,7 @@ pub fn case(
     evidence: &mut Evidence,
 ) {
     match engine {
-        Engine::Gpu(session) => {
-            Gatherer::new(job, plan, Some(&mut session.load(job))).into_evidence(ahead, evidence)
-        }
+        Engine::Gpu(session) => case_on_gpu(job, plan, ahead, &mut session.load(job), evidence),
         Engine::Sim => Gatherer::new(job, plan, None).into_evidence(ahead, evidence),
         Engine::Nothing(why) => evidence.cases.push(CaseEvidence {
             plan: plan.clone(),
@@ -51,21 +49,36 @@ pub fn case(
     }
 }
 
+/// The same, on this GPU.
+pub fn case_on_gpu(job: Job<'_>, plan: &PlanSummary, ahead: &Probes, gpu: &mut dyn Backend, evidence: &mut Evidence) {
+    Gatherer::new(job, plan, Some(gpu)).into_evidence(ahead, evidence);
+}
+
+/// Whether a GPU would time this case.
+pub fn is_timed(device: &Device, part: &Part, case: usize) -> bool {
+    let wants = wants_on_gpu(device, part, case, &PlanSummary::default());
+    wants.iter().any(|want| matches!(want, Want::TimedReplays(_)))
+}
+
 /// The probes that the checks will want of a case if a GPU finds its output right.
 pub fn probes_on_gpu(device: &Device, part: &Part, case: usize, plan: &PlanSummary) -> Vec<Probe> {
+    let wants = wants_on_gpu(device, part, case, plan);
+    wants.into_iter().filter_map(Want::probe).collect()
+}
+
+fn wants_on_gpu(device: &Device, part: &Part, case: usize, plan: &PlanSummary) -> Vec<Want> {
     let run = &Run {
         device: Some(device.name.clone()),
         ..Run::default()
     };
-    let wants = checks::wants(&CaseSoFar {
+    checks::wants(&CaseSoFar {
         device,
         part,
         case,
         plan,
         run,
         retimings: 0,
-    });
-    wants.into_iter().filter_map(Want::probe).collect()
+    })
 }
 
 /// Makes those that only the simulator can make. They can take seconds, which a GPU would otherwise

@@ -77,6 +77,7 @@ fn grade_with(keys: &str, device: &str, script: Script) -> (report::Part, usize)
         sources: &Sources::default(),
         image: &Image::default(),
         plan: &Plan::default(),
+        second_call: None,
         seed: 1,
     };
     let mut card = Card {

@@ -13,7 +13,7 @@ use super::checker::Checker;
 use super::driver::{
     self, Allocation, Context, Event, Function, GpuError, Mapping, Module, Stream,
 };
-use super::protocol::Case;
+use super::protocol::{Case, Stretch};
 use super::references;
 use crate::model::plan::{self, Action, Step};
 use crate::replay::layout::{Layout, Region, Role};
@@ -57,6 +57,19 @@ pub struct Loaded {
     /// Whether a GPU reference has been held against the Rust reference for this case.
     reference_is_checked: Cell<bool>,
     _module: Module,
+}
+
+impl Loaded {
+    pub fn read(&self, addresses: Range<u64>) -> Result<Vec<u8>, GpuError> {
+        driver::download(self.addresses.real(addresses.start), addresses.end - addresses.start)
+    }
+
+    pub fn elapsed(&self, events: [usize; 2]) -> Result<f64, GpuError> {
+        match events.map(|index| self.events.get(index)) {
+            [Some(start), Some(end)] => end.seconds_since(start),
+            _ => Err(GpuError::OutOfTurn),
+        }
+    }
 }
 
 impl Executor {
@@ -128,6 +141,7 @@ impl Executor {
         &mut self,
         loaded: &Loaded,
         request: ReplayRequest,
+        stretch: &Stretch,
     ) -> Result<(Layout, Vec<Step>), GpuError> {
         let Case { plan, workload, .. } = &loaded.case;
         let real = |addresses: &Range<u64>| {
@@ -157,12 +171,12 @@ impl Executor {
                 self.mappings.push(self.context.map(pages)?);
             }
         }
-        // Each replay is a first call: no scratch memory or variable carries anything over.
+        // No scratch memory or variable carries anything over from another replay.
         let queue = &loaded.streams[0];
-        if !heap.is_empty() {
+        if !heap.is_empty() && !stretch.continues {
             queue.fill(real(&heap).start, 0, heap.end - heap.start)?;
         }
-        for (addresses, first) in &loaded.variables {
+        for (addresses, first) in loaded.variables.iter().filter(|_| !stretch.continues) {
             queue.copy(
                 addresses.start,
                 first.address,
@@ -170,6 +184,8 @@ impl Executor {
             )?;
         }
         let mut steps = rewrite::steps(plan, request.probe, &loaded.addresses, driver::encode)?;
+        steps.truncate(stretch.steps.end);
+        steps.drain(..stretch.steps.start.min(steps.len()));
         // The replay waits for everything anyway, and a host that woke first would add to the time.
         while steps.pop_if(|step| step.action.is_sync()).is_some() {}
         Ok((layout, steps))

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,16 @@ pub struct Case {
     pub workload: Workload,
 }
 
+/// The share of a plan that one call of the launcher asked for.
+#[derive(Serialize, Deserialize)]
+pub struct Stretch {
+    pub steps: Range<usize>,
+    /// Whether scratch memory and variables stay as the call before left them.
+    pub continues: bool,
+    /// Whether the output is held against the reference afterwards.
+    pub is_checked: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Lists the GPUs, and makes no context.
@@ -35,7 +46,11 @@ pub enum Request {
     },
     Load(Box<Case>),
     /// Answered with `Started`, `Finished` and `Replayed`, so that the deadline covers the plan alone.
-    Replay(ReplayRequest),
+    Replay(ReplayRequest, Stretch),
+    /// What the latest replay left at these recorded addresses.
+    Read(Range<u64>),
+    /// The time between two of its events.
+    Elapsed([usize; 2]),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,6 +60,8 @@ pub enum Response {
     Started,
     Finished,
     Replayed(Replay),
+    Bytes(Vec<u8>),
+    Seconds(f64),
     /// A kernel of the team's did what this says.
     Fault(String),
     /// The worker or the machine failed.

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::io;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::lock::Lock;
-use super::protocol::{self, Case, Request, Response};
+use super::protocol::{self, Case, Request, Response, Stretch};
 use super::{Gpu, worker};
 use crate::model::evidence::{Cause, Problem};
 use crate::model::image::Kernel;
@@ -200,11 +201,30 @@ impl<'a> Session<'a> {
 
     /// The GPU as the backend of one job.
     pub(crate) fn load<'s>(&'s mut self, job: Job<'s>) -> impl Backend {
-        Loaded {
-            session: self,
-            job,
-            code: None,
-            longest: Duration::ZERO,
+        Loaded::new(self, job)
+    }
+
+    /// Runs a plan without judging its output. What it prints is printed again in the full replay.
+    pub(in crate::replay) fn run_and_stop(&mut self, job: Job<'_>, request: ReplayRequest) -> Result<(), Problem> {
+        let mut loaded = Loaded::new(self, job);
+        let ran = loaded.run(request, false);
+        loaded.take_output();
+        ran.map(drop)
+    }
+
+    /// What that left at these recorded addresses.
+    pub(in crate::replay) fn read(&mut self, addresses: Range<u64>) -> Result<Vec<u8>, Problem> {
+        match self.worker()?.ask(&Request::Read(addresses))? {
+            Response::Bytes(bytes) => Ok(bytes),
+            _ => Err(machine("its worker answered out of turn")),
+        }
+    }
+
+    /// The seconds between two of its events.
+    pub(in crate::replay) fn elapsed(&mut self, events: [usize; 2]) -> Result<f64, Problem> {
+        match self.worker()?.ask(&Request::Elapsed(events))? {
+            Response::Seconds(seconds) => Ok(seconds),
+            _ => Err(machine("its worker answered out of turn")),
         }
     }
 
@@ -260,8 +280,39 @@ struct Loaded<'s, 'a> {
     longest: Duration,
 }
 
-impl Loaded<'_, '_> {
-    fn attempt(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+impl<'s, 'a> Loaded<'s, 'a> {
+    fn new(session: &'s mut Session<'a>, job: Job<'s>) -> Self {
+        Self { session, job, code: None, longest: Duration::ZERO }
+    }
+
+    /// Runs each of the plan's calls on its own input.
+    fn run(&mut self, request: ReplayRequest, is_checked: bool) -> Result<Replay, Problem> {
+        let Job { second_call, plan, .. } = self.job;
+        let mut call = |input, steps, continues| {
+            let stretch = Stretch { steps, continues, is_checked };
+            self.attempt(request, input, stretch).or_else(|problem| {
+                self.session.end_worker();
+                self.code = None;
+                // A hang or a fault is the team's only if the card still works.
+                if problem.cause == Cause::Team {
+                    self.session.worker()?;
+                }
+                Err(problem)
+            })
+        };
+        let Some(start) = second_call else {
+            return call(request, 0..plan.steps.len(), false);
+        };
+        let first = call(request.for_first_call(), 0..start, false)?;
+        let second = call(request, start..plan.steps.len(), true)?;
+        if is_checked {
+            self.job.check_first_call(request.for_first_call(), &first)?;
+        }
+        Ok(second)
+    }
+
+    /// Runs one call of the replay `request`, on `input`.
+    fn attempt(&mut self, request: ReplayRequest, input: ReplayRequest, stretch: Stretch) -> Result<Replay, Problem> {
         let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
         let variant = image
             .variants
@@ -286,7 +337,7 @@ impl Loaded<'_, '_> {
                 workload: self.job.workload().clone(),
             })))?;
         }
-        worker.ask(&Request::Replay(request))?;
+        worker.ask(&Request::Replay(input, stretch))?;
         let started = Instant::now();
         let patience = PROMPT_END
             .max(SLOWER_THAN_BEFORE * self.longest)
@@ -360,14 +411,6 @@ impl Backend for Loaded<'_, '_> {
     }
 
     fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
-        self.attempt(request).or_else(|problem| {
-            self.session.end_worker();
-            self.code = None;
-            // A hang or a fault is the team's only if the card still works.
-            if problem.cause == Cause::Team {
-                self.session.worker()?;
-            }
-            Err(problem)
-        })
+        self.run(request, true)
     }
 }

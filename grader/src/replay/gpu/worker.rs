@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use super::driver::{self, GpuError};
 use super::executor::{Executor, Loaded};
-use super::protocol::{self, Request, Response};
+use super::protocol::{self, Request, Response, Stretch};
 use crate::replay::{Replay, ReplayRequest};
 
 /// The hidden subcommand that runs [`serve`].
@@ -65,24 +65,33 @@ impl Worker {
                 );
                 rustix::stdio::dup2_stdout(&self.outputs[0]).map_err(io::Error::from)?;
             }
-            Request::Replay(request) => return Ok(Response::Replayed(self.replay(request)?)),
+            Request::Replay(request, stretch) => return Ok(Response::Replayed(self.replay(request, stretch)?)),
+            Request::Read(addresses) => return Ok(Response::Bytes(self.loaded()?.read(addresses).map_err(GpuError::ours)?)),
+            Request::Elapsed(events) => return Ok(Response::Seconds(self.loaded()?.elapsed(events).map_err(GpuError::ours)?)),
         }
         Ok(Response::Ready)
     }
 
-    fn replay(&mut self, request: ReplayRequest) -> Result<Replay, GpuError> {
+    fn loaded(&self) -> Result<&Loaded, GpuError> {
+        self.loaded.as_ref().ok_or(GpuError::OutOfTurn)
+    }
+
+    fn replay(&mut self, request: ReplayRequest, stretch: Stretch) -> Result<Replay, GpuError> {
         let (executor, loaded) = self
             .executor
             .as_mut()
             .zip(self.loaded.as_ref())
             .ok_or(GpuError::OutOfTurn)?;
-        let (layout, steps) = executor.prepare(loaded, request).map_err(GpuError::ours)?;
+        let (layout, steps) = executor.prepare(loaded, request, &stretch).map_err(GpuError::ours)?;
         protocol::send(&self.channel, &Response::Started)?;
         let seconds = executor.run(loaded, &layout, &steps, request);
         driver::flush_kernel_output();
         let seconds = seconds?;
         protocol::send(&self.channel, &Response::Finished)?;
         rustix::stdio::dup2_stdout(&self.outputs[1]).map_err(io::Error::from)?;
+        if !stretch.is_checked {
+            return Ok(Replay::default());
+        }
         executor
             .inspect(loaded, &layout, request, seconds)
             .map_err(GpuError::ours)

@@ -1,5 +1,6 @@
 //! Replaying a plan on the simulator.
 
+mod calls;
 mod regions;
 
 use std::cell::OnceCell;
@@ -12,6 +13,7 @@ use warpgrade_simulator::{
     self as simulator, Contents, Device, Hazard, Limit, MemoryError, Outcome, Program, Site, Tamper,
 };
 
+pub(super) use self::calls::{Stopped, run_and_stop};
 use self::regions::{contents, input_bytes_read, inspect, is_beyond_the_cpu};
 use super::layout::Layout;
 use super::rewrite::{self, Addresses};
@@ -160,7 +162,7 @@ impl<'a> Simulator<'a> {
         self.seen.as_ref().map_or(&[], |seen| &seen.hazards)
     }
 
-    fn program(&self) -> &Program {
+    fn program<'p>(&self, room: &'p OnceCell<Program>) -> &'p Program {
         let is_course_header = |path: &str| {
             self.job
                 .rubric
@@ -169,8 +171,7 @@ impl<'a> Simulator<'a> {
                 .any(|header| std::path::Path::new(path).ends_with(&header.name))
         };
         let is_own = |path: &str| self.job.sources.file(path).is_some() && !is_course_header(path);
-        self.program
-            .get_or_init(|| Program::load(self.job.image.module.clone(), is_own))
+        room.get_or_init(|| Program::load(self.job.image.module.clone(), is_own))
     }
 
     fn execute(
@@ -178,8 +179,19 @@ impl<'a> Simulator<'a> {
         request: ReplayRequest,
         seen: &mut Seen,
     ) -> Result<(Replay, Vec<Traffic>), Problem> {
-        let (program, workload) = (self.program(), self.job.workload());
-        let layout = Layout::new(workload, request);
+        let workload = self.job.workload();
+        let Stopped { device, .. } = self.run_steps(self.program(&self.program), request, seen)?;
+        if is_beyond_the_cpu(workload) {
+            return Err(Problem::limit(
+                "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
+            ));
+        }
+        inspect(workload, device.memory(), &Layout::new(workload, request), request)
+    }
+
+    fn run_steps<'p>(&self, program: &'p Program, request: ReplayRequest, seen: &mut Seen) -> Result<Stopped<'p>, Problem> {
+        let workload = self.job.workload();
+        let layout = Layout::new(workload, self.opening(request));
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
         for region in &layout.regions {
             device.memory_mut().map(
@@ -206,12 +218,21 @@ impl<'a> Simulator<'a> {
         let Ok(steps) = rewrite::steps(self.job.plan, request.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
-        let (mut budget, mut read) = (budget(workload, self.job.plan), 0);
+        let (mut budget, mut read) = (calls::Budget::new(budget(workload, self.job.plan)), 0);
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
-        for step in &steps {
+        let mut previous = None;
+        for index in 0..=steps.len() {
+            if self.job.second_call == Some(index) {
+                self.begin_second_call(&mut device, request, seen)?;
+                (previous, read) = (None, 0);
+            }
+            let Some(step) = steps.get(index) else { break };
+            if self.changes_nothing(&device, &step.action, &mut previous)? {
+                continue;
+            }
             match &step.action {
                 Action::Launch(launch) => {
-                    self.launch(&mut device, launch, request, &mut budget, seen)?;
+                    budget.spend(|steps| self.launch(&mut device, launch, request, steps, seen))?;
                     if self.counts_readers && read < workload.bytes_read() {
                         let before = std::mem::replace(
                             &mut read,
@@ -228,12 +249,7 @@ impl<'a> Simulator<'a> {
                 _ => {}
             }
         }
-        if is_beyond_the_cpu(workload) {
-            return Err(Problem::limit(
-                "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
-            ));
-        }
-        inspect(workload, device.memory(), &layout, request)
+        Ok(Stopped { device, addresses })
     }
 
     fn launch(

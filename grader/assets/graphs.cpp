@@ -1,0 +1,275 @@
+// CUDA graphs and stream capture, compiled as the rest of `recorder.cpp`. The grader never sees a graph:
+// launching one makes the ordinary calls that its nodes stand for, and those are checked like any others.
+
+struct CUgraphNode_st {
+    Work work;
+    std::vector<CUgraphNode_st *> after;
+};
+
+// Graphs are never freed, so a handle stays good for as long as the launcher runs.
+struct CUgraph_st {
+    std::vector<cudaGraphNode_t> nodes;
+};
+
+struct CUgraphExec_st {
+    struct Node {
+        cudaGraphNode_t origin;
+        Work work;
+        std::vector<size_t> after;
+    };
+    // Each comes after those that it depends on.
+    std::vector<Node> nodes;
+};
+
+namespace {
+
+// The numbers of `recorder/streams.rs`.
+enum Misuse { LEGACY_STREAM, ALREADY_CAPTURING, NOT_CAPTURING, WAITED, UNJOINED, BAD_GRAPH };
+
+Reply misuse(const char *api, Misuse what) { return ask(api, "graph-misuse", {what}); }
+
+// Where a stream or an event stands in a capture.
+struct Position {
+    cudaGraph_t graph;
+    cudaStream_t origin;
+    std::vector<cudaGraphNode_t> last;
+};
+using Captures = std::map<cudaStream_t, Position>;
+using CapturedEvents = std::map<cudaEvent_t, Position>;
+
+#define HOLD std::lock_guard<std::recursive_mutex> hold(turn)
+
+bool is_capturing(cudaStream_t stream) {
+    HOLD;
+    return lasting<Captures>().count(stream);
+}
+
+Reply add_node(const char *api, cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count,
+               Work work) {
+    HOLD;
+    if (!node || !graph || (count && !after)) return misuse(api, BAD_GRAPH);
+    graph->nodes.push_back(*node = new CUgraphNode_st{work, {after, after + count}});
+    return ask(api, "succeed");
+}
+
+Reply capture(const char *api, cudaStream_t stream, Work work) {
+    HOLD;
+    Position &at = lasting<Captures>()[stream];
+    cudaGraphNode_t node;
+    Reply reply = add_node(api, &node, at.graph, at.last.data(), at.last.size(), work);
+    at.last = {node};
+    return reply;
+}
+
+// Records an event or waits for one. In a capture, that is how other streams fork and join.
+Reply order(const char *api, const char *operation, cudaEvent_t event, cudaStream_t stream) {
+    HOLD;
+    auto &events = lasting<CapturedEvents>();
+    if (strcmp(operation, "record-event") == 0) {
+        if (is_capturing(stream)) return events[event] = lasting<Captures>()[stream], ask(api, "succeed");
+        events.erase(event);
+    } else if (events.count(event)) {
+        const Position &from = events[event];
+        Position &at = lasting<Captures>().emplace(stream, Position{from.graph, from.origin, {}}).first->second;
+        at.last.insert(at.last.end(), from.last.begin(), from.last.end());
+        return ask(api, "succeed");
+    }
+    return ask(api, operation, {event, stream});
+}
+
+Reply wait_for(const char *api, const char *operation, cudaStream_t stream) {
+    HOLD;
+    bool is_refused = strcmp(operation, "sync-device") == 0 ? !lasting<Captures>().empty() : is_capturing(stream);
+    return is_refused ? misuse(api, WAITED) : ask(api, operation, {stream});
+}
+
+// Puts the nodes in order; false if they depend on each other in a circle, or on another graph's.
+bool sort(cudaGraph_t graph, CUgraphExec_st &sorted) {
+    std::map<cudaGraphNode_t, size_t> places;
+    for (size_t before = ~size_t(0); before != places.size();) {
+        before = places.size();
+        for (cudaGraphNode_t node : graph->nodes) {
+            std::vector<size_t> after;
+            for (cudaGraphNode_t earlier : node->after)
+                if (places.count(earlier)) after.push_back(places[earlier]);
+            if (after.size() == node->after.size() && places.emplace(node, sorted.nodes.size()).second)
+                sorted.nodes.push_back({node, node->work, after});
+        }
+    }
+    return places.size() == graph->nodes.size();
+}
+
+Reply instantiate(const char *api, cudaGraphExec_t *ready, cudaGraph_t graph) {
+    return ready && graph && sort(graph, *(*ready = new CUgraphExec_st)) ? ask(api, "succeed") : misuse(api, BAD_GRAPH);
+}
+
+// Branches run side by side, on streams of ours that fork from `stream` and join it again.
+Reply run(const char *api, const CUgraphExec_st &graph, cudaStream_t stream) {
+    HOLD;
+    if (is_capturing(stream)) return capture(api, stream, [=](cudaStream_t on) { return run(api, graph, on); });
+    constexpr size_t MAX_BRANCHES = 16;
+    std::vector<size_t> branch_of, last;
+    for (const auto &node : graph.nodes) {
+        size_t branch = std::find_first_of(last.begin(), last.end(), node.after.begin(), node.after.end()) - last.begin();
+        if (branch == MAX_BRANCHES) branch = branch_of.size() % MAX_BRANCHES;
+        last.resize(std::max(last.size(), branch + 1));
+        last[branch] = branch_of.size();
+        branch_of.push_back(branch);
+    }
+    auto &spare = lasting<std::vector<cudaStream_t>>();
+    auto &event = lasting<cudaEvent_t>();
+    while (spare.size() + 1 < last.size()) ask("", "new-stream", {cudaStreamNonBlocking, 0}).into(&spare.emplace_back());
+    if (last.size() > 1 && !event) ask("", "new-event", {cudaEventDisableTiming}).into(&event);
+    auto stream_of = [&](size_t branch) { return branch ? spare[branch - 1] : stream; };
+    auto follow = [&](size_t branch, size_t other) {
+        if (branch == other) return;
+        ask("", "record-event", {event, stream_of(other)}), ask("", "wait-event", {event, stream_of(branch)});
+    };
+    Reply reply = ask(api, "succeed");
+    for (size_t branch = 0; branch < last.size(); branch++) follow(branch, 0);
+    for (size_t index = 0; index < graph.nodes.size() && !reply.status; index++) {
+        const auto &node = graph.nodes[index];
+        for (size_t earlier : node.after) follow(branch_of[index], branch_of[earlier]);
+        if (node.work) reply = node.work(stream_of(branch_of[index]));
+    }
+    for (size_t branch = 0; branch < last.size() && !reply.status; branch++) follow(0, branch);
+    return reply;
+}
+
+Reply kernel_work(const char *api, const cudaKernelNodeParams *p, Work &work) {
+    if (p->extra) return ask("a kernel node with `extra` arguments", "unmodelled");
+    Launch launch;
+    Reply reply = pack(api, p->func, {p->gridDim, p->blockDim, p->sharedMemBytes, 0, nullptr, 0}, p->kernelParams, launch);
+    if (!reply.status) work = [=](cudaStream_t on) { return launch.on(api, on); };
+    return reply;
+}
+
+Reply fill_elements(const char *api, const cudaMemsetParams &p, cudaStream_t stream) {
+    std::string element((const char *)&p.value, std::min<size_t>(p.elementSize, sizeof p.value));
+    size_t width = p.width * element.size();
+    if (element.find_first_not_of(element[0]) == std::string::npos)
+        return fill_rows(api, p.dst, p.height == 1 ? width : p.pitch, element[0], width, p.height, stream);
+    if (width > MAX_BLOB_BYTES) return ask("a memset node of over 64 MiB whose bytes differ", "unmodelled");
+    std::string line;
+    while (line.size() < width) line += element;
+    Reply reply;
+    for (size_t row = 0; row < p.height && !reply.status; row++)
+        reply = copy(api, (char *)p.dst + row * p.pitch, line.data(), width, cudaMemcpyHostToDevice, stream, ASYNC);
+    return reply;
+}
+
+} // namespace
+
+#define NODE cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count
+#define ADD(work) add_node(__func__, node, graph, after, count, [=, api = __func__](cudaStream_t on) { return work; })
+
+extern "C" {
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+    HOLD;
+    if (!stream || stream == cudaStreamLegacy) return misuse(__func__, LEGACY_STREAM);
+    if (is_capturing(stream)) return misuse(__func__, ALREADY_CAPTURING);
+    lasting<Captures>()[stream] = {new CUgraph_st, stream, {}};
+    return ASK("succeed");
+}
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
+    HOLD;
+    if (!is_capturing(stream) || lasting<Captures>()[stream].origin != stream) return misuse(__func__, NOT_CAPTURING);
+    Position end = lasting<Captures>()[stream];
+    auto leave = [&](auto &positions) {
+        for (auto at = positions.begin(); at != positions.end();)
+            at = at->second.graph == end.graph ? positions.erase(at) : std::next(at);
+    };
+    leave(lasting<Captures>()), leave(lasting<CapturedEvents>());
+    std::map<cudaGraphNode_t, bool> joined;
+    for (auto next = end.last; !next.empty();) {
+        cudaGraphNode_t node = next.back();
+        next.pop_back();
+        if (joined.emplace(node, true).second) next.insert(next.end(), node->after.begin(), node->after.end());
+    }
+    *graph = joined.size() == end.graph->nodes.size() ? end.graph : nullptr;
+    return *graph ? ASK("succeed") : misuse(__func__, UNJOINED);
+}
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *status) {
+    return *status = is_capturing(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone, ASK("succeed");
+}
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *) { return ASK("succeed"); }
+
+cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned) { return *graph = new CUgraph_st, ASK("succeed"); }
+cudaError_t cudaGraphDestroy(cudaGraph_t) { return ASK("succeed"); }
+cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count) {
+    if (!graph || !count) return misuse(__func__, BAD_GRAPH);
+    *count = nodes ? std::min(*count, graph->nodes.size()) : graph->nodes.size();
+    if (nodes) std::copy_n(graph->nodes.begin(), *count, nodes);
+    return ASK("succeed");
+}
+cudaError_t cudaGraphAddKernelNode(NODE, const cudaKernelNodeParams *p) {
+    Work work;
+    Reply reply = kernel_work(__func__, p, work);
+    return reply.status ? reply : add_node(__func__, node, graph, after, count, work);
+}
+cudaError_t cudaGraphAddMemcpyNode(NODE, const cudaMemcpy3DParms *p) {
+    cudaMemcpy3DParms own = *p;
+    return ADD(copy(api, own, on, ASYNC));
+}
+cudaError_t cudaGraphAddMemcpyNode1D(NODE, void *to, const void *from, size_t bytes, cudaMemcpyKind kind) {
+    return ADD(copy(api, to, from, bytes, kind, on, ASYNC));
+}
+cudaError_t cudaGraphAddMemsetNode(NODE, const cudaMemsetParams *p) {
+    cudaMemsetParams own = *p;
+    return ADD(fill_elements(api, own, on));
+}
+cudaError_t cudaGraphAddHostNode(NODE, const cudaHostNodeParams *p) {
+    std::function<void()> function = [own = *p] { own.fn(own.userData); };
+    return ADD(call_host(api, on, function));
+}
+cudaError_t cudaGraphAddChildGraphNode(NODE, cudaGraph_t child) {
+    CUgraphExec_st own;
+    return child && sort(child, own) ? ADD(run(api, own, on)) : misuse(__func__, BAD_GRAPH);
+}
+cudaError_t cudaGraphAddEmptyNode(NODE) { return add_node(__func__, node, graph, after, count, nullptr); }
+cudaError_t cudaGraphAddDependencies(cudaGraph_t, const cudaGraphNode_t *from, const cudaGraphNode_t *to,
+#if CUDART_VERSION >= 13000
+                                     const cudaGraphEdgeData *,
+#endif
+                                     size_t count) {
+    for (size_t index = 0; index < count; index++) to[index]->after.push_back(from[index]);
+    return ASK("succeed");
+}
+cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const cudaKernelNodeParams *p) {
+    return node ? kernel_work(__func__, p, node->work) : misuse(__func__, BAD_GRAPH);
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *ready, cudaGraph_t graph, unsigned long long) {
+    return instantiate(__func__, ready, graph);
+}
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph, unsigned long long) {
+    return instantiate(__func__, ready, graph);
+}
+cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *ready, cudaGraph_t graph, cudaGraphInstantiateParams *p) {
+    return p->result_out = cudaGraphInstantiateSuccess, instantiate(__func__, ready, graph);
+}
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t ready, cudaGraphNode_t origin,
+                                             const cudaKernelNodeParams *p) {
+    for (size_t index = 0; ready && index < ready->nodes.size(); index++)
+        if (ready->nodes[index].origin == origin) return kernel_work(__func__, p, ready->nodes[index].work);
+    return misuse(__func__, BAD_GRAPH);
+}
+// A card refuses an update that changes the graph's shape, and the launcher then instantiates the
+// new graph. Taking the new graph at once comes to the same work.
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t ready, cudaGraph_t graph, cudaGraphExecUpdateResultInfo *result) {
+    CUgraphExec_st updated;
+    if (!ready || !graph || !sort(graph, updated)) return misuse(__func__, BAD_GRAPH);
+    for (size_t index = 0; index < std::min(updated.nodes.size(), ready->nodes.size()); index++)
+        updated.nodes[index].origin = ready->nodes[index].origin;
+    *ready = updated;
+    if (result) *result = {};
+    return ASK("succeed");
+}
+cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t) { return ASK("succeed"); }
+cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) {
+    return ready ? run(__func__, *ready, stream) : misuse(__func__, BAD_GRAPH);
+}
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t) { return ASK("succeed"); }
+
+} // extern "C"

@@ -1,0 +1,178 @@
+//! Launchers that ask the device for results or times. Here the recorder is joined to a backend.
+
+use std::cell::OnceCell;
+
+use super::carried;
+use super::gather::Engine;
+use crate::model::evidence::{Cause, Problem};
+use crate::model::plan::Plan;
+use crate::model::report::{Finding, FindingKind};
+use crate::os::process::Output;
+use crate::recorder::{self, Calls, Recorded, Recorder};
+use crate::replay::gpu::Session;
+use crate::replay::{Backend, Job, OnGpu, OnSimulator, Replay, ReplayRequest};
+
+/// The index of an input that no replay gets.
+const SPARE_INPUT: u64 = u64::MAX;
+
+/// One case's launcher, to be run with a backend behind it.
+pub struct Launcher<'a> {
+    pub recorder: Recorder<'a>,
+    pub calls: Calls,
+    /// The case. Its plan is not used.
+    pub job: Job<'a>,
+}
+
+/// How a launcher's plan follows from what it reads back.
+#[derive(Debug, Default)]
+pub struct Dependence {
+    /// Whether it changed with the input. If not, it still may on a rarer one.
+    is_seen: bool,
+    /// The times between events that the launcher has been told.
+    times: Vec<f64>,
+}
+
+fn plan_of(recorded: &Recorded) -> Option<&Plan> {
+    recorded.recording.as_ref().ok().map(|recording| &recording.plan)
+}
+
+impl Launcher<'_> {
+    fn on_gpu(&self, session: &mut Session<'_>, seed: u64, times: &mut Vec<f64>) -> Recorded {
+        let request = ReplayRequest { seed, ..self.job.request(0) };
+        let mut readings = OnGpu::new(self.job, request, session, times);
+        self.recorder.record(self.calls, Some(&mut readings))
+    }
+
+    /// Replaces a recording that was made on placeholders with one for the first input. It comes with
+    /// a [`Dependence`] if other inputs may be given plans of their own.
+    pub fn settle(&self, draft: Recorded, engine: &mut Engine<'_>) -> (Recorded, Option<Dependence>) {
+        let (program, mut times) = (OnceCell::new(), Vec::new());
+        let mut record = |input| {
+            let request = self.job.request(input);
+            match engine {
+                Engine::Gpu(session) => Ok(self.on_gpu(session, request.seed, &mut times)),
+                Engine::Sim => {
+                    let mut readings = OnSimulator::new(self.job, request, &program);
+                    Ok(self.recorder.record(self.calls, Some(&mut readings)))
+                }
+                Engine::Nothing(why) => Err(why.clone()),
+            }
+        };
+        let first = match record(0) {
+            Ok(first) => first,
+            Err(why) if why.cause == Cause::Limit => return (without_results(draft, recorder::needs_real_bytes()), None),
+            Err(why) => return (without_results(draft, why), None),
+        };
+        let plan = match &first.recording {
+            Err(why) if first.is_unanswered => return (without_results(draft, why.clone()), None),
+            Ok(recording) if first.has_read => &recording.plan,
+            _ => return (first, None),
+        };
+        if stands(&draft) && plan_of(&draft) == Some(plan) {
+            return (first, Some(Dependence { is_seen: false, times }));
+        }
+        let Ok(mut spare) = record(SPARE_INPUT) else {
+            return (first, None);
+        };
+        let Some(other) = plan_of(&spare) else {
+            return (spare, None);
+        };
+        let carried = carried::difference(other, plan);
+        let allowed = carried::allowed(self.job.workload());
+        if carried <= allowed {
+            let is_seen = other != plan;
+            return (first, Some(Dependence { is_seen, times }));
+        }
+        // On other inputs this plan is still right if the kernels do the work, and wrong if the host did.
+        let message = format!(
+            "What the launcher sends to the device changes by about {carried} bytes with the data that it reads back, and {allowed} are allowed for sizes and counts. Work on the host earns nothing, so its calls for one input were replayed on others. Compute the output in a kernel."
+        );
+        spare.findings.push(Finding::new(FindingKind::ReadBack, message).for_staff());
+        (spare, None)
+    }
+}
+
+/// Whether a recording on placeholders seems not to depend on them.
+fn stands(draft: &Recorded) -> bool {
+    (draft.recording.as_ref()).is_ok_and(|recording| !recording.summary.follows_placeholders)
+}
+
+/// What is left when the plan so far cannot be run, for the reason `why`. A draft that stands still
+/// shows the launches' shapes, and its replay meets the same end and says more about it.
+fn without_results(mut draft: Recorded, why: Problem) -> Recorded {
+    let is_kept = stands(&draft) && why.cause != Cause::Grader;
+    match &mut draft.recording {
+        Ok(recording) if is_kept => recording.summary.follows_placeholders = why.cause == Cause::Limit,
+        // Such as a forbidden call, which no placeholder excuses.
+        Err(problem) if problem.cause == Cause::Team => {}
+        recording => *recording = Err(why),
+    }
+    draft
+}
+
+/// A GPU on which the launcher runs again for each input that needs it.
+pub struct Afresh<'a, 'g> {
+    launcher: &'a Launcher<'a>,
+    /// The case, with its plan for the first input. Probes have that input too, so they alter this
+    /// plan, and the launcher never sees what they do.
+    job: Job<'a>,
+    session: &'a mut Session<'g>,
+    dependence: Dependence,
+    /// What the first replay printed.
+    output: Option<Output>,
+}
+
+impl<'a, 'g> Afresh<'a, 'g> {
+    pub fn new(launcher: &'a Launcher<'a>, job: Job<'a>, session: &'a mut Session<'g>, dependence: Dependence) -> Self {
+        Self { launcher, job, session, dependence, output: None }
+    }
+
+    fn run(&mut self, job: Job<'_>, request: ReplayRequest) -> Result<Replay, Problem> {
+        let mut gpu = self.session.load(job);
+        let replay = gpu.replay(request);
+        let printed = gpu.take_output();
+        self.output.get_or_insert(printed);
+        replay
+    }
+
+    /// The replay of the launcher's own plan for this input, if that is another and may be used.
+    fn run_own_plan(&mut self, request: ReplayRequest) -> Result<Option<Replay>, Problem> {
+        let recorded = (self.launcher).on_gpu(self.session, request.seed, &mut self.dependence.times);
+        let (plan, job) = (&recorded.recording?.plan, self.job);
+        if plan == job.plan || carried::difference(job.plan, plan) > carried::allowed(job.workload()) {
+            return Ok(None);
+        }
+        self.dependence.is_seen = true;
+        let second_call = recorded.second_call;
+        self.run(Job { plan, second_call, ..job }, request).map(Some)
+    }
+}
+
+impl Backend for Afresh<'_, '_> {
+    fn device(&self) -> Option<&str> {
+        Some(&self.session.gpu().name)
+    }
+
+    fn take_output(&mut self) -> Output {
+        self.output.take().unwrap_or_default()
+    }
+
+    fn step_aside(&mut self) {
+        self.session.load(self.job).step_aside();
+    }
+
+    fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        if request.probe.is_some() {
+            return self.run(self.job, request);
+        }
+        if self.dependence.is_seen {
+            let own = self.run_own_plan(request)?;
+            return own.map_or_else(|| self.run(self.job, request), Ok);
+        }
+        match self.run(self.job, request) {
+            Ok(replay) if replay.is_right() => Ok(replay),
+            Err(problem) if problem.cause != Cause::Team => Err(problem),
+            wrong => self.run_own_plan(request)?.map_or(wrong, Ok),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! All that grading does with a backend: settling the plans that needed one, and replaying them.
+
+use super::gather::{self, Engine};
+use super::prepare::PreparedPart;
+use super::read_back::{Afresh, Dependence, Launcher};
+use super::{Grader, Prepared, Progress};
+use crate::compile::Workspace;
+use crate::model::evidence::{Evidence, Problem};
+use crate::model::image::Program;
+use crate::model::plan::Plan;
+use crate::model::rubric::Part;
+use crate::os::timings::{Activity, timed};
+use crate::recorder::Recorded;
+use crate::replay::Job;
+
+/// Stands in a job whose plan is still being recorded.
+static NO_PLAN: Plan = Plan {
+    maps: Vec::new(),
+    streams: Vec::new(),
+    events: 0,
+    heap_bytes: 0,
+    symbols: Vec::new(),
+    steps: Vec::new(),
+};
+
+impl Grader {
+    /// Runs the kernels, on the GPU at this index if the backend is a GPU, and gives the evidence
+    /// for each part. The GPU is held against other processes too.
+    pub fn run(&self, prepared: Prepared, gpu: usize, progress: Progress<'_>) -> Vec<Evidence> {
+        let Prepared { workspace, parts } = prepared;
+        let recorded = parts.iter().flat_map(|part| &part.recorded);
+        let streams = recorded.flat_map(|(_, cases)| cases).any(|case| {
+            let recording = case.recording.as_ref();
+            self.is_draft(case) || recording.is_ok_and(|recording| !recording.plan.streams.is_empty())
+        });
+        let waiting = || progress("waiting for another grader to leave the GPU");
+        let open = || self.engine(gpu, streams, &waiting);
+        let mut engine = None;
+        let run_part = |PreparedPart { part, mut evidence, recorded }| {
+            let (Ok(workspace), Some((mut program, mut cases))) = (&workspace, recorded) else {
+                return evidence;
+            };
+            let mut dependences = Vec::new();
+            progress(&format!("running {}", part.id));
+            if cases.iter().any(|case| self.is_draft(case)) {
+                let engine = engine.get_or_insert_with(open);
+                (cases, dependences) = timed(Activity::Record, || self.settle(&part, workspace, &program, cases, engine));
+                self.ready(&part, workspace, &mut program, &mut cases);
+            }
+            for (case, recorded) in part.cases.iter().zip(&cases) {
+                recorded.report(&mut evidence);
+                if let Err(problem) = &recorded.recording {
+                    evidence.launch_problem = Some(Problem {
+                        message: case.label(&problem.message),
+                        ..problem.clone()
+                    });
+                    return evidence;
+                }
+            }
+            let (engine, mut dependences) = (engine.get_or_insert_with(open), dependences.into_iter());
+            for (case, recorded) in cases.iter().enumerate() {
+                let launcher = self.launcher(&part, case, workspace, &program);
+                let dependence = dependences.next().flatten();
+                timed(Activity::Run, || replay(&launcher, recorded, dependence, engine, &mut evidence));
+            }
+            evidence
+        };
+        parts.into_iter().map(run_part).collect()
+    }
+
+    /// Records each draft among `cases` again, with `engine` behind the launcher.
+    fn settle(
+        &self,
+        part: &Part,
+        workspace: &Workspace,
+        program: &Program,
+        cases: Vec<Recorded>,
+        engine: &mut Engine<'_>,
+    ) -> (Vec<Recorded>, Vec<Option<Dependence>>) {
+        let settle = |(case, recorded)| match self.is_draft(&recorded) {
+            true => self.launcher(part, case, workspace, program).settle(recorded, engine),
+            false => (recorded, None),
+        };
+        cases.into_iter().enumerate().map(settle).unzip()
+    }
+
+    fn launcher<'a>(&'a self, part: &'a Part, case: usize, workspace: &'a Workspace, program: &'a Program) -> Launcher<'a> {
+        Launcher {
+            recorder: self.recorder(part, workspace, program),
+            calls: self.calls(part, case),
+            job: self.job(part, case, workspace, &program.image, &NO_PLAN),
+        }
+    }
+}
+
+fn replay(
+    launcher: &Launcher<'_>,
+    recorded: &Recorded,
+    dependence: Option<Dependence>,
+    engine: &mut Engine<'_>,
+    evidence: &mut Evidence,
+) {
+    let Ok(recording) = &recorded.recording else {
+        return;
+    };
+    let job = Job {
+        plan: &recording.plan,
+        second_call: recorded.second_call,
+        ..launcher.job
+    };
+    let (summary, ahead) = (&recording.summary, &recording.probes);
+    match (engine, dependence) {
+        (Engine::Gpu(session), Some(dependence)) => {
+            let mut gpu = Afresh::new(launcher, job, session, dependence);
+            gather::case_on_gpu(job, summary, ahead, &mut gpu, evidence);
+        }
+        // The simulator replays only the first input, which the plan was recorded for.
+        (engine, _) => gather::case(job, summary, ahead, engine, evidence),
+    }
+}

@@ -1,0 +1,133 @@
+//! Plans that are more than one pass over the data: two calls, launches that are repeated to time
+//! them, and plans that stop for a read-back.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use warpgrade_simulator::{Device, Program};
+
+use super::regions::{contents, inspect, is_beyond_the_cpu};
+use super::{Seen, Simulator};
+use crate::model::evidence::{Crossing, Problem, has_word};
+use crate::model::plan::{self, Action, Launch};
+use crate::replay::layout::Layout;
+use crate::replay::rewrite::Addresses;
+use crate::replay::{Job, ReplayRequest};
+
+/// How many launches that each do the whole of the work a replay has room for.
+const MAX_PASSES: u64 = 16;
+
+/// The steps that a replay has left. No one launch gets more than a pass over the data needs, so an
+/// endless loop is given up as soon as ever.
+pub(super) struct Budget {
+    pass: u64,
+    left: u64,
+}
+
+impl Budget {
+    pub(super) fn new(pass: u64) -> Self {
+        Self { pass, left: pass.saturating_mul(MAX_PASSES) }
+    }
+
+    /// `launch` takes what it uses from the steps that it is given.
+    pub(super) fn spend<T>(&mut self, launch: impl FnOnce(&mut u64) -> T) -> T {
+        let given = self.pass.min(self.left);
+        let mut unused = given;
+        let result = launch(&mut unused);
+        self.left -= given - unused;
+        result
+    }
+}
+
+/// The device after a plan's last step.
+pub struct Stopped<'p> {
+    pub(super) device: Device<'p>,
+    pub(super) addresses: Addresses,
+}
+
+impl Stopped<'_> {
+    pub fn read(&self, addresses: Range<u64>) -> Result<Vec<u8>, Problem> {
+        let mut bytes = vec![0; (addresses.end - addresses.start) as usize];
+        let start = self.addresses.real(addresses.start);
+        self.device.memory().read(start, &mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+/// Runs a plan without judging its output.
+pub fn run_and_stop<'p>(
+    job: Job<'_>,
+    request: ReplayRequest,
+    program: &'p OnceCell<Program>,
+) -> Result<Stopped<'p>, Problem> {
+    let simulator = Simulator::new(job, false);
+    simulator.run_steps(simulator.program(program), request, &mut Seen::nothing())
+}
+
+impl Simulator<'_> {
+    /// The request whose input the plan starts on.
+    pub(super) fn opening(&self, request: ReplayRequest) -> ReplayRequest {
+        match self.job.second_call {
+            Some(_) => request.for_first_call(),
+            None => request,
+        }
+    }
+
+    /// Checks the first call's output, and fills the buffers with the second's input.
+    pub(super) fn begin_second_call(
+        &self,
+        device: &mut Device<'_>,
+        request: ReplayRequest,
+        seen: &mut Seen,
+    ) -> Result<(), Problem> {
+        let (workload, first) = (self.job.workload(), request.for_first_call());
+        if !is_beyond_the_cpu(workload) {
+            let layout = Layout::new(workload, first);
+            let (replay, _) = inspect(workload, device.memory(), &layout, first)?;
+            self.job.check_first_call(first, &replay)?;
+        }
+        for region in &Layout::new(workload, request).regions {
+            let (memory, start) = (device.memory_mut(), region.addresses.start);
+            memory.unmap(start)?;
+            memory.map(start, region.bytes(), contents(region, workload))?;
+        }
+        seen.crossing = Crossing::default();
+        Ok(())
+    }
+
+    /// Whether `action` repeats the launch before it, and can only write again what that wrote: it
+    /// has no memory of its own, adds to nothing, and has not read the output. A launcher that times
+    /// itself makes many such. `previous` keeps that launch, and the answer for it once it is known.
+    pub(super) fn changes_nothing<'s>(
+        &self,
+        device: &Device<'_>,
+        action: &'s Action,
+        previous: &mut Option<(&'s Launch, Option<bool>)>,
+    ) -> Result<bool, Problem> {
+        match (action, &mut *previous) {
+            (Action::Launch(launch), Some((earlier, known))) if launch == *earlier => {
+                let is_pure = known.map_or_else(|| self.is_pure(device, launch), Ok)?;
+                return Ok(*known.insert(is_pure));
+            }
+            (Action::Launch(launch), _) => *previous = Some((launch, None)),
+            (Action::Fill { .. } | Action::Upload { .. } | Action::Copy { .. }, _) => *previous = None,
+            _ => {}
+        }
+        Ok(false)
+    }
+
+    fn is_pure(&self, device: &Device<'_>, launch: &Launch) -> Result<bool, Problem> {
+        let Job { image, plan, .. } = self.job;
+        let adds = |mnemonic: &String| ["atom", "red", "reduce"].iter().any(|word| has_word(mnemonic, word));
+        let kernel = image.kernels.get(&launch.kernel);
+        if plan.heap_bytes > 0
+            || !plan.symbols.is_empty()
+            || kernel.is_none_or(|kernel| kernel.instructions.keys().any(adds))
+        {
+            return Ok(false);
+        }
+        let output = plan::buffer_address(self.job.workload().output());
+        let counts = device.memory().tally(output, 1)?;
+        Ok(counts.read_by_loads + counts.read_by_tma == 0)
+    }
+}
