@@ -51,10 +51,14 @@ pub fn parse(source: &str) -> Directives {
     }
     let mut words = words_so_far.into_iter().peekable();
     while let Some((line, mut flag)) = words.next() {
-        if flags::takes_value(&flag) && let Some((_, value)) = words.next() {
+        if flags::takes_value(&flag)
+            && let Some((_, value)) = words.next()
+        {
             flag = format!("{flag} {value}");
             // The value of `-Xptxas` is a flag itself, which may have one too.
-            if flags::takes_value(&value) && let Some((_, value)) = words.next_if(|(_, next)| !next.starts_with('-')) {
+            if flags::takes_value(&value)
+                && let Some((_, value)) = words.next_if(|(_, next)| !next.starts_with('-'))
+            {
                 flag = format!("{flag}={value}");
             }
         }
@@ -66,7 +70,9 @@ pub fn parse(source: &str) -> Directives {
                     let flag = crate::strings::clipped(&piece, 80);
                     directives.dropped.push((
                         line,
-                        format!("Dropped the flag `{flag}`, which is not on the grader's allow-list."),
+                        format!(
+                            "Dropped the flag `{flag}`, which is not on the grader's allow-list."
+                        ),
                     ));
                 }
             }
@@ -140,17 +146,47 @@ mod tests {
         let cases: [(&[&str], &str, usize); 9] = [
             (&["-std", "c++20"], "-std=c++20", 0),
             (&["--std c++17 -O 2 --optimize=1"], "-std=c++17 -O2 -O1", 0),
-            (&["-D", "N=4", "--define-macro=A,B=-1", "-U", "C"], "-DN=4 -DA -DB=-1 -UC", 0),
+            (
+                &["-D", "N=4", "--define-macro=A,B=-1", "-U", "C"],
+                "-DN=4 -DA -DB=-1 -UC",
+                0,
+            ),
             (&["--maxrregcount 64"], "-maxrregcount=64", 0),
-            (&["-Xptxas", "-v,-O2", "--ptxas-options=-dlcm=cg"], "-Xptxas=-O2 -Xptxas=-dlcm=cg", 0),
+            (
+                &["-Xptxas", "-v,-O2", "--ptxas-options=-dlcm=cg"],
+                "-Xptxas=-O2 -Xptxas=-dlcm=cg",
+                0,
+            ),
             (&["-Xptxas -maxrregcount 40"], "-maxrregcount=40", 0),
-            (&["-arch", "sm_90a", "-l", "cuda", "-gencode arch=compute_90a,code=sm_90a", "-Xcompiler -Wall"], "", 0),
-            (&["--fmad", "false", "--use_fast_math"], "-fmad=false -use_fast_math", 0),
+            (
+                &[
+                    "-arch",
+                    "sm_90a",
+                    "-l",
+                    "cuda",
+                    "-gencode arch=compute_90a,code=sm_90a",
+                    "-Xcompiler -Wall",
+                ],
+                "",
+                0,
+            ),
+            (
+                &["--fmad", "false", "--use_fast_math"],
+                "-fmad=false -use_fast_math",
+                0,
+            ),
             (&["-ccbin", "evil", "-Xptxas", "-o=x", "-std", "-D"], "", 3),
         ];
         for (given, honoured, dropped) in cases {
-            let read = parse(&format!("// TL+ {}", serde_json::json!({ "compile_flags": given })));
-            assert_eq!((read.flags.join(" "), read.dropped.len()), (honoured.into(), dropped), "{given:?}");
+            let read = parse(&format!(
+                "// TL+ {}",
+                serde_json::json!({ "compile_flags": given })
+            ));
+            assert_eq!(
+                (read.flags.join(" "), read.dropped.len()),
+                (honoured.into(), dropped),
+                "{given:?}"
+            );
         }
     }
 

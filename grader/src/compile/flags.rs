@@ -43,7 +43,9 @@ const LIBRARIES: &[&str] = &["cuda", "cudart", "cublas", "cublasLt", "m", "pthre
 
 fn short_name(table: &[(&'static str, &str)], name: &str) -> Option<&'static str> {
     let name = name.strip_prefix("--").or(name.strip_prefix('-'))?;
-    let known = table.iter().find(|(short, long)| name == *short || name == *long);
+    let known = table
+        .iter()
+        .find(|(short, long)| name == *short || name == *long);
     known.map(|(short, _)| *short)
 }
 
@@ -76,8 +78,12 @@ pub fn read(flag: &str) -> Vec<(String, Use)> {
     match split(flag) {
         Some((name @ ("D" | "U" | "l" | "Xptxas" | "Xcompiler"), values)) => {
             // A directive that was written for a shell may quote the list.
-            let values = values.split(',').map(|value| value.trim_matches(['"', '\'']));
-            values.map(|value| (format!("-{name} {value}"), valued(name, value))).collect()
+            let values = values
+                .split(',')
+                .map(|value| value.trim_matches(['"', '\'']));
+            values
+                .map(|value| (format!("-{name} {value}"), valued(name, value)))
+                .collect()
         }
         Some((name, value)) => whole(valued(name, value)),
         None => whole(Use::Dropped),
@@ -93,16 +99,20 @@ fn valued(name: &str, value: &str) -> Use {
     match (name, value) {
         ("O", "0" | "1" | "2" | "3") => Use::Honoured(format!("-O{value}")),
         ("D" | "U", _) if is_macro(value) => Use::Honoured(format!("-{name}{value}")),
-        ("std", "c++14" | "c++17" | "c++20") | ("fmad" | "ftz" | "prec-div" | "prec-sqrt", "true" | "false") => {
+        ("std", "c++14" | "c++17" | "c++20")
+        | ("fmad" | "ftz" | "prec-div" | "prec-sqrt", "true" | "false") => {
             Use::Honoured(format!("-{name}={value}"))
         }
         ("maxrregcount", _) if is_count => Use::Honoured(format!("-{name}={value}")),
         ("Xptxas", _) if is_covered_switch(value) => Use::Covered,
         ("Xptxas", _) => match split(value) {
-            Some(("O", level @ ("0" | "1" | "2" | "3"))) => Use::Honoured(format!("-Xptxas=-O{level}")),
-            Some((cache @ ("dlcm" | "dscm"), policy @ ("ca" | "cg" | "cs" | "cv" | "wb" | "wt"))) => {
-                Use::Honoured(format!("-Xptxas=-{cache}={policy}"))
+            Some(("O", level @ ("0" | "1" | "2" | "3"))) => {
+                Use::Honoured(format!("-Xptxas=-O{level}"))
             }
+            Some((
+                cache @ ("dlcm" | "dscm"),
+                policy @ ("ca" | "cg" | "cs" | "cv" | "wb" | "wt"),
+            )) => Use::Honoured(format!("-Xptxas=-{cache}={policy}")),
             Some((name @ ("maxrregcount" | "fmad"), value)) => valued(name, value),
             _ => Use::Dropped,
         },
@@ -119,8 +129,13 @@ fn valued(name: &str, value: &str) -> Use {
 /// nvcc hands its arguments to a shell, so even a macro's value is kept to a plain word.
 fn is_macro(definition: &str) -> bool {
     let is_word = |word: &str, others: &str| {
-        (1..100).contains(&word.len()) && word.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+        (1..100).contains(&word.len())
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || others.contains(c))
     };
     let (name, value) = definition.split_once('=').unwrap_or((definition, "1"));
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && is_word(name, "_") && is_word(value, "_.+-")
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && is_word(name, "_")
+        && is_word(value, "_.+-")
 }

@@ -31,7 +31,10 @@ pub fn difference(plan: &Plan, other: &Plan) -> u64 {
         if !kinds.contains(&kind) && is_work(step) {
             kinds.push(kind);
             let of_kind = |plan: &Plan| {
-                let steps = plan.steps.iter().filter(|step| discriminant(&step.action) == kind);
+                let steps = plan
+                    .steps
+                    .iter()
+                    .filter(|step| discriminant(&step.action) == kind);
                 steps.map(described).collect::<Vec<_>>()
             };
             bytes += list_difference(&of_kind(plan), &of_kind(other));
@@ -51,9 +54,19 @@ fn is_work(step: &Step) -> bool {
 fn described(step: &Step) -> Vec<Vec<u8>> {
     let numbers = match &step.action {
         Action::Launch(launch) => {
-            let shape = launch.grid.iter().chain(&launch.block).chain([&launch.dynamic_shared]);
-            let name = launch.kernel.bytes().fold(0u8, |sum, byte| sum.rotate_left(1) ^ byte);
-            shape.map(|&number| number.into()).chain([name.into()]).collect()
+            let shape = launch
+                .grid
+                .iter()
+                .chain(&launch.block)
+                .chain([&launch.dynamic_shared]);
+            let name = launch
+                .kernel
+                .bytes()
+                .fold(0u8, |sum, byte| sum.rotate_left(1) ^ byte);
+            shape
+                .map(|&number| number.into())
+                .chain([name.into()])
+                .collect()
         }
         &Action::Fill { to, byte, bytes } => vec![to, byte.into(), bytes],
         Action::Upload { to, .. } => vec![*to],
@@ -73,7 +86,11 @@ fn encoded(value: &impl serde::Serialize) -> Vec<Vec<u8>> {
 fn list_difference(known: &[Vec<Vec<u8>>], items: &[Vec<Vec<u8>>]) -> u64 {
     let cost = |(index, item): (usize, &Vec<Vec<u8>>)| {
         let against = |other: Option<&Vec<Vec<u8>>>| -> u64 {
-            let piece = |at: usize| other.and_then(|other| other.get(at)).map_or(&[][..], Vec::as_slice);
+            let piece = |at: usize| {
+                other
+                    .and_then(|other| other.get(at))
+                    .map_or(&[][..], Vec::as_slice)
+            };
             let pieces = item.iter().enumerate();
             pieces.map(|(at, bytes)| differing(piece(at), bytes)).sum()
         };
@@ -85,7 +102,11 @@ fn list_difference(known: &[Vec<Vec<u8>>], items: &[Vec<Vec<u8>>]) -> u64 {
 
 fn differing(known: &[u8], bytes: &[u8]) -> u64 {
     let known = known.iter().chain(std::iter::repeat(&0));
-    bytes.iter().zip(known).filter(|(new, old)| new != old).count() as u64
+    bytes
+        .iter()
+        .zip(known)
+        .filter(|(new, old)| new != old)
+        .count() as u64
 }
 
 #[cfg(test)]
@@ -95,11 +116,18 @@ mod tests {
 
     fn plan(actions: impl IntoIterator<Item = Action>) -> Plan {
         let steps = actions.into_iter().map(|action| Step { stream: 0, action });
-        Plan { steps: steps.collect(), ..Plan::default() }
+        Plan {
+            steps: steps.collect(),
+            ..Plan::default()
+        }
     }
 
     fn launch(blocks: u32, parameters: Vec<u8>) -> Action {
-        Action::Launch(Launch { grid: [blocks, 1, 1], parameters, ..Launch::default() })
+        Action::Launch(Launch {
+            grid: [blocks, 1, 1],
+            parameters,
+            ..Launch::default()
+        })
     }
 
     #[test]
@@ -115,7 +143,13 @@ mod tests {
             |data| plan([Action::Upload { to: HEAP, data }]),
             |data| plan([launch(1, data)]),
             |data| plan(data.into_iter().map(|byte| launch(byte.into(), Vec::new()))),
-            |data| plan((HEAP..).zip(data).map(|(to, byte)| Action::Fill { to, byte, bytes: 1 })),
+            |data| {
+                plan(
+                    (HEAP..)
+                        .zip(data)
+                        .map(|(to, byte)| Action::Fill { to, byte, bytes: 1 }),
+                )
+            },
         ];
         for way in ways {
             let [one, other] = [(0..64).collect(), (0..64).rev().collect()].map(way);

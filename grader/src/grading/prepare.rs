@@ -13,8 +13,8 @@ use crate::model::submission::Submission;
 use crate::os::timings::{Activity, timed};
 use crate::recorder::{Calls, Recorded, Recorder};
 
-use crate::replay::Job;
 use crate::os::parallel;
+use crate::replay::Job;
 
 /// A submission that has been compiled and recorded, and waits only for its kernels to be run.
 #[derive(Debug)]
@@ -83,7 +83,9 @@ impl Grader {
                 let mut cases = Vec::new();
                 for case in 0..part.cases.len() {
                     let calls = self.calls(part, case);
-                    let recorded = self.recorder(part, workspace, &program).record(calls, None);
+                    let recorded = self
+                        .recorder(part, workspace, &program, calls)
+                        .record(calls, None);
                     let has_failed = recorded.recording.is_err() && !self.is_draft(&recorded);
                     cases.push(recorded);
                     if has_failed {
@@ -108,7 +110,13 @@ impl Grader {
         Calls { case, twice }
     }
 
-    pub(super) fn recorder<'a>(&'a self, part: &'a Part, workspace: &'a Workspace, program: &'a Program) -> Recorder<'a> {
+    pub(super) fn recorder<'a>(
+        &'a self,
+        part: &'a Part,
+        workspace: &'a Workspace,
+        program: &'a Program,
+        calls: Calls,
+    ) -> Recorder<'a> {
         Recorder {
             toolchain: &self.compiler.toolchain,
             sandbox: &self.compiler.sandbox,
@@ -116,7 +124,7 @@ impl Grader {
             sources: &workspace.sources,
             part,
             program,
-            seconds: self.rubric.launcher_seconds,
+            seconds: self.rubric.launcher_seconds * (1 + u64::from(calls.twice)),
         }
     }
 
@@ -126,7 +134,13 @@ impl Grader {
     }
 
     /// Does what a run on a GPU needs of the CPU: before the GPU is taken, unless a plan is a draft.
-    pub(super) fn ready(&self, part: &Part, workspace: &Workspace, program: &mut Program, cases: &mut [Recorded]) {
+    pub(super) fn ready(
+        &self,
+        part: &Part,
+        workspace: &Workspace,
+        program: &mut Program,
+        cases: &mut [Recorded],
+    ) {
         if self.backend != Backend::Gpu || cases.iter().any(|case| case.recording.is_err()) {
             return;
         }
@@ -135,7 +149,8 @@ impl Grader {
             let Ok(recording) = &mut recorded.recording else {
                 continue;
             };
-            for probe in gather::probes_on_gpu(&self.rubric.device, part, case, &recording.summary) {
+            for probe in gather::probes_on_gpu(&self.rubric.device, part, case, &recording.summary)
+            {
                 if probe.changes_code() && !variants.contains(&probe) {
                     variants.push(probe);
                 }

@@ -33,19 +33,30 @@ pub struct Dependence {
 }
 
 fn plan_of(recorded: &Recorded) -> Option<&Plan> {
-    recorded.recording.as_ref().ok().map(|recording| &recording.plan)
+    recorded
+        .recording
+        .as_ref()
+        .ok()
+        .map(|recording| &recording.plan)
 }
 
 impl Launcher<'_> {
     fn on_gpu(&self, session: &mut Session<'_>, seed: u64, times: &mut Vec<f64>) -> Recorded {
-        let request = ReplayRequest { seed, ..self.job.request(0) };
+        let request = ReplayRequest {
+            seed,
+            ..self.job.request(0)
+        };
         let mut readings = OnGpu::new(self.job, request, session, times);
         self.recorder.record(self.calls, Some(&mut readings))
     }
 
     /// Replaces a recording that was made on placeholders with one for the first input. It comes with
     /// a [`Dependence`] if other inputs may be given plans of their own.
-    pub fn settle(&self, draft: Recorded, engine: &mut Engine<'_>) -> (Recorded, Option<Dependence>) {
+    pub fn settle(
+        &self,
+        draft: Recorded,
+        engine: &mut Engine<'_>,
+    ) -> (Recorded, Option<Dependence>) {
         let (program, mut times) = (OnceCell::new(), Vec::new());
         let mut record = |input| {
             let request = self.job.request(input);
@@ -60,7 +71,9 @@ impl Launcher<'_> {
         };
         let first = match record(0) {
             Ok(first) => first,
-            Err(why) if why.cause == Cause::Limit => return (without_results(draft, recorder::needs_real_bytes()), None),
+            Err(why) if why.cause == Cause::Limit => {
+                return (without_results(draft, recorder::needs_real_bytes()), None);
+            }
             Err(why) => return (without_results(draft, why), None),
         };
         let plan = match &first.recording {
@@ -69,7 +82,13 @@ impl Launcher<'_> {
             _ => return (first, None),
         };
         if stands(&draft) && plan_of(&draft) == Some(plan) {
-            return (first, Some(Dependence { is_seen: false, times }));
+            return (
+                first,
+                Some(Dependence {
+                    is_seen: false,
+                    times,
+                }),
+            );
         }
         let Ok(mut spare) = record(SPARE_INPUT) else {
             return (first, None);
@@ -87,7 +106,9 @@ impl Launcher<'_> {
         let message = format!(
             "What the launcher sends to the device changes by about {carried} bytes with the data that it reads back, and {allowed} are allowed for sizes and counts. Work on the host earns nothing, so its calls for one input were replayed on others. Compute the output in a kernel."
         );
-        spare.findings.push(Finding::new(FindingKind::ReadBack, message).for_staff());
+        spare
+            .findings
+            .push(Finding::new(FindingKind::ReadBack, message).for_staff());
         (spare, None)
     }
 }
@@ -102,7 +123,9 @@ fn stands(draft: &Recorded) -> bool {
 fn without_results(mut draft: Recorded, why: Problem) -> Recorded {
     let is_kept = stands(&draft) && why.cause != Cause::Grader;
     match &mut draft.recording {
-        Ok(recording) if is_kept => recording.summary.follows_placeholders = why.cause == Cause::Limit,
+        Ok(recording) if is_kept => {
+            recording.summary.follows_placeholders = why.cause == Cause::Limit
+        }
         // Such as a forbidden call, which no placeholder excuses.
         Err(problem) if problem.cause == Cause::Team => {}
         recording => *recording = Err(why),
@@ -123,8 +146,19 @@ pub struct Afresh<'a, 'g> {
 }
 
 impl<'a, 'g> Afresh<'a, 'g> {
-    pub fn new(launcher: &'a Launcher<'a>, job: Job<'a>, session: &'a mut Session<'g>, dependence: Dependence) -> Self {
-        Self { launcher, job, session, dependence, output: None }
+    pub fn new(
+        launcher: &'a Launcher<'a>,
+        job: Job<'a>,
+        session: &'a mut Session<'g>,
+        dependence: Dependence,
+    ) -> Self {
+        Self {
+            launcher,
+            job,
+            session,
+            dependence,
+            output: None,
+        }
     }
 
     fn run(&mut self, job: Job<'_>, request: ReplayRequest) -> Result<Replay, Problem> {
@@ -137,14 +171,25 @@ impl<'a, 'g> Afresh<'a, 'g> {
 
     /// The replay of the launcher's own plan for this input, if that is another and may be used.
     fn run_own_plan(&mut self, request: ReplayRequest) -> Result<Option<Replay>, Problem> {
-        let recorded = (self.launcher).on_gpu(self.session, request.seed, &mut self.dependence.times);
+        let recorded =
+            (self.launcher).on_gpu(self.session, request.seed, &mut self.dependence.times);
         let (plan, job) = (&recorded.recording?.plan, self.job);
-        if plan == job.plan || carried::difference(job.plan, plan) > carried::allowed(job.workload()) {
+        if plan == job.plan
+            || carried::difference(job.plan, plan) > carried::allowed(job.workload())
+        {
             return Ok(None);
         }
         self.dependence.is_seen = true;
         let second_call = recorded.second_call;
-        self.run(Job { plan, second_call, ..job }, request).map(Some)
+        self.run(
+            Job {
+                plan,
+                second_call,
+                ..job
+            },
+            request,
+        )
+        .map(Some)
     }
 }
 

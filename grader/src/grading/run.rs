@@ -31,12 +31,17 @@ impl Grader {
         let recorded = parts.iter().flat_map(|part| &part.recorded);
         let streams = recorded.flat_map(|(_, cases)| cases).any(|case| {
             let recording = case.recording.as_ref();
-            self.is_draft(case) || recording.is_ok_and(|recording| !recording.plan.streams.is_empty())
+            self.is_draft(case)
+                || recording.is_ok_and(|recording| !recording.plan.streams.is_empty())
         });
         let waiting = || progress("waiting for another grader to leave the GPU");
         let open = || self.engine(gpu, streams, &waiting);
         let mut engine = None;
-        let run_part = |PreparedPart { part, mut evidence, recorded }| {
+        let run_part = |PreparedPart {
+                            part,
+                            mut evidence,
+                            recorded,
+                        }| {
             let (Ok(workspace), Some((mut program, mut cases))) = (&workspace, recorded) else {
                 return evidence;
             };
@@ -44,7 +49,9 @@ impl Grader {
             progress(&format!("running {}", part.id));
             if cases.iter().any(|case| self.is_draft(case)) {
                 let engine = engine.get_or_insert_with(open);
-                (cases, dependences) = timed(Activity::Record, || self.settle(&part, workspace, &program, cases, engine));
+                (cases, dependences) = timed(Activity::Record, || {
+                    self.settle(&part, workspace, &program, cases, engine)
+                });
                 self.ready(&part, workspace, &mut program, &mut cases);
             }
             for (case, recorded) in part.cases.iter().zip(&cases) {
@@ -57,11 +64,14 @@ impl Grader {
                     return evidence;
                 }
             }
-            let (engine, mut dependences) = (engine.get_or_insert_with(open), dependences.into_iter());
+            let (engine, mut dependences) =
+                (engine.get_or_insert_with(open), dependences.into_iter());
             for (case, recorded) in cases.iter().enumerate() {
                 let launcher = self.launcher(&part, case, workspace, &program);
                 let dependence = dependences.next().flatten();
-                timed(Activity::Run, || replay(&launcher, recorded, dependence, engine, &mut evidence));
+                timed(Activity::Run, || {
+                    replay(&launcher, recorded, dependence, engine, &mut evidence)
+                });
             }
             evidence
         };
@@ -78,16 +88,25 @@ impl Grader {
         engine: &mut Engine<'_>,
     ) -> (Vec<Recorded>, Vec<Option<Dependence>>) {
         let settle = |(case, recorded)| match self.is_draft(&recorded) {
-            true => self.launcher(part, case, workspace, program).settle(recorded, engine),
+            true => self
+                .launcher(part, case, workspace, program)
+                .settle(recorded, engine),
             false => (recorded, None),
         };
         cases.into_iter().enumerate().map(settle).unzip()
     }
 
-    fn launcher<'a>(&'a self, part: &'a Part, case: usize, workspace: &'a Workspace, program: &'a Program) -> Launcher<'a> {
+    fn launcher<'a>(
+        &'a self,
+        part: &'a Part,
+        case: usize,
+        workspace: &'a Workspace,
+        program: &'a Program,
+    ) -> Launcher<'a> {
+        let calls = self.calls(part, case);
         Launcher {
-            recorder: self.recorder(part, workspace, program),
-            calls: self.calls(part, case),
+            recorder: self.recorder(part, workspace, program, calls),
+            calls,
             job: self.job(part, case, workspace, &program.image, &NO_PLAN),
         }
     }

@@ -140,7 +140,11 @@ impl Child {
     }
 
     /// The same, with the clock stopped while `is_held_up` is raised.
-    pub(crate) fn wait_excusing(mut self, watch: &Watch, is_held_up: &AtomicBool) -> io::Result<(Ending, Output)> {
+    pub(crate) fn wait_excusing(
+        mut self,
+        watch: &Watch,
+        is_held_up: &AtomicBool,
+    ) -> io::Result<(Ending, Output)> {
         let mut started = Instant::now();
         let mut pause = Duration::from_micros(200);
         let breach = loop {

@@ -198,7 +198,10 @@ impl<'a> Runtime<'a> {
             _ => self.last_refusal = None,
         }
         match call.operation.as_str() {
-            "started" => { self.phase = Phase::Running; Ok(Answer::default()) }
+            "started" => {
+                self.phase = Phase::Running;
+                Ok(Answer::default())
+            }
             "begin" => {
                 let buffers = (0..self.workload.buffers().len()).map(plan::buffer_address);
                 Ok(Answer::words(

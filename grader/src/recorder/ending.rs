@@ -42,7 +42,9 @@ pub(super) fn judge(
         let death = death(ending, output, seconds)?;
         let place = places.of(&runtime.last_trace);
         return match &runtime.last_refusal {
-            Some(refusal) if matches!(ending, Ending::Exited(_)) => blame(refusal, &format!(" The launcher then {death}")),
+            Some(refusal) if matches!(ending, Ending::Exited(_)) => {
+                blame(refusal, &format!(" The launcher then {death}"))
+            }
             _ => Err(Problem::team(format!("The launcher {death}")).at(place)),
         };
     }

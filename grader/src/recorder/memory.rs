@@ -138,8 +138,8 @@ impl Runtime<'_> {
             }
             // The host names a `__managed__` variable by its device address.
             for name in [host, address] {
- self.memory.symbols.insert(name, symbols.len());
-}
+                self.memory.symbols.insert(name, symbols.len());
+            }
             self.memory.allocations.insert(address, address + bytes);
             symbols.push(Symbol {
                 name: name.into_owned(),
@@ -222,10 +222,7 @@ impl Runtime<'_> {
             stream,
             blocking,
         ] = call.arguments();
-        let (stream, answer) = (
-            self.stream(stream)?,
-            Answer::words([self.stamp()]),
-        );
+        let (stream, answer) = (self.stream(stream)?, Answer::words([self.stamp()]));
         if kind > 4 {
             return Code::InvalidDirection
                 .because(format!("kind is {kind}, which is no cudaMemcpyKind"));

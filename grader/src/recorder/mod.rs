@@ -129,27 +129,38 @@ impl Recorder<'_> {
         };
         // Two calls may outgrow limits that one keeps to.
         if runtime.second_call.is_some() && runtime.gap.is_some() {
-            return self.record(Calls { twice: false, ..calls }, readings);
+            return self.record(
+                Calls {
+                    twice: false,
+                    ..calls
+                },
+                readings,
+            );
         }
         let places = Places::resolve(self, &runtime);
-        let findings = runtime.remarks.iter().filter_map(|remark| match &remark.kind {
-            RemarkKind::Finding(kind) => {
-                Some(Finding::new(kind.clone(), &remark.message).at(places.of(&remark.trace)))
-            }
-            _ => None,
-        });
+        let findings = runtime
+            .remarks
+            .iter()
+            .filter_map(|remark| match &remark.kind {
+                RemarkKind::Finding(kind) => {
+                    Some(Finding::new(kind.clone(), &remark.message).at(places.of(&remark.trace)))
+                }
+                _ => None,
+            });
         let findings = findings.collect();
-        let recording = self.judge(&runtime, ending, &output, &places).and_then(|()| {
-            let follows_placeholders = self.follows_placeholders(calls, &runtime)?;
-            runtime.drop_repeated_call();
-            let mut summary = summary::summarise(&runtime, &places, self.sources);
-            summary.follows_placeholders = follows_placeholders;
-            Ok(Recording {
-                plan: std::mem::take(&mut runtime.plan),
-                summary,
-                probes: Vec::new(),
-            })
-        });
+        let recording = self
+            .judge(&runtime, ending, &output, &places)
+            .and_then(|()| {
+                let follows_placeholders = self.follows_placeholders(calls, &runtime)?;
+                runtime.drop_repeated_call();
+                let mut summary = summary::summarise(&runtime, &places, self.sources);
+                summary.follows_placeholders = follows_placeholders;
+                Ok(Recording {
+                    plan: std::mem::take(&mut runtime.plan),
+                    summary,
+                    probes: Vec::new(),
+                })
+            });
         Recorded {
             recording,
             second_call: runtime.second_call.map(|start| start.steps),
@@ -214,7 +225,13 @@ impl Recorder<'_> {
             wall: Duration::from_secs(WALL_FACTOR * self.seconds),
             folder: Some((folder.path().to_owned(), FOLDER_BYTES)),
         };
-        let mut runtime = Runtime::new(self.gpu, &self.program.image, self.part, calls.case, placeholder);
+        let mut runtime = Runtime::new(
+            self.gpu,
+            &self.program.image,
+            self.part,
+            calls.case,
+            placeholder,
+        );
         runtime.calls_twice = calls.twice;
         let is_held_up = AtomicBool::new(false);
         let converse = || {

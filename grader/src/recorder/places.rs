@@ -21,10 +21,13 @@ impl Places {
             .iter()
             .chain(&runtime.remarks)
             .map(|remark| &remark.trace);
-        let traces = [&runtime.last_trace]
-            .into_iter()
-            .chain(remarks)
-            .chain(runtime.launch_traces.iter().take(1000).chain(runtime.launch_traces.last()));
+        let traces = [&runtime.last_trace].into_iter().chain(remarks).chain(
+            runtime
+                .launch_traces
+                .iter()
+                .take(1000)
+                .chain(runtime.launch_traces.last()),
+        );
         let mut addresses = Vec::new();
         // The program is linked low; anything above is in a shared library.
         for address in traces

@@ -63,7 +63,9 @@ impl Runtime<'_> {
         let symbols = self.plan.symbols.iter();
         let is_owned = buffers
             .chain(symbols.map(|symbol| symbol.address..symbol.address + symbol.bytes))
-            .chain(std::iter::once(plan::HEAP..plan::HEAP + self.plan.heap_bytes))
+            .chain(std::iter::once(
+                plan::HEAP..plan::HEAP + self.plan.heap_bytes,
+            ))
             .any(|range| range.start <= start && end <= range.end);
         if !is_owned || bytes > MAX_READ_BYTES {
             return Code::InvalidValue.because("the address is not in device memory");

@@ -43,7 +43,9 @@ impl Start {
                 payload(data);
             }
             Action::Fill { to, .. } => *to = self.address(*to),
-            Action::Copy { to, from, .. } => (*to, *from) = (self.address(*to), self.address(*from)),
+            Action::Copy { to, from, .. } => {
+                (*to, *from) = (self.address(*to), self.address(*from))
+            }
             Action::Record(event) | Action::Wait(event) | Action::SyncEvent(event) => {
                 *event = index(*event, self.events);
             }

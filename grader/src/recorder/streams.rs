@@ -170,7 +170,9 @@ impl Runtime<'_> {
             event.recorded.filter(|_| event.timed)
         });
         let [Some(start), Some(end)] = times else {
-            return Code::InvalidHandle.because("both events must have been recorded, and neither may have cudaEventDisableTiming");
+            return Code::InvalidHandle.because(
+                "both events must have been recorded, and neither may have cudaEventDisableTiming",
+            );
         };
         self.questions.open = Some(Question::Elapsed(events));
         // Even two events in a row lie a little apart.

@@ -14,9 +14,13 @@ pub(super) fn summarise(runtime: &Runtime<'_>, places: &Places, sources: &Source
     let mut summary = PlanSummary::default();
     let mut groups = HashMap::new();
     // What a first call merely tried out says nothing of the launches that are timed.
-    let (earlier_steps, earlier_launches) = (runtime.second_call)
-        .map_or((0, 0), |start| (start.steps, start.launches));
-    for (launch, trace) in plan.launches().zip(&runtime.launch_traces).skip(earlier_launches) {
+    let (earlier_steps, earlier_launches) =
+        (runtime.second_call).map_or((0, 0), |start| (start.steps, start.launches));
+    for (launch, trace) in plan
+        .launches()
+        .zip(&runtime.launch_traces)
+        .skip(earlier_launches)
+    {
         let Some(kernel) = runtime.image.kernels.get(&launch.kernel) else {
             continue;
         };

@@ -43,21 +43,30 @@ impl Job<'_> {
             replay.damage.clone(),
         ];
         let call = |flaw| match self.second_call {
- Some(_) => Problem::team(flaw).in_call("second").message,
- None => flaw,
-};
+            Some(_) => Problem::team(flaw).in_call("second").message,
+            None => flaw,
+        };
         Ok(flaws
             .into_iter()
             .flatten()
-            .reduce(|first, second| format!("{first} {second}")).map(call))
+            .reduce(|first, second| format!("{first} {second}"))
+            .map(call))
     }
 
     /// Holds the first of two calls to its own input. A probe's output is wrong on purpose.
-    pub(super) fn check_first_call(&self, request: ReplayRequest, replay: &Replay) -> Result<(), Problem> {
+    pub(super) fn check_first_call(
+        &self,
+        request: ReplayRequest,
+        replay: &Replay,
+    ) -> Result<(), Problem> {
         if request.probe.is_some() {
             return Ok(());
         }
-        let flaw = Job { second_call: None, ..*self }.flaw(request, replay)?;
+        let flaw = Job {
+            second_call: None,
+            ..*self
+        }
+        .flaw(request, replay)?;
         flaw.map_or(Ok(()), |flaw| Err(Problem::team(flaw).in_call("first")))
     }
 

@@ -28,7 +28,14 @@ fn up_to<'a>(
         Turn::First => (None, request.for_first_call()),
         Turn::Second(start) => (Some(start), request),
     };
-    (Job { plan, second_call, ..job }, request)
+    (
+        Job {
+            plan,
+            second_call,
+            ..job
+        },
+        request,
+    )
 }
 
 /// The simulator's answers for one input.
@@ -42,7 +49,12 @@ pub struct OnSimulator<'a> {
 impl<'a> OnSimulator<'a> {
     /// The plan of `job` is not used. `program` is room for the decoded kernels.
     pub fn new(job: Job<'a>, request: ReplayRequest, program: &'a OnceCell<Program>) -> Self {
-        Self { job, request, program, stopped: None }
+        Self {
+            job,
+            request,
+            program,
+            stopped: None,
+        }
     }
 }
 
@@ -85,7 +97,14 @@ impl<'a, 'g> OnGpu<'a, 'g> {
         session: &'a mut Session<'g>,
         times: &'a mut Vec<f64>,
     ) -> Self {
-        Self { job, request, session, state: None, times, times_asked: 0 }
+        Self {
+            job,
+            request,
+            session,
+            state: None,
+            times,
+            times_asked: 0,
+        }
     }
 
     fn go_to(&mut self, moment: Moment<'_>) -> Result<(), Problem> {
@@ -108,7 +127,10 @@ impl Readings for OnGpu<'_, '_> {
     fn elapsed(&mut self, moment: Moment<'_>, events: [usize; 2]) -> Result<Option<f64>, Problem> {
         let index = self.times_asked;
         self.times_asked += 1;
-        if index == self.times.len() && index < MAX_MEASUREMENTS && moment.steps <= MAX_MEASURED_STEPS {
+        if index == self.times.len()
+            && index < MAX_MEASUREMENTS
+            && moment.steps <= MAX_MEASURED_STEPS
+        {
             self.go_to(moment)?;
             self.times.push(self.session.elapsed(events)?);
         }

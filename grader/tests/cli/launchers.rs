@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::report::Status;
-use crate::support::{LOAD, folder, grade, launcher, line, record, root};
+use crate::support::{Graded, LOAD, folder, grade, launcher, line, record, root};
 
 #[test]
 fn calls_are_answered_as_a_real_h100_answers_them() {
@@ -50,8 +50,14 @@ fn a_refusal_is_named_at_its_line_whether_or_not_the_launcher_checks() {
     assert!(checked.part().output.contains("invalid argument"));
 }
 
+/// Grades the first part on the simulator.
+fn simulate(source: String) -> Graded {
+    let arguments = ["--part", "load", "--backend", "sim"];
+    grade(folder(&[(LOAD, source)]).path(), &arguments)
+}
+
 #[test]
-fn a_crash_is_the_teams_unless_it_follows_placeholders() {
+fn a_crash_is_the_teams_unless_no_backend_could_answer_a_read_back() {
     let crashed = record(&launcher(
         "kernel<<<1, 1>>>();\nprintf(\"%d\", *(volatile char *)src);",
     ));
@@ -64,43 +70,50 @@ fn a_crash_is_the_teams_unless_it_follows_placeholders() {
     ));
     assert!(
         misled
-            .assert("launch", Status::Error, "placeholders")
+            .assert("launch", Status::Skipped, "--backend sim")
             .undecided
     );
-    assert_eq!((misled.status, misled.report.undecided), (3, 10.0));
+    assert_eq!(misled.report.undecided, 10.0);
 }
 
 #[test]
-fn a_wrong_output_is_ours_only_if_the_plan_depends_on_a_read_back() {
-    let read_back = "char count; cudaMemcpy(&count, src, 1, cudaMemcpyDeviceToHost);";
-    for (launch, status) in [
-        ("kernel<<<1, 1>>>();", Status::Fail),
-        ("kernel<<<1, 1 + count>>>();", Status::Skipped),
-    ] {
-        let source = launcher(&format!("{read_back} {launch}"));
-        let graded = grade(
-            folder(&[(LOAD, source)]).path(),
-            &["--part", "load", "--backend", "sim"],
-        );
-        // Excused, the output leaves the kernel's lack of any TMA instruction as the one failure.
-        graded.assert("correct", status, "");
-    }
+fn a_large_copy_holds_what_the_device_had_then_however_late_it_is_touched() {
+    let body = r#"const size_t size = 40 << 20; char *scratch, *host = (char *)malloc(size);
+        cudaMalloc(&scratch, size); cudaMemset(scratch, 7, size); kernel<<<1, 1>>>();
+        cudaMemcpy(host, scratch, size, cudaMemcpyDeviceToHost);
+        cudaMemset(scratch, 9, size); cudaMemcpy(host + (9 << 20), scratch, 1, cudaMemcpyDeviceToHost); cudaFree(scratch);
+        printf("%d %d %d %d %d", host[0], host[9 << 20], host[(9 << 20) + 1], host[size / 2], host[size - 1]);"#;
+    let graded = simulate(launcher(body));
+    graded.assert("launch", Status::Pass, "");
+    assert_eq!(graded.part().output, "7 9 7 7 7");
+}
+
+#[test]
+fn a_graph_runs_its_latest_arguments_and_a_misused_capture_is_refused() {
+    let body = r#"cudaStream_t stream; cudaGraph_t graph; cudaGraphExec_t ready; cudaGraphNode_t node;
+        int step = 1; void *arguments[] = {&step};
+        cudaKernelNodeParams add_step = {(void *)add, 1, 1, 0, arguments, nullptr};
+        cudaGraphCreate(&graph, 0); cudaGraphAddKernelNode(&node, graph, nullptr, 0, &add_step);
+        cudaGraphInstantiate(&ready, graph, 0); step = 20; cudaGraphLaunch(ready, 0);
+        cudaGraphExecKernelNodeSetParams(ready, node, &add_step); cudaGraphLaunch(ready, 0);
+        int sum; cudaMemcpyFromSymbol(&sum, total, sizeof sum);
+        cudaStreamCreate(&stream); cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+        printf("%d %d", sum, cudaStreamSynchronize(stream));"#;
+    let add = "__device__ int total = 300;\n__global__ void add(int step) { total += step; }\n";
+    let graded = simulate(format!("{add}{}", launcher(body)));
+    graded.assert("launch", Status::Fail, "cannot wait");
+    assert_eq!(graded.part().output, "321 900");
 }
 
 #[test]
 fn what_the_grader_cannot_model_or_hold_is_an_error() {
-    let unused = "void never_called() { cudaGraph_t graph; cudaGraphCreate(&graph, 0); }\n__managed__ int counter;\n";
+    let unused = "void never_called() { cudaArray_t array; cudaFreeArray(array); }\n__managed__ int counter;\n";
     record(&(launcher("kernel<<<1, 1>>>();") + unused)).assert("launch", Status::Pass, "");
     record(&launcher("CUmodule module; cuModuleLoad(&module, \"x\");")).assert(
         "launch",
         Status::Error,
         "cuModuleLoad",
     );
-    record(&format!(
-        "__managed__ int counter;\n{}",
-        launcher("counter = 0;")
-    ))
-    .assert("launch", Status::Error, "__managed__");
     let uploads = "void *scratch; cudaMalloc(&scratch, 32 << 20); static char host[32 << 20];
         for (int i = 0; i < 5; i++) cudaMemcpy(scratch, host, sizeof host, cudaMemcpyDefault); kernel<<<1, 1>>>();";
     record(&launcher(uploads)).assert("launch", Status::Error, "more than the grader can record");
@@ -114,4 +127,27 @@ fn the_driver_can_be_reached_by_dlopen_and_from_a_static_constructor() {
     let graded = record(&format!("{early}{}", launcher(body)));
     graded.assert("launch", Status::Pass, "");
     assert_eq!(graded.part().output, "0 1");
+}
+
+#[test]
+fn a_forbidden_call_counts_before_the_launcher_is_entered() {
+    let rubric = fs::read_to_string(root().join("rubric.toml")).unwrap();
+    let early = "static int early = cudaMemset(nullptr, 0, 0);\n";
+    let files = folder(&[
+        (LOAD, launcher("kernel<<<1, 1>>>();") + early),
+        (
+            "rules.toml",
+            format!("forbidden_calls = ['cudaMemset']\n{rubric}"),
+        ),
+    ]);
+    let rubric = files.path().join("rules.toml");
+    let arguments = [
+        "--part",
+        "load",
+        "--backend",
+        "none",
+        "--rubric",
+        rubric.to_str().unwrap(),
+    ];
+    grade(files.path(), &arguments).assert("launch", Status::Fail, "cudaMemset");
 }

@@ -50,14 +50,22 @@ pub fn case(
 }
 
 /// The same, on this GPU.
-pub fn case_on_gpu(job: Job<'_>, plan: &PlanSummary, ahead: &Probes, gpu: &mut dyn Backend, evidence: &mut Evidence) {
+pub fn case_on_gpu(
+    job: Job<'_>,
+    plan: &PlanSummary,
+    ahead: &Probes,
+    gpu: &mut dyn Backend,
+    evidence: &mut Evidence,
+) {
     Gatherer::new(job, plan, Some(gpu)).into_evidence(ahead, evidence);
 }
 
 /// Whether a GPU would time this case.
 pub fn is_timed(device: &Device, part: &Part, case: usize) -> bool {
     let wants = wants_on_gpu(device, part, case, &PlanSummary::default());
-    wants.iter().any(|want| matches!(want, Want::TimedReplays(_)))
+    wants
+        .iter()
+        .any(|want| matches!(want, Want::TimedReplays(_)))
 }
 
 /// The probes that the checks will want of a case if a GPU finds its output right.

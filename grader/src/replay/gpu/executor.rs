@@ -61,7 +61,10 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn read(&self, addresses: Range<u64>) -> Result<Vec<u8>, GpuError> {
-        driver::download(self.addresses.real(addresses.start), addresses.end - addresses.start)
+        driver::download(
+            self.addresses.real(addresses.start),
+            addresses.end - addresses.start,
+        )
     }
 
     pub fn elapsed(&self, events: [usize; 2]) -> Result<f64, GpuError> {

@@ -60,12 +60,25 @@ pub enum Response {
     Started,
     Finished,
     Replayed(Replay),
-    Bytes(Vec<u8>),
+    Bytes(#[serde(with = "in_bulk")] Vec<u8>),
     Seconds(f64),
     /// A kernel of the team's did what this says.
     Fault(String),
     /// The worker or the machine failed.
     Failed(String),
+}
+
+/// serde would take a read-back of gigabytes one byte at a time.
+mod in_bulk {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(bytes)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Vec<u8>, D::Error> {
+        <&[u8]>::deserialize(from).map(<[u8]>::to_vec)
+    }
 }
 
 pub fn send(mut channel: impl Write, message: &impl Serialize) -> io::Result<()> {

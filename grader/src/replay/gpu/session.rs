@@ -205,7 +205,11 @@ impl<'a> Session<'a> {
     }
 
     /// Runs a plan without judging its output. What it prints is printed again in the full replay.
-    pub(in crate::replay) fn run_and_stop(&mut self, job: Job<'_>, request: ReplayRequest) -> Result<(), Problem> {
+    pub(in crate::replay) fn run_and_stop(
+        &mut self,
+        job: Job<'_>,
+        request: ReplayRequest,
+    ) -> Result<(), Problem> {
         let mut loaded = Loaded::new(self, job);
         let ran = loaded.run(request, false);
         loaded.take_output();
@@ -282,14 +286,25 @@ struct Loaded<'s, 'a> {
 
 impl<'s, 'a> Loaded<'s, 'a> {
     fn new(session: &'s mut Session<'a>, job: Job<'s>) -> Self {
-        Self { session, job, code: None, longest: Duration::ZERO }
+        Self {
+            session,
+            job,
+            code: None,
+            longest: Duration::ZERO,
+        }
     }
 
     /// Runs each of the plan's calls on its own input.
     fn run(&mut self, request: ReplayRequest, is_checked: bool) -> Result<Replay, Problem> {
-        let Job { second_call, plan, .. } = self.job;
+        let Job {
+            second_call, plan, ..
+        } = self.job;
         let mut call = |input, steps, continues| {
-            let stretch = Stretch { steps, continues, is_checked };
+            let stretch = Stretch {
+                steps,
+                continues,
+                is_checked,
+            };
             self.attempt(request, input, stretch).or_else(|problem| {
                 self.session.end_worker();
                 self.code = None;
@@ -306,13 +321,19 @@ impl<'s, 'a> Loaded<'s, 'a> {
         let first = call(request.for_first_call(), 0..start, false)?;
         let second = call(request, start..plan.steps.len(), true)?;
         if is_checked {
-            self.job.check_first_call(request.for_first_call(), &first)?;
+            self.job
+                .check_first_call(request.for_first_call(), &first)?;
         }
         Ok(second)
     }
 
     /// Runs one call of the replay `request`, on `input`.
-    fn attempt(&mut self, request: ReplayRequest, input: ReplayRequest, stretch: Stretch) -> Result<Replay, Problem> {
+    fn attempt(
+        &mut self,
+        request: ReplayRequest,
+        input: ReplayRequest,
+        stretch: Stretch,
+    ) -> Result<Replay, Problem> {
         let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
         let variant = image
             .variants

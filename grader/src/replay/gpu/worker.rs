@@ -65,9 +65,19 @@ impl Worker {
                 );
                 rustix::stdio::dup2_stdout(&self.outputs[0]).map_err(io::Error::from)?;
             }
-            Request::Replay(request, stretch) => return Ok(Response::Replayed(self.replay(request, stretch)?)),
-            Request::Read(addresses) => return Ok(Response::Bytes(self.loaded()?.read(addresses).map_err(GpuError::ours)?)),
-            Request::Elapsed(events) => return Ok(Response::Seconds(self.loaded()?.elapsed(events).map_err(GpuError::ours)?)),
+            Request::Replay(request, stretch) => {
+                return Ok(Response::Replayed(self.replay(request, stretch)?));
+            }
+            Request::Read(addresses) => {
+                return Ok(Response::Bytes(
+                    self.loaded()?.read(addresses).map_err(GpuError::ours)?,
+                ));
+            }
+            Request::Elapsed(events) => {
+                return Ok(Response::Seconds(
+                    self.loaded()?.elapsed(events).map_err(GpuError::ours)?,
+                ));
+            }
         }
         Ok(Response::Ready)
     }
@@ -82,7 +92,9 @@ impl Worker {
             .as_mut()
             .zip(self.loaded.as_ref())
             .ok_or(GpuError::OutOfTurn)?;
-        let (layout, steps) = executor.prepare(loaded, request, &stretch).map_err(GpuError::ours)?;
+        let (layout, steps) = executor
+            .prepare(loaded, request, &stretch)
+            .map_err(GpuError::ours)?;
         protocol::send(&self.channel, &Response::Started)?;
         let seconds = executor.run(loaded, &layout, &steps, request);
         driver::flush_kernel_output();

@@ -26,7 +26,10 @@ pub(super) struct Budget {
 
 impl Budget {
     pub(super) fn new(pass: u64) -> Self {
-        Self { pass, left: pass.saturating_mul(MAX_PASSES) }
+        Self {
+            pass,
+            left: pass.saturating_mul(MAX_PASSES),
+        }
     }
 
     /// `launch` takes what it uses from the steps that it is given.
@@ -110,7 +113,9 @@ impl Simulator<'_> {
                 return Ok(*known.insert(is_pure));
             }
             (Action::Launch(launch), _) => *previous = Some((launch, None)),
-            (Action::Fill { .. } | Action::Upload { .. } | Action::Copy { .. }, _) => *previous = None,
+            (Action::Fill { .. } | Action::Upload { .. } | Action::Copy { .. }, _) => {
+                *previous = None
+            }
             _ => {}
         }
         Ok(false)
@@ -118,7 +123,11 @@ impl Simulator<'_> {
 
     fn is_pure(&self, device: &Device<'_>, launch: &Launch) -> Result<bool, Problem> {
         let Job { image, plan, .. } = self.job;
-        let adds = |mnemonic: &String| ["atom", "red", "reduce"].iter().any(|word| has_word(mnemonic, word));
+        let adds = |mnemonic: &String| {
+            ["atom", "red", "reduce"]
+                .iter()
+                .any(|word| has_word(mnemonic, word))
+        };
         let kernel = image.kernels.get(&launch.kernel);
         if plan.heap_bytes > 0
             || !plan.symbols.is_empty()

@@ -186,10 +186,20 @@ impl<'a> Simulator<'a> {
                 "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
             ));
         }
-        inspect(workload, device.memory(), &Layout::new(workload, request), request)
+        inspect(
+            workload,
+            device.memory(),
+            &Layout::new(workload, request),
+            request,
+        )
     }
 
-    fn run_steps<'p>(&self, program: &'p Program, request: ReplayRequest, seen: &mut Seen) -> Result<Stopped<'p>, Problem> {
+    fn run_steps<'p>(
+        &self,
+        program: &'p Program,
+        request: ReplayRequest,
+        seen: &mut Seen,
+    ) -> Result<Stopped<'p>, Problem> {
         let workload = self.job.workload();
         let layout = Layout::new(workload, self.opening(request));
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
