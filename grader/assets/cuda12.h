@@ -17,4 +17,15 @@ struct __warpgrade_properties : cudaDeviceProp {
 inline CUresult cuCtxCreate(CUcontext *context, unsigned flags, CUdevice device) {
     return cuCtxCreate(context, nullptr, flags, device);
 }
+
+inline cudaError_t cudaMemPrefetchAsync(const void *address, size_t bytes, int device, cudaStream_t stream = 0) {
+    return cudaMemPrefetchAsync(address, bytes, cudaMemLocation{cudaMemLocationTypeDevice, device}, 0, stream);
+}
+inline cudaError_t cudaMemAdvise(const void *address, size_t bytes, cudaMemoryAdvise advice, int device) {
+    return cudaMemAdvise(address, bytes, advice, cudaMemLocation{cudaMemLocationTypeDevice, device});
+}
+inline cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to,
+                                            size_t count) {
+    return cudaGraphAddDependencies(graph, from, to, nullptr, count);
+}
 #endif

@@ -15,11 +15,15 @@ use crate::os::{files, sandbox};
 pub(super) const CUDA_12: &str = include_str!("../../assets/cuda12.h");
 
 /// What the compiler mentions when a file needs [`CUDA_12`].
-const REMOVED_IN_CUDA_13: [&str; 4] = [
+const REMOVED_IN_CUDA_13: [&str; 8] = [
     "\"cudaDeviceProp\" has no member",
     "cudaThreadSynchronize",
     "PFN_cuTensorMapEncodeTiled",
     "cuCtxCreate",
+    "cudaMemLocation",
+    "cudaMemPrefetchAsync",
+    "cudaMemAdvise",
+    "cudaGraphAddDependencies",
 ];
 
 /// Where nvcc lists the files that it read.

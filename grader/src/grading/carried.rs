@@ -10,14 +10,20 @@ use warpgrade_reference::workload::Workload;
 
 use crate::model::plan::{Action, Plan, Step};
 
-/// A plan may change by a byte for this many elements of the output, within these bounds.
+/// A plan may change by a byte for this many elements of the output or of the inputs, whichever has
+/// fewer, within these bounds.
 const ELEMENTS_PER_BYTE: u64 = 8;
 const LEAST_BYTES: u64 = 32;
 const MOST_BYTES: u64 = 1 << 20;
 
 /// The most bytes by which a launcher's plans may differ.
 pub fn allowed(workload: &Workload) -> u64 {
-    (workload.output_buffer().elements() / ELEMENTS_PER_BYTE).clamp(LEAST_BYTES, MOST_BYTES)
+    let inputs = workload.inputs().iter();
+    let inputs: u64 = inputs
+        .map(|&index| workload.buffers()[index].elements())
+        .sum();
+    (workload.output_buffer().elements().min(inputs) / ELEMENTS_PER_BYTE)
+        .clamp(LEAST_BYTES, MOST_BYTES)
 }
 
 /// About how many bytes it takes to say `other`, given `plan`.

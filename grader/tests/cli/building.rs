@@ -210,6 +210,7 @@ fn code_written_for_cuda_12_compiles_under_any_nvcc() {
     let bodies = [
         "cudaDeviceProp p; cudaGetDeviceProperties(&p, 0); if (p.memoryClockRate != 2619000 || p.major != 9) abort(); cudaThreadSynchronize();",
         "CUcontext context; cuCtxCreate(&context, 0, 0);",
+        "char *p; cudaMallocManaged(&p, 8); cudaMemPrefetchAsync(p, 8, 0); cudaMemAdvise(p, 8, cudaMemAdviseSetReadMostly, cudaCpuDeviceId);",
         "PFN_cuTensorMapEncodeTiled encode = cuTensorMapEncodeTiled;",
     ];
     for body in bodies {

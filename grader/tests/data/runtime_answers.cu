@@ -135,6 +135,7 @@ static void memory(char *device) {
     SHOW(cudaMemcpy(scratch, device, 64, cudaMemcpyHostToDevice)); SHOW(cudaMemcpy(scratch, device, 64, cudaMemcpyDeviceToHost));
     SHOW(cudaMemcpy(scratch, device, 64, cudaMemcpyHostToHost)); SHOW(cudaMemcpy(host, host + 32, 32, cudaMemcpyHostToHost));
     SHOW(cudaMemcpy(scratch, device, 64, (cudaMemcpyKind)7)); SHOW(cudaMemcpy(scratch, nullptr, 64, cudaMemcpyHostToDevice));
+    for (char &byte : host) byte = 0; // No later call depends on what was read back.
     SHOW(cudaMemcpy2D(scratch, 32, host, 16, 16, 4, cudaMemcpyHostToDevice)); SHOW(cudaMemcpy2D(scratch, 8, host, 16, 16, 4, cudaMemcpyHostToDevice));
     SHOW(cudaMemcpyToSymbol(table, host, 16)); SHOW(cudaMemcpyToSymbol(table, host, 16, 4)); SHOW(cudaMemcpyToSymbol(host, host, 4));
     size_t bytes = 0;
