@@ -7,6 +7,7 @@ mod control;
 mod diagnostics;
 pub mod directives;
 mod driver;
+mod flags;
 pub mod image;
 mod link;
 mod macros;

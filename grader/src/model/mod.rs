@@ -6,6 +6,7 @@ pub mod following;
 pub mod image;
 pub mod plan;
 pub mod points;
+pub mod readings;
 pub mod report;
 pub mod routes;
 pub mod rubric;

@@ -1,5 +1,6 @@
 //! Replaying a plan on the simulator.
 
+mod calls;
 mod origins;
 mod regions;
 mod work;
@@ -11,9 +12,11 @@ use std::sync::atomic::AtomicBool;
 
 use warpgrade_reference::workload::Workload;
 use warpgrade_simulator::{
-    self as simulator, Contents, Device, Hazard, Limit, MemoryError, Outcome, Program, Site, Tamper,
+    self as simulator, Contents, Device, GlobalMemory, Hazard, Limit, MemoryError, Outcome,
+    Program, Site, Tamper,
 };
 
+pub(super) use self::calls::{Stopped, run_and_stop};
 use self::regions::{contents, input_bytes_read, inspect, is_beyond_the_cpu};
 use super::layout::Layout;
 use super::rewrite::{self, Addresses};
@@ -166,7 +169,7 @@ impl<'a> Simulator<'a> {
         self.seen.as_ref().map_or(&[], |seen| &seen.hazards)
     }
 
-    fn program(&self) -> &Program {
+    fn program<'p>(&self, room: &'p OnceCell<Program>) -> &'p Program {
         let is_course_header = |path: &str| {
             self.job
                 .rubric
@@ -175,8 +178,7 @@ impl<'a> Simulator<'a> {
                 .any(|header| std::path::Path::new(path).ends_with(&header.name))
         };
         let is_own = |path: &str| self.job.sources.file(path).is_some() && !is_course_header(path);
-        self.program
-            .get_or_init(|| Program::load(self.job.image.module.clone(), is_own))
+        room.get_or_init(|| Program::load(self.job.image.module.clone(), is_own))
     }
 
     fn execute(
@@ -185,20 +187,29 @@ impl<'a> Simulator<'a> {
         seen: &mut Seen,
     ) -> Result<(Replay, Vec<Traffic>), Problem> {
         let workload = self.job.workload();
-        let (mut device, layout, steps) = self.set_up(request)?;
-        self.perform(&mut device, &steps, request, seen)?;
+        let Stopped { device, .. } =
+            self.run_steps(self.program(&self.program), request, seen, |_| Ok(()))?;
         if is_beyond_the_cpu(workload) {
             return Err(Problem::limit(
                 "Undecided: the reference for an output this large is computed only on a GPU. Grade it on one.",
             ));
         }
-        inspect(workload, device.memory(), &layout, request)
+        inspect(
+            workload,
+            device.memory(),
+            &Layout::new(workload, request),
+            request,
+        )
     }
 
-    /// A device with the buffers in place, and the steps to perform on it.
-    fn set_up(&self, request: ReplayRequest) -> Result<(Device<'_>, Layout, Vec<Step>), Problem> {
-        let (program, workload) = (self.program(), self.job.workload());
-        let layout = Layout::new(workload, request);
+    /// A device with the first call's buffers in place, and the steps to perform on it.
+    fn set_up<'p>(
+        &self,
+        program: &'p Program,
+        request: ReplayRequest,
+    ) -> Result<(Stopped<'p>, Vec<Step>), Problem> {
+        let workload = self.job.workload();
+        let layout = Layout::new(workload, self.opening(request));
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
         for region in &layout.regions {
             device.memory_mut().map(
@@ -226,23 +237,42 @@ impl<'a> Simulator<'a> {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
         device.set_patience((PATIENCE_STEPS + arithmetic_steps(workload, self.job.plan)) as u64);
-        Ok((device, layout, steps))
+        Ok((Stopped { device, addresses }, steps))
     }
 
-    fn perform(
+    /// Runs the plan. `on_filled` is called whenever the buffers have been given a call's input.
+    fn run_steps<'p>(
         &self,
-        device: &mut Device<'_>,
-        steps: &[Step],
+        program: &'p Program,
         request: ReplayRequest,
         seen: &mut Seen,
-    ) -> Result<(), Problem> {
+        on_filled: impl Fn(&mut GlobalMemory) -> Result<(), MemoryError>,
+    ) -> Result<Stopped<'p>, Problem> {
         let workload = self.job.workload();
-        let (mut budget, mut read) = (budget(workload, self.job.plan), 0);
+        let (
+            Stopped {
+                mut device,
+                addresses,
+            },
+            steps,
+        ) = self.set_up(program, request)?;
+        on_filled(device.memory_mut())?;
+        let (mut budget, mut read) = (calls::Budget::new(budget(workload, self.job.plan)), 0);
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
-        for step in steps {
+        let mut previous = None;
+        for index in 0..=steps.len() {
+            if self.job.second_call == Some(index) {
+                self.begin_second_call(&mut device, request, seen)?;
+                on_filled(device.memory_mut())?;
+                (previous, read) = (None, 0);
+            }
+            let Some(step) = steps.get(index) else { break };
+            if self.changes_nothing(&device, &step.action, &mut previous)? {
+                continue;
+            }
             match &step.action {
                 Action::Launch(launch) => {
-                    self.launch(device, launch, request, &mut budget, seen)?;
+                    budget.spend(|steps| self.launch(&mut device, launch, request, steps, seen))?;
                     if self.counts_readers && read < workload.bytes_read() {
                         let before = std::mem::replace(
                             &mut read,
@@ -259,7 +289,7 @@ impl<'a> Simulator<'a> {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(Stopped { device, addresses })
     }
 
     /// `launch` in the simulator's terms.

@@ -7,10 +7,11 @@ use warpgrade_reference::workload::{Fill, Workload};
 use warpgrade_simulator::{Departure, GlobalMemory, MemoryError};
 
 use super::regions::{inspect, is_beyond_the_cpu};
-use super::{Seen, Simulator};
+use super::{Seen, Simulator, Stopped};
 use crate::model::evidence::Problem;
 use crate::model::following::Origins;
 use crate::model::plan::buffer_address;
+use crate::replay::layout::Layout;
 
 /// The largest output whose order of chunks is kept.
 const MAX_ORDERED_BYTES: u64 = 64 << 10;
@@ -22,10 +23,17 @@ impl Simulator<'_> {
         if is_beyond_the_cpu(workload) {
             return Err(Problem::limit("The work is too large for the simulator."));
         }
-        let (mut device, layout, steps) = self.set_up(request)?;
-        let output = buffer_address(workload.output());
-        device.memory_mut().follow(buffer_address(input), output)?;
-        self.perform(&mut device, &steps, request, &mut Seen::nothing())?;
+        // Of two calls it is the second that counts, since that is the one that is timed.
+        let follow = |memory: &mut GlobalMemory| {
+            memory.follow(buffer_address(input), buffer_address(workload.output()))
+        };
+        let Stopped { device, .. } = self.run_steps(
+            self.program(&self.program),
+            request,
+            &mut Seen::nothing(),
+            follow,
+        )?;
+        let layout = Layout::new(workload, request);
         if !inspect(workload, device.memory(), &layout, request)?
             .0
             .is_right()

@@ -3,7 +3,7 @@
 use warpgrade_reference::data::derive_seed;
 use warpgrade_simulator::{self as simulator, Activity, Device, Limit, Outcome};
 
-use super::Simulator;
+use super::{Simulator, Stopped};
 use crate::model::plan::{Action, Launch, volume};
 use crate::model::report::Work;
 
@@ -35,7 +35,9 @@ fn working_warps(activity: &Activity) -> u64 {
 impl Simulator<'_> {
     /// What a block does in the launch that moves the most data, if any could be simulated.
     pub fn work(&self) -> Option<Work> {
-        let (mut device, _, steps) = self.set_up(self.job.request(0)).ok()?;
+        let (Stopped { mut device, .. }, steps) = self
+            .set_up(self.program(&self.program), self.job.request(0))
+            .ok()?;
         let (mut tried, mut found) = (Vec::new(), Vec::new());
         for step in &steps {
             let memory = device.memory_mut();
