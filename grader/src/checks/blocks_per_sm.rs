@@ -27,6 +27,10 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
 }
 
 impl Kind for BlocksPerSm {
+    fn is_about_launch_shapes(&self) -> bool {
+        true
+    }
+
     fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
         over_cases(subject, Cases::All, |index, case| {
             Verdict::worst(case.plan.working().map(|group| {

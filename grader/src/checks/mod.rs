@@ -28,6 +28,7 @@ pub mod common;
 #[cfg(test)]
 pub mod example;
 mod gates;
+mod minor_launches;
 
 use warpgrade_reference::gpu::GpuModel;
 
@@ -44,7 +45,9 @@ pub fn wants(so_far: &CaseSoFar<'_>) -> Vec<Want> {
     let (checks, mut wants) = (so_far.part.checks.iter(), Vec::new());
     add_new(
         &mut wants,
-        checks.flat_map(|check| check.kind.wants(so_far)),
+        checks
+            .flat_map(|check| check.kind.wants(so_far))
+            .chain(minor_launches::want(so_far)),
         usize::MAX,
     );
     wants
@@ -119,7 +122,7 @@ fn verdict(subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
             "These results are for another rubric's cases. Grade again.",
         ))
     } else {
-        check.kind.verdict(subject, notes)
+        minor_launches::forgiving(subject, notes)
     }
 }
 

@@ -34,6 +34,10 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
 }
 
 impl Kind for SharedMemory {
+    fn is_about_launch_shapes(&self) -> bool {
+        true
+    }
+
     fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let smallest = least(subject, |launch| {
             launch.static_shared_bytes + launch.dynamic_shared_bytes

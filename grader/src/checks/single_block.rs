@@ -31,6 +31,10 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
 }
 
 impl Kind for SingleBlock {
+    fn is_about_launch_shapes(&self) -> bool {
+        true
+    }
+
     fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let Some((blocks, group)) = most(subject, |launch| volume(launch.grid)) else {
             return Verdict::NotApplicable;

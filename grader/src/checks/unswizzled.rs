@@ -15,6 +15,8 @@ use super::common::{
 use crate::model::check::{CaseSoFar, Cases, Kind, Notes, Subject, Verdict, Want};
 use crate::model::evidence::{Cause, Probe, Problem};
 use crate::model::report::Permutation;
+use crate::model::routes::Route;
+use crate::model::rubric::Transfer;
 use crate::model::rubric::{Keys, Mistake, Registration};
 
 inventory::submit!(Registration {
@@ -54,6 +56,7 @@ impl Kind for Unswizzled {
             }
         };
         note_unfollowed(subject, notes);
+        note_second_view(subject, self.case, notes);
         let shown = order
             .chunks
             .filter(|chunks| chunks.len() <= MAX_SHOWN_CHUNKS);
@@ -89,6 +92,37 @@ impl Kind for Unswizzled {
 
     fn output_cases(&self) -> Option<Cases> {
         Some(Cases::One(self.case))
+    }
+}
+
+/// Code that also sees the input in its plain order can find each byte by comparing, and never
+/// learn the pattern. An honest assertion reads the same bytes, so only staff can tell.
+fn note_second_view(subject: &Subject<'_>, case: usize, notes: &mut Notes) {
+    let (workload, plan) = (
+        &subject.part.cases[case].workload,
+        &subject.evidence.cases[case].plan,
+    );
+    let (input, name) = (workload.inputs()[0], &workload.first_input().name);
+    let is_loaded =
+        origins(subject.evidence.followed.get(&case), input).map(|origins| origins.is_also_loaded);
+    let mut swizzles = plan
+        .tiles
+        .iter()
+        .filter(|tile| tile.buffer == *name)
+        .map(|tile| tile.swizzle);
+    let has_two_swizzles = swizzles
+        .next()
+        .is_some_and(|first| swizzles.any(|other| other != first));
+    let has_other_route = has_two_swizzles
+        || plan.copied_from.contains(&input)
+        || plan.routes.has(Route::Bulk(Transfer::Load));
+    if is_loaded.is_some_and(|is_loaded| is_loaded || has_other_route) {
+        note_unproved(
+            notes,
+            format!(
+                "The code also reads {name} without the swizzle, so it could find each byte by comparing instead of undoing the swizzle. This costs no points, and staff should read the code."
+            ),
+        );
     }
 }
 

@@ -28,6 +28,10 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
 }
 
 impl Kind for Warps {
+    fn is_about_launch_shapes(&self) -> bool {
+        true
+    }
+
     fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let Some((warps, group)) = least(subject, |launch| launch.warps) else {
             return Verdict::NotApplicable;

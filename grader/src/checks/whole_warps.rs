@@ -19,6 +19,10 @@ inventory::submit!(Registration {
 pub struct WholeWarps;
 
 impl Kind for WholeWarps {
+    fn is_about_launch_shapes(&self) -> bool {
+        true
+    }
+
     fn verdict(&self, subject: &Subject<'_>, _: &mut Notes) -> Verdict {
         let Some((idle, group)) = most(subject, |launch| 32 * launch.warps - volume(launch.block))
         else {

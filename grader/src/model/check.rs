@@ -31,6 +31,12 @@ pub trait Kind: Any + Debug + Send + Sync + RefUnwindSafe {
         None
     }
 
+    /// Whether it is about the shape of the launches that do the work. A warm-up, or a tail that is
+    /// launched apart, then does not fail it.
+    fn is_about_launch_shapes(&self) -> bool {
+        false
+    }
+
     /// Whether stored evidence, which was gathered under other thresholds, is too little for it.
     fn lacks_evidence(&self, _subject: &Subject<'_>) -> bool {
         false
@@ -103,6 +109,8 @@ pub enum Want {
     Probe(Probe),
     /// The simulator's count of bytes, and its hazards.
     Simulation,
+    /// Which launches move next to none of the data.
+    MinorLaunches,
     /// In any simulation, a count of the clusters that read the inputs.
     ReaderCount,
     /// Where the output's bytes came from, as far as the input at this index is concerned.

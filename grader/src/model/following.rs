@@ -17,6 +17,9 @@ pub struct Followed {
     pub origins: Vec<(usize, Result<Origins, Problem>)>,
     /// What a typical block does, if that was asked and could be seen.
     pub work: Option<Work>,
+    /// The launches that move next to none of the data, by their index in the plan's summary.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub minor_launches: Vec<usize>,
 }
 
 impl Followed {
@@ -36,6 +39,8 @@ pub struct Origins {
     pub loaded: Vec<(Option<Swizzle>, f64)>,
     /// The share that may owe as much to ordinary loads as to the TMA.
     pub unclear: f64,
+    /// Whether an ordinary load read any of the input, for whatever purpose.
+    pub is_also_loaded: bool,
     /// The share that a TMA store or reduce delivered.
     pub stored: f64,
     /// The share in which a TMA reduce added the input to the output's first contents.

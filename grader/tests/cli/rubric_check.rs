@@ -98,7 +98,7 @@ fn a_folder_that_is_absent_or_holds_no_part_proves_nothing() {
 #[test]
 fn an_error_of_the_graders_is_neither_proof_nor_objection() {
     let unmodelled = format!(
-        "{RIGHT} }}\nint early = [] {{ cudaGraph_t g; return cudaGraphCreate(&g, 0); }}();\nvoid rest() {{"
+        "{RIGHT} }}\nint early = [] {{ cudaArray_t a = 0; return cudaFreeArray(a); }}();\nvoid rest() {{"
     );
     let finished = check_with(RUBRIC, [&unmodelled, EMPTY], |_| ());
     assert_ends(&finished, 3, &["error copy/launch", "not proved"]);

@@ -132,6 +132,7 @@ struct Gatherer<'a> {
     run: Run,
     followed: Followed,
     has_sampled: bool,
+    has_sized_launches: bool,
     /// The inputs that the GPU has been given. Each replay gets a new one.
     inputs: u64,
     retimings: usize,
@@ -158,6 +159,7 @@ impl<'a> Gatherer<'a> {
                 ..Followed::default()
             },
             has_sampled: false,
+            has_sized_launches: false,
             inputs: 0,
             retimings: 0,
             has_more_times: false,
@@ -184,7 +186,13 @@ impl<'a> Gatherer<'a> {
                 evidence.findings.push(finding.clone());
             }
         }
-        if !self.followed.origins.is_empty() || self.followed.work.is_some() {
+        let Followed {
+            origins,
+            work,
+            minor_launches,
+            ..
+        } = &self.followed;
+        if !origins.is_empty() || work.is_some() || !minor_launches.is_empty() {
             evidence.followed.insert(self.job.case, self.followed);
         }
         evidence.cases.push(CaseEvidence {
@@ -235,6 +243,9 @@ impl<'a> Gatherer<'a> {
             Want::Simulation => self.run.traffic.is_none().then_some(3),
             Want::Origins(input) => self.followed.of(input).is_none().then_some(3),
             Want::Work => (self.job.follows_bytes && !self.has_sampled).then_some(3),
+            Want::MinorLaunches => {
+                (self.job.follows_bytes && !self.has_sized_launches).then_some(3)
+            }
             Want::TimedReplays(_) | Want::ReaderCount => None,
         }
     }
@@ -271,6 +282,10 @@ impl<'a> Gatherer<'a> {
                 self.followed.origins.push((input, origins));
             }
             Want::Work => (self.followed.work, self.has_sampled) = (self.simulator.work(), true),
+            Want::MinorLaunches => {
+                self.has_sized_launches = true;
+                self.followed.minor_launches = self.simulator.minor_launches(&self.plan.launches);
+            }
             Want::TimedReplays(_) | Want::ReaderCount => {}
         }
         Ok(())

@@ -75,6 +75,7 @@ pub enum FindingKind {
     AmbiguousFile,
     UnsupportedCall,
     OtherLayout,
+    MinorLaunch,
     DroppedFlag,
     CompilerError,
     RefusedCall,

@@ -34,15 +34,18 @@ impl Simulator<'_> {
             follow,
         )?;
         let layout = Layout::new(workload, request);
-        if !inspect(workload, device.memory(), &layout, request)?
-            .0
-            .is_right()
-        {
+        let (replay, traffic) = inspect(workload, device.memory(), &layout, request)?;
+        if !replay.is_right() {
             return Err(Problem::limit(
                 "On the simulator the output is wrong. Run with --backend sim to see why.",
             ));
         }
-        Ok(sum_up(workload, device.memory())?)
+        Ok(Origins {
+            is_also_loaded: traffic
+                .get(input)
+                .is_some_and(|traffic| traffic.loaded > 0.0),
+            ..sum_up(workload, device.memory())?
+        })
     }
 }
 
@@ -81,6 +84,7 @@ fn sum_up(workload: &Workload, memory: &GlobalMemory) -> Result<Origins, MemoryE
         stored: share(stored),
         reduced: share(reduced),
         chunks: chunk_order(&flips_by_byte),
+        ..Origins::default()
     })
 }
 

@@ -4,8 +4,9 @@ use warpgrade_reference::data::derive_seed;
 use warpgrade_simulator::{self as simulator, Activity, Device, Limit, Outcome};
 
 use super::{Simulator, Stopped};
+use crate::model::evidence::LaunchGroup;
 use crate::model::plan::{Action, Launch, volume};
-use crate::model::report::Work;
+use crate::model::report::{LaunchFacts, Work};
 
 /// Bounds on the sampling, which a GPU may be waiting for. A block's steps take about 40 ms.
 const MAX_LAUNCHES: usize = 4;
@@ -15,6 +16,9 @@ const MAX_COPIED_BYTES: u64 = 16 << 20;
 
 /// A block that was cut short is believed once it has moved several times its shared memory.
 const TELLING_BYTES: u64 = 1 << 20;
+
+/// Launches are minor if together they move under one part in this many of the data.
+const MINOR_RATIO: u64 = 100;
 
 /// A warp works if it moves at least one part in this many of what the busiest one moves.
 const WORKING_RATIO: u64 = 50;
@@ -61,6 +65,82 @@ impl Simulator<'_> {
         }
         let busiest = found.into_iter().max_by_key(|(bytes, _)| *bytes);
         busiest.map(|(_, work)| work)
+    }
+
+    /// Those of `groups` that together move next to none of the data, as a warm-up or a tail does.
+    pub fn minor_launches(&self, groups: &[LaunchGroup]) -> Vec<usize> {
+        let request = self.job.request(0);
+        let Ok((Stopped { mut device, .. }, steps)) =
+            self.set_up(self.program(&self.program), request)
+        else {
+            return Vec::new();
+        };
+        let launches = || {
+            steps[self.job.second_call.unwrap_or(0)..]
+                .iter()
+                .filter_map(|step| match &step.action {
+                    Action::Launch(launch) => Some(launch),
+                    _ => None,
+                })
+        };
+        let mut most_moved = |facts: &LaunchFacts| {
+            let is_it = |launch: &&Launch| {
+                (
+                    launch.grid,
+                    launch.block,
+                    launch.cluster,
+                    launch.dynamic_shared.into(),
+                ) == (
+                    facts.grid,
+                    facts.block,
+                    facts.cluster,
+                    facts.dynamic_shared_bytes,
+                ) && self
+                    .job
+                    .image
+                    .kernels
+                    .get(&launch.kernel)
+                    .is_some_and(|kernel| kernel.name == facts.kernel)
+            };
+            let mut most = 0;
+            // Launches of one shape can be given different work, so each must be seen.
+            for launch in launches().filter(is_it).take(MAX_LAUNCHES) {
+                let sampled = simulator::Launch {
+                    step_budget: STEPS_PER_BLOCK,
+                    ..self.translate(launch, request)
+                };
+                for choice in (0..BLOCKS)
+                    .map(|n| derive_seed(self.job.seed, n))
+                    .chain([0])
+                {
+                    let (Outcome::Finished, blocks) = device.sample(&sampled, choice).ok()? else {
+                        return None;
+                    };
+                    most = blocks.iter().map(moved).fold(most, u64::max);
+                }
+            }
+            Some(
+                most.saturating_mul(volume(facts.grid))
+                    .saturating_mul(facts.count),
+            )
+        };
+        let few = groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.facts.count <= MAX_LAUNCHES as u64);
+        let mut sizes: Vec<_> = few
+            .take(2 * MAX_LAUNCHES)
+            .filter_map(|(index, group)| Some((most_moved(&group.facts)?, index)))
+            .collect();
+        sizes.sort_unstable();
+        let mut left = self.job.workload().bytes_moved() / MINOR_RATIO;
+        sizes
+            .into_iter()
+            .map_while(|(bytes, index)| {
+                left = left.checked_sub(bytes)?;
+                Some(index)
+            })
+            .collect()
     }
 
     /// The medians over some blocks that the seed chooses, after about how much the launch moves.
