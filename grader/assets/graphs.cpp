@@ -158,6 +158,34 @@ Reply fill_elements(const char *api, const cudaMemsetParams &p, cudaStream_t str
     return reply;
 }
 
+Work copy_work(const char *api, cudaMemcpy3DParms p) {
+    return [=](cudaStream_t on) { return copy(api, p, on, ASYNC); };
+}
+
+Work copy_work(const char *api, void *to, const void *from, size_t bytes, cudaMemcpyKind kind) {
+    return [=](cudaStream_t on) { return copy(api, to, from, bytes, kind, on, ASYNC); };
+}
+
+Work fill_work(const char *api, cudaMemsetParams p) {
+    return [=](cudaStream_t on) { return fill_elements(api, p, on); };
+}
+
+Work host_work(const char *api, cudaHostNodeParams p) {
+    std::function<void()> function = [=] { p.fn(p.userData); };
+    return [=](cudaStream_t on) { return call_host(api, on, function); };
+}
+
+// What an instance does for one of its graph's nodes.
+Work *work_of(cudaGraphExec_t ready, cudaGraphNode_t origin) {
+    for (size_t index = 0; ready && index < ready->nodes.size(); index++)
+        if (ready->nodes[index].origin == origin) return &ready->nodes[index].work;
+    return nullptr;
+}
+
+Reply change(const char *api, Work *old, Work work) {
+    return old ? (*old = work, ask(api, "succeed")) : misuse(api, BAD_GRAPH);
+}
+
 } // namespace
 
 #define NODE cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after, size_t count
@@ -197,6 +225,15 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *) { retur
 
 cudaError_t cudaGraphCreate(cudaGraph_t *graph, unsigned) { return *graph = new CUgraph_st, ASK("succeed"); }
 cudaError_t cudaGraphDestroy(cudaGraph_t) { return ASK("succeed"); }
+cudaError_t cudaGraphClone(cudaGraph_t *clone, cudaGraph_t graph) {
+    if (!clone || !graph) return misuse(__func__, BAD_GRAPH);
+    std::map<cudaGraphNode_t, cudaGraphNode_t> copies;
+    *clone = new CUgraph_st;
+    for (cudaGraphNode_t node : graph->nodes) (*clone)->nodes.push_back(copies[node] = new CUgraphNode_st(*node));
+    for (cudaGraphNode_t node : (*clone)->nodes)
+        for (cudaGraphNode_t &earlier : node->after) earlier = copies[earlier];
+    return ASK("succeed");
+}
 cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count) {
     if (!graph || !count) return misuse(__func__, BAD_GRAPH);
     *count = nodes ? std::min(*count, graph->nodes.size()) : graph->nodes.size();
@@ -208,21 +245,22 @@ cudaError_t cudaGraphAddKernelNode(NODE, const cudaKernelNodeParams *p) {
     Reply reply = kernel_work(__func__, p, work);
     return reply.status ? reply : add_node(__func__, node, graph, after, count, work);
 }
-cudaError_t cudaGraphAddMemcpyNode(NODE, const cudaMemcpy3DParms *p) {
-    cudaMemcpy3DParms own = *p;
-    return ADD(copy(api, own, on, ASYNC));
-}
-cudaError_t cudaGraphAddMemcpyNode1D(NODE, void *to, const void *from, size_t bytes, cudaMemcpyKind kind) {
-    return ADD(copy(api, to, from, bytes, kind, on, ASYNC));
-}
-cudaError_t cudaGraphAddMemsetNode(NODE, const cudaMemsetParams *p) {
-    cudaMemsetParams own = *p;
-    return ADD(fill_elements(api, own, on));
-}
-cudaError_t cudaGraphAddHostNode(NODE, const cudaHostNodeParams *p) {
-    std::function<void()> function = [own = *p] { own.fn(own.userData); };
-    return ADD(call_host(api, on, function));
-}
+// Each kind of node can be added, changed in its graph, and changed in an instance of that.
+#define NODE_KIND(kind, form, work, ...)                                                                               \
+    cudaError_t cudaGraphAdd##kind##Node##form(NODE, __VA_ARGS__) {                                                    \
+        return add_node(__func__, node, graph, after, count, work);                                                    \
+    }                                                                                                                  \
+    cudaError_t cudaGraph##kind##NodeSetParams##form(cudaGraphNode_t node, __VA_ARGS__) {                              \
+        return change(__func__, node ? &node->work : nullptr, work);                                                   \
+    }                                                                                                                  \
+    cudaError_t cudaGraphExec##kind##NodeSetParams##form(cudaGraphExec_t ready, cudaGraphNode_t node, __VA_ARGS__) {   \
+        return change(__func__, work_of(ready, node), work);                                                           \
+    }
+NODE_KIND(Memcpy, , copy_work(__func__, *p), const cudaMemcpy3DParms *p)
+NODE_KIND(Memcpy, 1D, copy_work(__func__, to, from, bytes, kind), void *to, const void *from, size_t bytes,
+          cudaMemcpyKind kind)
+NODE_KIND(Memset, , fill_work(__func__, *p), const cudaMemsetParams *p)
+NODE_KIND(Host, , host_work(__func__, *p), const cudaHostNodeParams *p)
 cudaError_t cudaGraphAddChildGraphNode(NODE, cudaGraph_t child) {
     CUgraphExec_st own;
     return child && sort(child, own) ? ADD(run(api, own, on)) : misuse(__func__, BAD_GRAPH);
@@ -251,9 +289,8 @@ cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *ready, cudaGraph_t g
 }
 cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t ready, cudaGraphNode_t origin,
                                              const cudaKernelNodeParams *p) {
-    for (size_t index = 0; ready && index < ready->nodes.size(); index++)
-        if (ready->nodes[index].origin == origin) return kernel_work(__func__, p, ready->nodes[index].work);
-    return misuse(__func__, BAD_GRAPH);
+    Work *work = work_of(ready, origin);
+    return work ? kernel_work(__func__, p, *work) : misuse(__func__, BAD_GRAPH);
 }
 // A card refuses an update that changes the graph's shape, and the launcher then instantiates the
 // new graph. Taking the new graph at once comes to the same work.

@@ -200,8 +200,25 @@ void flush_piece(char *piece, std::string &sent) {
     sent.assign(piece, sent.size());
 }
 
+// The launcher's own memory, which it has registered. The device sees it through a mirror, made when
+// the launcher first asks for its address there.
+struct Registered {
+    size_t bytes;
+    char *mirror;
+    // What both held when they last agreed.
+    std::string agreed;
+};
+using Registry = std::map<char *, Registered>;
+
+void flush_registered() {
+    for (auto &[host, memory] : lasting<Registry>())
+        for (size_t at = 0; at < memory.agreed.size(); at++)
+            if (host[at] != memory.agreed[at]) memory.mirror[at] = memory.agreed[at] = host[at];
+}
+
 void flush_mirrors() {
     std::lock_guard<std::recursive_mutex> hold(turn);
+    flush_registered();
     for (Mirror &mirror : lasting<std::vector<Mirror>>())
         for (auto &[piece, sent] : mirror.sent) flush_piece(piece, sent);
 }
@@ -212,6 +229,11 @@ void outdate_mirrors(const void *pointer) {
     for (Mirror &mirror : lasting<std::vector<Mirror>>())
         if (!mirror.sent.empty() && (!pointer || &mirror == mirror_of(pointer)))
             mprotect(mirror.address, mirror.bytes, PROT_NONE), mirror.sent.clear();
+    // Registered memory shares its pages with other data, so it cannot wait to be touched.
+    for (auto &[host, memory] : lasting<Registry>())
+        if (memory.mirror && (!pointer || mirror_of(pointer) == mirror_of(memory.mirror)))
+            for (size_t at = 0; at < memory.bytes; at++)
+                if (memory.mirror[at] != memory.agreed[at]) host[at] = memory.agreed[at] = memory.mirror[at];
 }
 
 void add_mirror(const char *api, char *address, size_t bytes, bool is_zeros) {
@@ -661,10 +683,24 @@ cudaError_t cudaMallocHost(void **pointer, size_t bytes) { return allocate_mirro
 cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned) {
     return allocate_mirrored(__func__, pointer, bytes);
 }
-cudaError_t cudaHostRegister(void *, size_t, unsigned) { return ASK("succeed"); }
-cudaError_t cudaHostUnregister(void *) { return ASK("succeed"); }
+cudaError_t cudaHostRegister(void *host, size_t bytes, unsigned) {
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    return lasting<Registry>()[(char *)host] = {bytes, nullptr, {}}, ASK("succeed");
+}
+cudaError_t cudaHostUnregister(void *host) {
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    return lasting<Registry>().erase((char *)host), ASK("succeed");
+}
 cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned) {
-    return *device = host, is_device(host) ? ASK("succeed") : ask("registered host memory on the device", "unmodelled");
+    std::lock_guard<std::recursive_mutex> hold(turn);
+    if (is_device(host)) return *device = host, ASK("succeed");
+    for (auto &[start, memory] : lasting<Registry>()) {
+        if (size_t((char *)host - start) >= memory.bytes || memory.bytes > MAX_BLOB_BYTES) continue;
+        Reply reply = memory.mirror ? ASK("succeed") : allocate_mirrored(__func__, (void **)&memory.mirror, memory.bytes);
+        if (!reply.status) memory.agreed.resize(memory.bytes), *device = memory.mirror + ((char *)host - start);
+        return reply;
+    }
+    return ask("host memory on the device that is not registered, or is over 64 MiB", "unmodelled");
 }
 cudaError_t cudaFree(void *pointer) { return release(__func__, pointer, BLOCKING); }
 cudaError_t cudaFreeHost(void *pointer) { return release(__func__, pointer, BLOCKING); }

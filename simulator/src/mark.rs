@@ -28,7 +28,7 @@ impl Mark {
     const DELIVERED_BY_HAND: u16 = 1 << 12;
     /// The TMA put it where it is.
     const STORED: u16 = 1 << 13;
-    /// The TMA added the input into it there.
+    /// The TMA added the input into it.
     const REDUCED: u16 = 1 << 14;
 
     fn has(self, bits: u16) -> bool {
@@ -56,12 +56,22 @@ impl Mark {
     pub fn join(self, other: Self) -> Self {
         let both = self.has(Self::BY_TMA) && other.has(Self::BY_TMA);
         let differ = both && (self.0 ^ other.0) & Self::FLIPS != 0;
-        Self(self.0 | other.0).with(Self::MIXED_FLIPS, differ)
+        let joined = Self(self.0 | other.0).with(Self::MIXED_FLIPS, differ);
+        // A sum of the TMA's stays one only while no other data is worked into it.
+        let is_pure = |mark: Self| mark.has(Self::REDUCED) || mark == Self::NONE;
+        joined.without(if is_pure(self) && is_pure(other) {
+            0
+        } else {
+            Self::REDUCED
+        })
     }
 
     fn read(self, route: u16) -> Self {
+        // A finished sum may be moved on, as from a scratch buffer to the output.
+        let is_sum = self.has(Self::REDUCED) && self.has(Self::OLD_OUTPUT.0);
         self.without(Self::INPUT.0 | Self::STORED | Self::REDUCED)
             .with(route, self.has(Self::INPUT.0))
+            .with(Self::REDUCED, is_sum)
     }
 
     /// After an ordinary load, or a runtime copy, from global memory.
@@ -111,9 +121,10 @@ impl Mark {
         let data = Self::BY_TMA | Self::BY_LOAD;
         let delivers =
             operand.has(data) && !operand.has(Self::DELIVERED_BY_HAND) && !self.has(data);
-        self.join(operand)
-            .with(Self::STORED, delivers)
-            .with(Self::REDUCED, adds(operand, self) || adds(self, operand))
+        self.join(operand).with(Self::STORED, delivers).with(
+            Self::REDUCED,
+            self.has(Self::REDUCED) || adds(operand, self) || adds(self, operand),
+        )
     }
 
     /// Of two writes of the right value, the one that counts. Either alone would have done, so the

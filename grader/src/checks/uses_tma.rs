@@ -283,7 +283,7 @@ impl Question<'_> {
 
     fn needless(&self) -> String {
         format!(
-            "{}, but the output stays right when its tensor maps are emptied.",
+            "{}, but most of the output stays right when its tensor maps are emptied.",
             self.action()
         )
     }
