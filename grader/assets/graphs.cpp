@@ -246,15 +246,15 @@ cudaError_t cudaGraphAddKernelNode(NODE, const cudaKernelNodeParams *p) {
     return reply.status ? reply : add_node(__func__, node, graph, after, count, work);
 }
 // Each kind of node can be added, changed in its graph, and changed in an instance of that.
-#define NODE_KIND(kind, form, work, ...)                                                                               \
+#define NODE_KIND(kind, form, made, ...)                                                                               \
     cudaError_t cudaGraphAdd##kind##Node##form(NODE, __VA_ARGS__) {                                                    \
-        return add_node(__func__, node, graph, after, count, work);                                                    \
+        return add_node(__func__, node, graph, after, count, made);                                                    \
     }                                                                                                                  \
     cudaError_t cudaGraph##kind##NodeSetParams##form(cudaGraphNode_t node, __VA_ARGS__) {                              \
-        return change(__func__, node ? &node->work : nullptr, work);                                                   \
+        return change(__func__, node ? &node->work : nullptr, made);                                                   \
     }                                                                                                                  \
     cudaError_t cudaGraphExec##kind##NodeSetParams##form(cudaGraphExec_t ready, cudaGraphNode_t node, __VA_ARGS__) {   \
-        return change(__func__, work_of(ready, node), work);                                                           \
+        return change(__func__, work_of(ready, node), made);                                                           \
     }
 NODE_KIND(Memcpy, , copy_work(__func__, *p), const cudaMemcpy3DParms *p)
 NODE_KIND(Memcpy, 1D, copy_work(__func__, to, from, bytes, kind), void *to, const void *from, size_t bytes,
