@@ -47,6 +47,11 @@ impl Mark {
         self.has(Self::BY_TMA | Self::BY_LOAD | Self::CHOSEN)
     }
 
+    /// Whether it is still in the input, or was made from it.
+    pub fn is_input_data(self) -> bool {
+        self.has(Self::INPUT.0) || self.has_input()
+    }
+
     /// Whether all that it has of the input came through the TMA.
     pub fn is_by_tma(self) -> bool {
         self.has(Self::BY_TMA) && !self.has(Self::BY_LOAD)

@@ -7,6 +7,7 @@ use warpgrade_reference::text::counted;
 
 use super::common::{measured, most};
 use crate::model::check::{Kind, Notes, Subject, Verdict};
+use crate::model::evidence::PlanSummary;
 use crate::model::plan::volume;
 use crate::model::report::{Finding, FindingKind};
 use crate::model::rubric::{Keys, Mistake, Registration};
@@ -49,6 +50,9 @@ impl Kind for SingleBlock {
                 .findings
                 .push(Finding::new(FindingKind::ManyThreads, message).at(group.place.clone()));
         }
+        if blocks == 1 {
+            note_many_launches(subject, notes);
+        }
         let has = format!("is launched with {}", counted(blocks, "block"));
         measured(
             blocks == 1,
@@ -56,6 +60,28 @@ impl Kind for SingleBlock {
             &has,
             "this part must use a single block",
         )
+    }
+}
+
+/// Grids of one can share the work out as a larger grid would. A launcher that times itself looks
+/// the same, so only staff can tell.
+fn note_many_launches(subject: &Subject<'_>, notes: &mut Notes) {
+    let launches = |plan: &PlanSummary| plan.working().map(|group| group.facts.count).sum::<u64>();
+    let plans = subject.evidence.cases.iter().map(|case| &case.plan);
+    if let Some(plan) = plans
+        .max_by_key(|plan| launches(plan))
+        .filter(|plan| launches(plan) > 1)
+    {
+        let message = format!(
+            "One call makes {} launches, so several blocks may share the work. This costs no points, and staff should read the launcher.",
+            launches(plan)
+        );
+        let place = plan.working().next().and_then(|group| group.place.clone());
+        notes.findings.push(
+            Finding::new(FindingKind::ManyLaunches, message)
+                .at(place)
+                .for_staff(),
+        );
     }
 }
 
@@ -81,5 +107,18 @@ mod tests {
         example.launch().has_tma = true;
         example.plan().launches.push(clearing);
         example.assert_holds();
+        assert!(example.flags().is_empty());
+    }
+
+    #[test]
+    fn several_grids_of_one_are_flagged_whether_or_not_they_are_alike() {
+        let mut example = Example::copy("id = 'single-block'");
+        example.launch().facts.count = 8;
+        example.assert_holds();
+        assert_eq!(example.flags(), ["many-launches"]);
+        example.launch().facts.count = 1;
+        let other = example.launch().clone();
+        example.plan().launches.push(other);
+        assert_eq!(example.flags(), ["many-launches"]);
     }
 }

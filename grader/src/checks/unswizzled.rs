@@ -57,6 +57,7 @@ impl Kind for Unswizzled {
         };
         note_unfollowed(subject, notes);
         note_second_view(subject, self.case, notes);
+        note_pieces(subject, self.case, notes);
         let shown = order
             .chunks
             .filter(|chunks| chunks.len() <= MAX_SHOWN_CHUNKS);
@@ -72,7 +73,7 @@ impl Kind for Unswizzled {
         match (0..self.case).find(is_same) {
             None => output(subject, Cases::One(self.case)),
             Some(earlier) => Verdict::fails(format!(
-                "The output is right, but the code reads shared memory in the same order as for {}, so it does not undo the swizzle at this offset. This happens when the code realigns the buffer, or stores through a swizzled map.",
+                "The output is right, but the code reads shared memory in the same order as for {}, so it does not undo the swizzle at this offset. This happens when the code realigns the buffer, or lets a second swizzled copy undo the first.",
                 cases[earlier].id
             )),
         }
@@ -121,6 +122,29 @@ fn note_second_view(subject: &Subject<'_>, case: usize, notes: &mut Notes) {
             notes,
             format!(
                 "The code also reads {name} without the swizzle, so it could find each byte by comparing instead of undoing the swizzle. This costs no points, and staff should read the code."
+            ),
+        );
+    }
+}
+
+/// A chunk that is loaded alone shows where it lands, and so do two loads that are compared. Either
+/// takes more rows than the input has at the swizzle's full width.
+fn note_pieces(subject: &Subject<'_>, case: usize, notes: &mut Notes) {
+    let workload = &subject.part.cases[case].workload;
+    let input = workload.first_input();
+    let tiles = subject.evidence.cases[case].plan.tiles.iter();
+    let spans = tiles
+        .filter(|tile| tile.buffer == input.name)
+        .filter_map(|tile| tile.swizzle.span());
+    if let Some(span) = spans.max()
+        && let Some(origins) = origins(subject.evidence.followed.get(&case), workload.inputs()[0])
+        && origins.rows > input.bytes().div_ceil(span)
+    {
+        note_unproved(
+            notes,
+            format!(
+                "The code loads {} in pieces, or more than once, so it could see where each piece lands instead of undoing the swizzle. This costs no points, and staff should read the code.",
+                input.name
             ),
         );
     }

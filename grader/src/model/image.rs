@@ -37,6 +37,14 @@ pub struct Image {
     pub variables: HashMap<String, u64>,
 }
 
+impl Image {
+    /// Whether it has a variable other than the strings that nvcc makes for `printf` and `assert`.
+    pub(crate) fn has_own_variables(&self) -> bool {
+        let is_string = |name: &String| name.starts_with("$str") || name.starts_with("__unnamed_");
+        !self.variables.keys().all(is_string)
+    }
+}
+
 /// One compiled kernel.
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {

@@ -15,7 +15,7 @@ use crate::model::report::FindingKind;
 pub const MAX_HEAP_BYTES: u64 = 16 << 30;
 
 /// The host maps pinned and managed memory in whole pages, of up to this size.
-pub(super) const HOST_PAGE_BYTES: u64 = 1 << 16;
+const HOST_PAGE_BYTES: u64 = 1 << 16;
 
 /// The most rows in a pitched copy, each of which becomes a step.
 const MAX_ROWS: u64 = 1 << 16;

@@ -1,9 +1,7 @@
 //! A launcher's second call, and whether it only repeats the first.
 
-use warpgrade_reference::tensor_map::TensorMap;
-
 use super::calls::Runtime;
-use super::memory::HOST_PAGE_BYTES;
+
 use crate::model::plan::{self, Action, Step};
 
 /// How much of each thing the plan had when the second call began.
@@ -18,11 +16,6 @@ pub(super) struct Start {
 }
 
 impl Start {
-    fn address(&self, address: u64) -> u64 {
-        let is_new = (plan::HEAP + self.heap_bytes..plan::SYMBOLS).contains(&address);
-        address - if is_new { self.heap_bytes } else { 0 }
-    }
-
     /// A step of the second call, with whatever that call made numbered as if it had come first.
     fn renumbered(&self, step: &Step) -> Step {
         let index = |index: usize, before| index.checked_sub(before).unwrap_or(index);
@@ -31,25 +24,16 @@ impl Start {
                 let token = plan::token(index(map, self.maps));
                 bytes[offset..offset + token.len()].copy_from_slice(&token);
             }
-            for word in bytes.as_chunks_mut().0 {
-                *word = self.address(u64::from_le_bytes(*word)).to_le_bytes();
-            }
         };
         let mut action = step.action.clone();
         match &mut action {
             Action::Launch(launch) => payload(&mut launch.parameters),
-            Action::Upload { to, data } => {
-                *to = self.address(*to);
-                payload(data);
-            }
-            Action::Fill { to, .. } => *to = self.address(*to),
-            Action::Copy { to, from, .. } => {
-                (*to, *from) = (self.address(*to), self.address(*from))
-            }
+            Action::Upload { data, .. } => payload(data),
             Action::Record(event) | Action::Wait(event) | Action::SyncEvent(event) => {
                 *event = index(*event, self.events);
             }
-            Action::SyncStream | Action::SyncDevice => {}
+            Action::Fill { .. } | Action::Copy { .. } | Action::SyncStream | Action::SyncDevice => {
+            }
         }
         let stream = step.stream.checked_sub(1);
         Step {
@@ -69,9 +53,7 @@ impl Runtime<'_> {
             && self.gap.is_none()
             && !self.launch_traces.is_empty();
         if is_due {
-            let plan = &mut self.plan;
-            // New allocations then lie as the first call's did, only further on.
-            plan.heap_bytes = plan.heap_bytes.next_multiple_of(HOST_PAGE_BYTES);
+            let plan = &self.plan;
             self.second_call = Some(Start {
                 steps: plan.steps.len(),
                 launches: self.launch_traces.len(),
@@ -84,22 +66,21 @@ impl Runtime<'_> {
         is_due
     }
 
-    /// Drops a second call that asked for just what the first did, so that a replay makes one call.
+    /// Drops a second call that can only do what the first did, so that a replay makes one call.
     pub(super) fn drop_repeated_call(&mut self) {
         let (Some(start), plan) = (self.second_call, &mut self.plan) else {
             return;
         };
+        // The same launches can do other work if the first call has left a note on the device.
+        if start.heap_bytes > 0 || self.image.has_own_variables() {
+            return;
+        }
         let (first, second) = plan.steps.split_at(start.steps);
         let (old_maps, new_maps) = plan.maps.split_at(start.maps);
-        let moved = |map: &Option<TensorMap>| {
-            let mut map = map.clone()?;
-            map.address = start.address(map.address);
-            Some(map)
-        };
+
         let repeats = first.len() == second.len()
             && (first.iter().zip(second)).all(|(old, new)| *old == start.renumbered(new))
-            && new_maps.len() <= old_maps.len()
-            && (old_maps.iter().zip(new_maps)).all(|(old, new)| *old == moved(new));
+            && old_maps.starts_with(new_maps);
         if repeats {
             plan.steps.truncate(start.steps);
             plan.maps.truncate(start.maps);

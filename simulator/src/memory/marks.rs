@@ -1,6 +1,7 @@
 //! The marks of global memory's bytes, which say where each came from.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{GlobalMemory, MemoryError};
 use crate::mark::{Journey, Mark};
@@ -29,6 +30,15 @@ impl GlobalMemory {
             visit(run.start as u64..run.end as u64, mark.into());
         });
         Ok(())
+    }
+
+    /// How many rows the TMA has loaded from the followed input, or from a copy of it. A bulk copy is one row.
+    pub fn input_rows(&self) -> u64 {
+        self.input_rows.0
+    }
+
+    pub(crate) fn add_input_rows(&self, rows: u64) {
+        self.input_rows.1.fetch_add(rows, Relaxed);
     }
 
     pub(crate) fn is_following(&self) -> bool {

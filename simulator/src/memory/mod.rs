@@ -8,7 +8,7 @@ mod tally;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::address::WINDOWS;
 use region::Region;
@@ -82,6 +82,8 @@ pub struct GlobalMemory {
     regions: Vec<Region>,
     state: SharedState,
     is_following: bool,
+    /// The rows that the TMA has loaded from the followed input: in finished launches, and in this one.
+    input_rows: (u64, AtomicU64),
 }
 
 impl GlobalMemory {
@@ -89,6 +91,7 @@ impl GlobalMemory {
         Self {
             regions: Vec::new(),
             is_following: false,
+            input_rows: Default::default(),
             state: SharedState {
                 launch: 0,
                 in_launch: false,
@@ -206,6 +209,8 @@ impl GlobalMemory {
     /// Ends a launch, and undoes it unless it is to be kept.
     pub(crate) fn end_launch(&mut self, keep: bool) {
         self.state.in_launch = false;
+        let rows = std::mem::take(self.input_rows.1.get_mut());
+        self.input_rows.0 += if keep { rows } else { 0 };
         for region in &mut self.regions {
             region.end_launch(&self.state, keep);
         }

@@ -82,6 +82,7 @@ pub enum FindingKind {
     BlockedCall,
     ReadBack,
     ManyThreads,
+    ManyLaunches,
     UnderFullSharedMemory,
     Intermittent,
     NearThreshold,

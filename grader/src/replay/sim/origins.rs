@@ -81,6 +81,7 @@ fn sum_up(workload: &Workload, memory: &GlobalMemory) -> Result<Origins, MemoryE
             .filter_map(|swizzle| Some((swizzle, share(*loaded.get(&swizzle)?))))
             .collect(),
         unclear: share(unclear),
+        rows: memory.input_rows(),
         stored: share(stored),
         reduced: share(reduced),
         chunks: chunk_order(&flips_by_byte),

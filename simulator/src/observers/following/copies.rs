@@ -55,12 +55,15 @@ impl Marks {
         if let FarEnd::Shared { block, offset } = transfer.far {
             self.shared[block].read(offset, staging);
         }
+        let mut input_rows = 0;
         for_each_row(transfer, 1, |address, row| {
             let row = &mut staging[row];
             memory.marks(address, row.len(), |run, mark| {
+                input_rows += u64::from(run.start == 0 && mark.is_input_data());
                 row[run].fill(mark.loaded_by_tma(swizzle))
             });
         });
+        memory.add_input_rows(input_rows);
         let shared = &mut self.shared[transfer.block];
         if swizzle != Swizzle::None {
             for_each_chunk(transfer, |plain, placed| {
