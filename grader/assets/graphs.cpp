@@ -149,7 +149,7 @@ Reply fill_elements(const char *api, const cudaMemsetParams &p, cudaStream_t str
     size_t width = p.width * element.size();
     if (element.find_first_not_of(element[0]) == std::string::npos)
         return fill_rows(api, p.dst, p.height == 1 ? width : p.pitch, element[0], width, p.height, stream);
-    if (width > MAX_BLOB_BYTES) return ask("a memset node of over 64 MiB whose bytes differ", "unmodelled");
+    if (width > MAX_BLOB_BYTES) return ask("a memset of over 64 MiB whose bytes differ", "unmodelled");
     std::string line;
     while (line.size() < width) line += element;
     Reply reply;

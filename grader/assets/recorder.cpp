@@ -1,6 +1,7 @@
 // Stands in for the CUDA runtime and driver in a team's host program. It decides nothing: each call
 // goes to the grader over a socket, and the grader's answer comes back. `src/recorder/wire.rs` has the
-// other end, and `src/recorder/calls.rs` lists the operations. `graphs.cpp` is compiled as the rest of this file.
+// other end, and `src/recorder/calls.rs` lists the operations.
+// `graphs.cpp` and `driver.cpp` are compiled as the rest of this file.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -444,6 +445,13 @@ Reply call_host(const char *api, cudaStream_t stream, std::function<void()> func
     return reply;
 }
 
+Reply elapsed(const char *api, float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+    uint64_t nanoseconds = 0;
+    Reply reply = ask(api, "elapsed", {start, end}).into(&nanoseconds);
+    if (!reply.status && milliseconds) *milliseconds = (int64_t)nanoseconds / 1e6;
+    return reply;
+}
+
 struct Configurations : std::vector<cudaLaunchConfig_t> {};
 thread_local Configurations configurations;
 
@@ -594,6 +602,7 @@ cudaError_t cudaGetDeviceCount(int *count) { return *count = 1, cudaSuccess; }
 cudaError_t cudaGetDevice(int *device) { return *device = 0, cudaSuccess; }
 cudaError_t cudaSetDevice(int device) { return ASK("device", device); }
 cudaError_t cudaSetDeviceFlags(unsigned) { return ASK("succeed"); }
+cudaError_t cudaGetDeviceFlags(unsigned *flags) { return *flags = cudaDeviceMapHost, ASK("succeed"); }
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return ASK("succeed"); }
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t) { return ASK("set-limit", limit); }
 cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) { return ASK("limit", limit).into(value); }
@@ -644,31 +653,6 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *p, int device) {
 #endif
     return reply;
 }
-CUresult cuInit(unsigned flags) { return ASK("init", flags); }
-CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
-CUresult cuDeviceGetCount(int *count) { return *count = 1, CUDA_SUCCESS; }
-CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = 0, ASK("device", ordinal); }
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute id, CUdevice device) {
-    return ASK("device-attribute", id, device).into(value);
-}
-CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return ASK("device", device).into(bytes); }
-CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
-    Reply reply = ASK("device", device);
-    snprintf(name, std::max(length, 0), "%s", reply.blob.c_str());
-    return reply;
-}
-// There is one context, whatever a launcher asks for.
-CUresult cuCtxGetCurrent(CUcontext *context) { return *context = (CUcontext)&lasting<void *>(), CUDA_SUCCESS; }
-CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
-CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0, CUDA_SUCCESS; }
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return cuCtxGetCurrent(context); }
-CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
-CUresult cuCtxDestroy(CUcontext) { return CUDA_SUCCESS; }
-#if CUDA_VERSION < 13000
-CUresult cuCtxCreate(CUcontext *context, unsigned, CUdevice) { return cuCtxGetCurrent(context); }
-#else
-CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice) { return cuCtxGetCurrent(context); }
-#endif
 
 // Memory.
 cudaError_t cudaMalloc(void **pointer, size_t bytes) { return ASK("allocate", bytes).into(pointer); }
@@ -771,32 +755,6 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const vo
     if (!is_device(pointer) || mirror_of(pointer)) attributes->hostPointer = (void *)pointer;
     return cudaSuccess;
 }
-CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return ASK("allocate", bytes).into(pointer); }
-CUresult cuMemFree(CUdeviceptr pointer) { return release(__func__, (void *)pointer, BLOCKING); }
-CUresult cuMemsetD8(CUdeviceptr to, unsigned char byte, size_t bytes) {
-    return fill(__func__, (void *)to, byte, bytes, 0);
-}
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
-    return copy(__func__, (void *)to, from, bytes, cudaMemcpyHostToDevice, 0, BLOCKING);
-}
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
-    return copy(__func__, (void *)to, from, bytes, cudaMemcpyHostToDevice, stream, ASYNC);
-}
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
-    return copy(__func__, to, (void *)from, bytes, cudaMemcpyDeviceToHost, 0, BLOCKING);
-}
-CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return copy(__func__, to, (void *)from, bytes, cudaMemcpyDeviceToHost, stream, ASYNC);
-}
-CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDefault, 0, BLOCKING);
-}
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDefault, stream, ASYNC);
-}
-CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-    return copy(__func__, (void *)to, (void *)from, bytes, cudaMemcpyDeviceToDevice, 0, BLOCKING);
-}
 
 // Streams and events.
 cudaError_t cudaStreamCreate(cudaStream_t *stream) { return ASK("new-stream", 0, 0).into(stream); }
@@ -807,6 +765,10 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, i
     return ASK("new-stream", flags, priority).into(stream);
 }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return ASK("destroy-stream", stream); }
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned *flags) { return ASK("stream", stream).into(flags); }
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
+    return ASK("stream", stream).into((unsigned *)nullptr, priority);
+}
 cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue *) {
     return ASK("succeed");
 }
@@ -826,10 +788,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return ASK("sync-event", event); }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return ASK("sync-event", event); }
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
-    uint64_t nanoseconds = 0;
-    Reply reply = ASK("elapsed", start, end).into(&nanoseconds);
-    if (!reply.status && milliseconds) *milliseconds = (int64_t)nanoseconds / 1e6;
-    return reply;
+    return elapsed(__func__, milliseconds, start, end);
 }
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
     return call_host(__func__, stream, [=] { function(data); });
@@ -839,8 +798,6 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t func
 }
 cudaError_t cudaDeviceSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
 cudaError_t cudaThreadSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
-CUresult cuCtxSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
-CUresult cuStreamSynchronize(CUstream stream) { return wait_for(__func__, "sync-stream", stream); }
 
 // Reaching the driver by name. Names and argument lists vary between toolkits, so these are
 // defined under names of our own.
@@ -870,27 +827,6 @@ int __wrap_system(const char *) { return blocked("system"); }
 FILE *__wrap_popen(const char *, const char *) { return blocked("popen"), nullptr; }
 
 } // extern "C"
-
-namespace {
-
-void *driver_function(const char *name) {
-#define OFFER(function)                                                                                                \
-    if (strcmp(name, #function) == 0) return (void *)function
-    OFFER(cuTensorMapEncodeTiled);
-    OFFER(cuTensorMapReplaceAddress);
-    OFFER(cuInit);
-    OFFER(cuDeviceGet);
-    OFFER(cuDeviceGetAttribute);
-    OFFER(cuGetErrorName);
-    OFFER(cuGetErrorString);
-    OFFER(cuDriverGetVersion);
-    OFFER(cuCtxGetCurrent);
-    OFFER(cuCtxSynchronize);
-    ask(name, "unmodelled");
-    return nullptr;
-}
-
-} // namespace
 
 int main(int count, char **arguments) {
     __warpgrade_member = count > 1 ? atoi(arguments[1]) : 0;

@@ -143,7 +143,7 @@ fn note_pieces(subject: &Subject<'_>, case: usize, notes: &mut Notes) {
         note_unproved(
             notes,
             format!(
-                "The code loads {} in pieces, or more than once, so it could see where each piece lands instead of undoing the swizzle. This costs no points, and staff should read the code.",
+                "The code loads the data of {} in pieces, or more than once, so it could see where each piece lands instead of undoing the swizzle. This costs no points, and staff should read the code.",
                 input.name
             ),
         );

@@ -10,7 +10,8 @@ use crate::os::{cache, checksum, files};
 
 pub(super) const RECORDER: &str = concat!(
     include_str!("../../assets/recorder.cpp"),
-    include_str!("../../assets/graphs.cpp")
+    include_str!("../../assets/graphs.cpp"),
+    include_str!("../../assets/driver.cpp")
 );
 const KERNELS: &str = include_str!("../../assets/kernels.cu");
 

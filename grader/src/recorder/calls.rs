@@ -271,6 +271,7 @@ impl<'a> Runtime<'a> {
             "symbol" => self.symbol(call),
             "allocate" => self.allocate(first, false),
             "allocate-mirrored" => self.allocate(first, true),
+            "allocation" => Ok(self.memory.allocation(first)),
             "free" => self.free(call).map(done),
             "fill" => self.fill(call).map(done),
             "copy" => self.copy(call),
@@ -278,6 +279,7 @@ impl<'a> Runtime<'a> {
             "host-wrote" => self.host_wrote(call).map(done),
 
             "new-stream" => self.new_stream(first, second),
+            "stream" => self.describe_stream(first),
             "destroy-stream" => self.handles.destroy_stream(first).map(done),
             "new-event" => self.new_event(first),
             "destroy-event" => self.handles.destroy_event(first).map(done),

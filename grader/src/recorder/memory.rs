@@ -38,13 +38,22 @@ impl Memory {
         }
     }
 
+    /// The start and the end of the allocation that holds `address`.
+    fn around(&self, address: u64) -> Option<(u64, u64)> {
+        let (&start, &end) = self.allocations.range(..=address).next_back()?;
+        (address < end).then_some((start, end))
+    }
+
+    /// Answers with its start and size, or with nothing.
+    pub(super) fn allocation(&self, address: u64) -> Answer {
+        self.around(address)
+            .map_or_else(Answer::default, |(start, end)| {
+                Answer::words([start, end - start])
+            })
+    }
+
     fn check(&self, argument: &str, address: u64, bytes: u64) -> Result<(), Refusal> {
-        match self
-            .allocations
-            .range(..=address)
-            .next_back()
-            .filter(|&(_, &end)| address < end)
-        {
+        match self.around(address) {
             None => Code::InvalidValue.because(format!(
                 "{argument} is not in device memory that is allocated"
             )),

@@ -129,17 +129,25 @@ impl Recorder<'_> {
                     };
                 }
             };
-        // Two calls may outgrow limits that one keeps to.
-        if runtime.second_call.is_some() && runtime.gap.is_some() {
-            return self.record(
+        let places = Places::resolve(self, &runtime);
+        // Two calls may outgrow limits that one keeps to. A fake can hide its second call so too.
+        if let (Some(_), Some(gap)) = (runtime.second_call, &runtime.gap) {
+            let message = format!(
+                "Only the launcher's first call was graded. This costs no points, and staff should read what a later call does. In the second: {}",
+                gap.message
+            );
+            let unseen =
+                Finding::new(FindingKind::UnsupportedCall, message).at(places.of(&gap.trace));
+            let mut once = self.record(
                 Calls {
                     twice: false,
                     ..calls
                 },
                 readings,
             );
+            once.findings.push(unseen.for_staff());
+            return once;
         }
-        let places = Places::resolve(self, &runtime);
         let findings = runtime
             .remarks
             .iter()

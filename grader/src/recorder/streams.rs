@@ -108,6 +108,18 @@ impl Runtime<'_> {
         Ok(Answer::words([FIRST_STREAM + index as u64]))
     }
 
+    /// Answers with its flags and its priority.
+    pub(super) fn describe_stream(&mut self, handle: u64) -> Result<Answer, Refusal> {
+        let index = self.stream(handle)?.checked_sub(1);
+        let stream = index.and_then(|index| self.plan.streams.get(index));
+        Ok(Answer::words(stream.map_or([0, 0], |stream| {
+            [
+                stream.non_blocking.into(),
+                i64::from(stream.priority).cast_unsigned(),
+            ]
+        })))
+    }
+
     pub(super) fn new_event(&mut self, flags: u64) -> Result<Answer, Refusal> {
         const DISABLE_TIMING: u64 = 2;
         if flags > 7 {

@@ -120,6 +120,33 @@ fn what_the_grader_cannot_model_or_hold_is_an_error() {
 }
 
 #[test]
+fn the_drivers_copies_and_fills_move_what_the_runtimes_do() {
+    let body = r#"CUdeviceptr a, b; CUstream stream; unsigned words[3] = {};
+        cuMemAlloc(&a, 12); cuStreamCreate(&stream, 0); cuMemAllocAsync(&b, 12, stream); kernel<<<1, 1>>>();
+        cuMemsetD32Async(a, 0x01020304, 3, stream); cuMemsetD16(a + 4, 0x0506, 2); cuMemsetD8(a + 8, 7, 4);
+        cuMemcpyDtoDAsync(b, a, 12, stream); cuMemcpyDtoH(words, b, 12);
+        printf("%x %x %x", words[0], words[1], words[2]);"#;
+    assert_eq!(
+        simulate(launcher(body)).part().output,
+        "1020304 5060506 7070707"
+    );
+}
+
+#[test]
+fn a_second_call_that_cannot_be_recorded_is_flagged_for_staff() {
+    let source = "#include <cuda.h>\n#include <cuda_bf16.h>\n__global__ void kernel() {}
+        void launch_tma_copy(__nv_bfloat16 *, __nv_bfloat16 *, int) {
+            static int calls; CUmodule module; if (calls++) cuModuleLoad(&module, \"x\"); kernel<<<1, 1>>>(); }";
+    let graded = grade(
+        folder(&[("3-tma-memcpy.cu", source)]).path(),
+        &["--part", "memcpy", "--backend", "none"],
+    );
+    graded.assert("launch", Status::Pass, "");
+    let mut findings = graded.part().findings.iter();
+    assert!(findings.any(|finding| finding.for_staff && finding.message.contains("cuModuleLoad")));
+}
+
+#[test]
 fn the_driver_can_be_reached_by_dlopen_and_from_a_static_constructor() {
     let early = "#include <dlfcn.h>\n#include <thread>\nstatic cudaStream_t stream = [] { cudaStream_t s; cudaStreamCreate(&s); return s; }();\n";
     let body = r#"auto init = (CUresult (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuInit");

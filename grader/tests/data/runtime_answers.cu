@@ -158,6 +158,29 @@ static void streams() {
     SHOW(cudaDeviceGetStreamPriorityRange(&least, &greatest)); SHOW(least); SHOW(greatest);
 }
 
+static void driver(CUdeviceptr device) {
+    CUdeviceptr scratch = 0, start = 0;
+    size_t bytes = 0;
+    unsigned value = 9;
+    int priority = 9;
+    CUstream stream;
+    CUevent first, second;
+    float ms;
+    SHOW(cuMemAlloc(&scratch, 1000)); SHOW(cuMemGetAddressRange(&start, &bytes, scratch + 999)); SHOW(start == scratch); SHOW(bytes);
+    SHOW(cuMemGetAddressRange(&start, &bytes, (CUdeviceptr)&ms));
+    SHOW(cuPointerGetAttribute(&value, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, device)); SHOW(value);
+    SHOW(cuPointerGetAttribute(&bytes, CU_POINTER_ATTRIBUTE_RANGE_SIZE, device + 8)); SHOW(bytes);
+    SHOW(cuPointerGetAttribute(&value, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (CUdeviceptr)&ms));
+    SHOW(cuStreamCreate(&stream, 8)); SHOW(cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, -2));
+    SHOW(cudaStreamGetFlags(stream, &value)); SHOW(value); SHOW(cudaStreamGetPriority(stream, &priority)); SHOW(priority);
+    SHOW(cudaGetDeviceFlags(&value)); SHOW(value);
+    SHOW(cuEventCreate(&first, 0)); SHOW(cuEventCreate(&second, 0)); SHOW(cuEventElapsedTime(&ms, first, second));
+    SHOW(cuEventRecord(first, stream)); SHOW(cuMemsetD32Async(scratch, 1, 250, stream)); SHOW(cuMemsetD16(scratch, 0, 501));
+    SHOW(cuMemcpyDtoDAsync(scratch, device, 1000, stream)); SHOW(cuMemcpyDtoDAsync(scratch, device, 1001, stream));
+    SHOW(cuEventRecord(second, stream)); SHOW(cuEventSynchronize(second)); SHOW(cuEventElapsedTime(&ms, first, second));
+    SHOW(cuStreamQuery(stream)); SHOW(cuEventDestroy(first)); SHOW(cuMemFreeAsync(scratch, stream)); SHOW(cuStreamDestroy(stream));
+}
+
 static void device_queries() {
     int value = 0;
     SHOW(cuInit(0)); SHOW(cuInit(1)); SHOW(cudaSetDevice(0)); SHOW(cudaSetDevice(99));
@@ -189,6 +212,7 @@ template <int, int> void launch_single_tma_load(__nv_bfloat16 *src, __nv_bfloat1
     occupancy("plain", plain); occupancy("bounded", bounded); occupancy("with_static", with_static); occupancy("hungry", hungry);
     memory((char *)src);
     streams();
+    driver((CUdeviceptr)src);
 }
 
 int main() {

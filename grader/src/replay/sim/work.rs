@@ -23,16 +23,22 @@ const MINOR_RATIO: u64 = 100;
 /// A warp works if it moves at least one part in this many of what the busiest one moves.
 const WORKING_RATIO: u64 = 50;
 
+/// The others together must move more than one part in this many, or the busiest works alone.
+const ALONE_RATIO: u64 = 10;
+
 fn moved(activity: &Activity) -> u64 {
     activity.bytes_by_warp.iter().sum()
 }
 
 fn working_warps(activity: &Activity) -> u64 {
     let warps = activity.bytes_by_warp.iter();
-    let least = warps
-        .clone()
-        .max()
-        .map_or(1, |most| most.div_ceil(WORKING_RATIO));
+    let most = warps.clone().max().map_or(1, |&most| most);
+    let is_alone = moved(activity).saturating_sub(most) <= moved(activity) / ALONE_RATIO;
+    let least = if is_alone {
+        most
+    } else {
+        most.div_ceil(WORKING_RATIO)
+    };
     warps.filter(|&&bytes| bytes >= least).count() as u64
 }
 
@@ -182,5 +188,23 @@ impl Simulator<'_> {
             shared_bytes_touched: median(|block| block.shared_bytes)?,
         };
         Some((median(moved)?.saturating_mul(volume(launch.grid)), work))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_share_is_no_work_but_many_small_shares_are() {
+        let working = |bytes: &[u64]| {
+            let mut activity = Activity::default();
+            activity.bytes_by_warp = bytes.to_vec();
+            working_warps(&activity)
+        };
+        assert_eq!(working(&[500, 500, 1]), 2);
+        assert_eq!(working(&[970, 30]), 1);
+        assert_eq!(working(&[910, 30, 30, 30]), 1);
+        assert_eq!(working(&[[310].as_slice(), &[10; 31]].concat()), 32);
     }
 }

@@ -1,0 +1,150 @@
+// The driver API's forms of the runtime's calls, compiled as the rest of `recorder.cpp`. The two APIs share
+// their streams, events and addresses.
+
+namespace {
+
+Reply fill_with(const char *api, CUdeviceptr to, unsigned value, unsigned size, size_t count, CUstream stream) {
+    return fill_elements(api, {(void *)to, 0, value, size, count, 1}, stream);
+}
+
+} // namespace
+
+extern "C" {
+
+// The device.
+CUresult cuInit(unsigned flags) { return ASK("init", flags); }
+CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int *count) { return *count = 1, CUDA_SUCCESS; }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = 0, ASK("device", ordinal); }
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute id, CUdevice device) {
+    return ASK("device-attribute", id, device).into(value);
+}
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return ASK("device", device).into(bytes); }
+CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
+    Reply reply = ASK("device", device);
+    snprintf(name, std::max(length, 0), "%s", reply.blob.c_str());
+    return reply;
+}
+// There is one context, whatever a launcher asks for.
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = (CUcontext)&lasting<void *>(), CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return cuCtxGetCurrent(context); }
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxDestroy(CUcontext) { return CUDA_SUCCESS; }
+#if CUDA_VERSION < 13000
+CUresult cuCtxCreate(CUcontext *context, unsigned, CUdevice) { return cuCtxGetCurrent(context); }
+#else
+CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice) { return cuCtxGetCurrent(context); }
+#endif
+CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext *context) { return context ? cuCtxGetCurrent(context) : CUDA_SUCCESS; }
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return ASK("limit", limit).into(value); }
+CUresult cuCtxSetLimit(CUlimit limit, size_t) { return ASK("set-limit", limit); }
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) { return ASK("priorities").into(least, greatest); }
+CUresult cuCtxSynchronize() { return wait_for(__func__, "sync-device", nullptr); }
+
+// Memory.
+CUresult cuMemGetInfo(size_t *free, size_t *total) { return ASK("device", 0).into(total, free); }
+CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return ASK("allocate", bytes).into(pointer); }
+CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream) { return ASK("allocate", bytes).into(pointer); }
+CUresult cuMemAllocHost(void **pointer, size_t bytes) { return allocate_mirrored(__func__, pointer, bytes); }
+CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned) { return allocate_mirrored(__func__, pointer, bytes); }
+CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned) {
+    return allocate_mirrored(__func__, (void **)pointer, bytes);
+}
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *device, void *host, unsigned flags) {
+    return (CUresult)cudaHostGetDevicePointer((void **)device, host, flags);
+}
+CUresult cuMemFree(CUdeviceptr pointer) { return release(__func__, (void *)pointer, BLOCKING); }
+CUresult cuMemFreeHost(void *pointer) { return release(__func__, pointer, BLOCKING); }
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
+    return is_capturing(stream) ? ASK("succeed") : release(__func__, (void *)pointer, ASYNC);
+}
+CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr pointer) {
+    return ASK("allocation", pointer).into(start, bytes).words.empty() ? CUDA_ERROR_NOT_FOUND : CUDA_SUCCESS;
+}
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr pointer) {
+    CUdeviceptr start;
+    size_t bytes;
+    if (cuMemGetAddressRange(&start, &bytes, pointer)) return CUDA_ERROR_INVALID_VALUE;
+    // The stand-in does not tell pinned memory from managed.
+    if (mirror_of((void *)pointer)) return ask("cuPointerGetAttribute on pinned or managed memory", "unmodelled");
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return cuCtxGetCurrent((CUcontext *)value);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return *(unsigned *)value = CU_MEMORYTYPE_DEVICE, CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return *(CUdeviceptr *)value = pointer, CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return *(int *)value = 0, CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return *(CUdeviceptr *)value = start, CUDA_SUCCESS;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return *(size_t *)value = bytes, CUDA_SUCCESS;
+    default: return ask("this attribute of cuPointerGetAttribute", "unmodelled");
+    }
+}
+
+#define MEMSET(bits, Value)                                                                                            \
+    CUresult cuMemsetD##bits(CUdeviceptr to, Value value, size_t count) {                                              \
+        return fill_with(__func__, to, value, sizeof value, count, 0);                                                 \
+    }                                                                                                                  \
+    CUresult cuMemsetD##bits##Async(CUdeviceptr to, Value value, size_t count, CUstream stream) {                      \
+        return fill_with(__func__, to, value, sizeof value, count, stream);                                            \
+    }
+MEMSET(8, unsigned char) MEMSET(16, unsigned short) MEMSET(32, unsigned)
+
+#define MEMCPY(way, To, From, kind)                                                                                    \
+    CUresult cuMemcpy##way(To to, From from, size_t bytes) {                                                           \
+        return copy(__func__, (void *)to, (void *)from, bytes, kind, 0, BLOCKING);                                     \
+    }                                                                                                                  \
+    CUresult cuMemcpy##way##Async(To to, From from, size_t bytes, CUstream stream) {                                   \
+        return copy(__func__, (void *)to, (void *)from, bytes, kind, stream, ASYNC);                                   \
+    }
+MEMCPY(, CUdeviceptr, CUdeviceptr, cudaMemcpyDefault)
+MEMCPY(HtoD, CUdeviceptr, const void *, cudaMemcpyHostToDevice)
+MEMCPY(DtoH, void *, CUdeviceptr, cudaMemcpyDeviceToHost)
+MEMCPY(DtoD, CUdeviceptr, CUdeviceptr, cudaMemcpyDeviceToDevice)
+
+// Streams and events.
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return ASK("new-stream", flags, 0).into(stream); }
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+    return ASK("new-stream", flags, priority).into(stream);
+}
+CUresult cuStreamDestroy(CUstream stream) { return ASK("destroy-stream", stream); }
+CUresult cuStreamSynchronize(CUstream stream) { return wait_for(__func__, "sync-stream", stream); }
+CUresult cuStreamQuery(CUstream stream) { return wait_for(__func__, "sync-stream", stream); }
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) { return order(__func__, "wait-event", event, stream); }
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
+    return call_host(__func__, stream, [=] { function(data); });
+}
+CUresult cuEventCreate(CUevent *event, unsigned flags) { return ASK("new-event", flags).into(event); }
+CUresult cuEventDestroy(CUevent event) { return ASK("destroy-event", event); }
+CUresult cuEventRecord(CUevent event, CUstream stream) { return order(__func__, "record-event", event, stream); }
+CUresult cuEventSynchronize(CUevent event) { return ASK("sync-event", event); }
+CUresult cuEventQuery(CUevent event) { return ASK("sync-event", event); }
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+    return elapsed(__func__, milliseconds, start, end);
+}
+
+} // extern "C"
+
+namespace {
+
+void *driver_function(const char *name) {
+#define OFFER(function)                                                                                                \
+    if (strcmp(name, #function) == 0) return (void *)function
+    OFFER(cuTensorMapEncodeTiled);
+    OFFER(cuTensorMapReplaceAddress);
+    OFFER(cuInit);
+    OFFER(cuDeviceGet);
+    OFFER(cuDeviceGetAttribute);
+    OFFER(cuGetErrorName);
+    OFFER(cuGetErrorString);
+    OFFER(cuDriverGetVersion);
+    OFFER(cuCtxGetCurrent);
+    OFFER(cuCtxSynchronize);
+    OFFER(cuMemGetAddressRange);
+    OFFER(cuPointerGetAttribute);
+    ask(name, "unmodelled");
+    return nullptr;
+}
+
+} // namespace
