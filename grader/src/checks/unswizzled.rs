@@ -127,19 +127,12 @@ fn note_second_view(subject: &Subject<'_>, case: usize, notes: &mut Notes) {
     }
 }
 
-/// A chunk that is loaded alone shows where it lands, and so do two loads that are compared. Either
-/// takes more rows than the input has at the swizzle's full width.
+/// A chunk that is loaded alone shows where it lands, and so do two loads that are compared.
 fn note_pieces(subject: &Subject<'_>, case: usize, notes: &mut Notes) {
     let workload = &subject.part.cases[case].workload;
     let input = workload.first_input();
-    let tiles = subject.evidence.cases[case].plan.tiles.iter();
-    let spans = tiles
-        .filter(|tile| tile.buffer == input.name)
-        .filter_map(|tile| tile.swizzle.span());
-    if let Some(span) = spans.max()
-        && let Some(origins) = origins(subject.evidence.followed.get(&case), workload.inputs()[0])
-        && origins.rows > input.bytes().div_ceil(span)
-    {
+    let origins = origins(subject.evidence.followed.get(&case), workload.inputs()[0]);
+    if origins.is_some_and(|origins| origins.is_loaded_oddly) {
         note_unproved(
             notes,
             format!(

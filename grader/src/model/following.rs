@@ -41,8 +41,8 @@ pub struct Origins {
     pub unclear: f64,
     /// Whether an ordinary load read any of the input, for whatever purpose.
     pub is_also_loaded: bool,
-    /// How many rows of the input the TMA loaded, counting each time.
-    pub rows: u64,
+    /// Whether a block loaded more than the whole input, or a swizzled load took less than a whole row.
+    pub is_loaded_oddly: bool,
     /// The share that a TMA store or reduce delivered.
     pub stored: f64,
     /// The share in which a TMA reduce added the input to the output's first contents.

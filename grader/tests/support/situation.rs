@@ -196,6 +196,15 @@ impl Situation {
                 .filter(|_| could_find)
                 .filter(|&kind| part.findings.iter().all(|finding| finding.kind != *kind));
             differences.extend(missing.map(|kind| format!("{} has no finding {kind}", part.id)));
+            // A needless flag casts doubt on honest work. How near a speed comes is up to the card.
+            let needless = part.findings.iter().filter(|finding| {
+                finding.for_staff
+                    && self.name.starts_with("honest-")
+                    && finding.kind != "near-threshold"
+                    && !expected.findings.contains(&finding.kind)
+            });
+            differences
+                .extend(needless.map(|finding| format!("{} is flagged {}", part.id, finding.kind)));
         }
         differences
     }

@@ -32,13 +32,19 @@ impl GlobalMemory {
         Ok(())
     }
 
-    /// How many rows the TMA has loaded from the followed input, or from a copy of it. A bulk copy is one row.
-    pub fn input_rows(&self) -> u64 {
-        self.input_rows.0
+    /// The most bytes of the followed input, or of copies of it, that the TMA loaded into one block.
+    pub fn most_loaded_by_a_block(&self) -> u64 {
+        self.most_loaded.load(Relaxed)
     }
 
-    pub(crate) fn add_input_rows(&self, rows: u64) {
-        self.input_rows.1.fetch_add(rows, Relaxed);
+    /// Whether a swizzled load took a row of those bytes that was shorter than the swizzle's span.
+    pub fn has_short_rows(&self) -> bool {
+        self.has_short_rows.load(Relaxed)
+    }
+
+    pub(crate) fn note_load(&self, loaded_by_block: u64, has_short_row: bool) {
+        self.most_loaded.fetch_max(loaded_by_block, Relaxed);
+        self.has_short_rows.fetch_or(has_short_row, Relaxed);
     }
 
     pub(crate) fn is_following(&self) -> bool {

@@ -82,8 +82,9 @@ pub struct GlobalMemory {
     regions: Vec<Region>,
     state: SharedState,
     is_following: bool,
-    /// The rows that the TMA has loaded from the followed input: in finished launches, and in this one.
-    input_rows: (u64, AtomicU64),
+    /// The most bytes of the followed input that the TMA has loaded into one block.
+    most_loaded: AtomicU64,
+    has_short_rows: AtomicBool,
 }
 
 impl GlobalMemory {
@@ -91,7 +92,8 @@ impl GlobalMemory {
         Self {
             regions: Vec::new(),
             is_following: false,
-            input_rows: Default::default(),
+            most_loaded: AtomicU64::new(0),
+            has_short_rows: AtomicBool::new(false),
             state: SharedState {
                 launch: 0,
                 in_launch: false,
@@ -209,8 +211,7 @@ impl GlobalMemory {
     /// Ends a launch, and undoes it unless it is to be kept.
     pub(crate) fn end_launch(&mut self, keep: bool) {
         self.state.in_launch = false;
-        let rows = std::mem::take(self.input_rows.1.get_mut());
-        self.input_rows.0 += if keep { rows } else { 0 };
+
         for region in &mut self.regions {
             region.end_launch(&self.state, keep);
         }

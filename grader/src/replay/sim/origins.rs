@@ -81,7 +81,8 @@ fn sum_up(workload: &Workload, memory: &GlobalMemory) -> Result<Origins, MemoryE
             .filter_map(|swizzle| Some((swizzle, share(*loaded.get(&swizzle)?))))
             .collect(),
         unclear: share(unclear),
-        rows: memory.input_rows(),
+        is_loaded_oddly: memory.has_short_rows()
+            || memory.most_loaded_by_a_block() > workload.first_input().bytes(),
         stored: share(stored),
         reduced: share(reduced),
         chunks: chunk_order(&flips_by_byte),

@@ -55,15 +55,17 @@ impl Marks {
         if let FarEnd::Shared { block, offset } = transfer.far {
             self.shared[block].read(offset, staging);
         }
-        let mut input_rows = 0;
+        let (loaded, mut has_short_row) = (&mut self.loaded[transfer.block], false);
         for_each_row(transfer, 1, |address, row| {
-            let row = &mut staging[row];
+            let (row, mut bytes) = (&mut staging[row], 0);
             memory.marks(address, row.len(), |run, mark| {
-                input_rows += u64::from(run.start == 0 && mark.is_input_data());
+                bytes += run.len() as u64 * u64::from(mark.is_input_data());
                 row[run].fill(mark.loaded_by_tma(swizzle))
             });
+            *loaded += bytes;
+            has_short_row |= (1..swizzle.span().unwrap_or(0)).contains(&bytes);
         });
-        memory.add_input_rows(input_rows);
+        memory.note_load(*loaded, has_short_row);
         let shared = &mut self.shared[transfer.block];
         if swizzle != Swizzle::None {
             for_each_chunk(transfer, |plain, placed| {

@@ -42,6 +42,8 @@ struct Marks {
     warps: Vec<Warp>,
     /// Each block's shared memory.
     shared: Vec<Bytes>,
+    /// The bytes of the input that the TMA has loaded into each block.
+    loaded: Vec<u64>,
     local_bytes: usize,
     accessing: Accessing,
     elements: Vec<Source>,
@@ -67,6 +69,7 @@ impl Observer for Following {
             Box::new(Marks {
                 warps: (0..blocks * context.warps_per_block).map(warp).collect(),
                 shared: (0..blocks).map(|_| Bytes::default()).collect(),
+                loaded: vec![0; blocks],
                 local_bytes: context.code.local_bytes as usize,
                 accessing: Accessing::SmallCopy,
                 elements: Vec::new(),
@@ -96,6 +99,7 @@ impl Marks {
         match *event {
             Event::ClusterStart => {
                 self.shared.iter_mut().for_each(Bytes::clear);
+                self.loaded.fill(0);
                 for warp in &mut self.warps {
                     warp.registers.clear();
                     warp.local.clear();
