@@ -126,9 +126,11 @@ impl Mark {
         let data = Self::BY_TMA | Self::BY_LOAD;
         let delivers =
             operand.has(data) && !operand.has(Self::DELIVERED_BY_HAND) && !self.has(data);
+        // A correction that was worked out from the old contents makes the sum the threads' own.
+        let still_is = self.has(Self::REDUCED) && !operand.has(Self::OLD_OUTPUT.0);
         self.join(operand).with(Self::STORED, delivers).with(
             Self::REDUCED,
-            self.has(Self::REDUCED) || adds(operand, self) || adds(self, operand),
+            still_is || adds(operand, self) || adds(self, operand),
         )
     }
 

@@ -11,6 +11,7 @@ use crate::model::report::{LaunchFacts, Work};
 /// Bounds on the sampling, which a GPU may be waiting for. A block's steps take about 40 ms.
 const MAX_LAUNCHES: usize = 4;
 const BLOCKS: u64 = 3;
+const MAX_BLOCKS: u64 = 64;
 const STEPS_PER_BLOCK: u64 = 4_000_000;
 const MAX_COPIED_BYTES: u64 = 16 << 20;
 
@@ -40,6 +41,25 @@ fn working_warps(activity: &Activity) -> u64 {
         most.div_ceil(WORKING_RATIO)
     };
     warps.filter(|&&bytes| bytes >= least).count() as u64
+}
+
+/// The median of a figure, with each block weighed by the bytes that it moves.
+fn median_by_bytes(blocks: &[Activity], figure: fn(&Activity) -> u64) -> Option<u64> {
+    let mut weighed: Vec<_> = blocks
+        .iter()
+        .map(|block| (figure(block), moved(block)))
+        .collect();
+    weighed.sort_unstable();
+    let mut left = blocks.iter().map(moved).sum::<u64>() / 2;
+    weighed
+        .into_iter()
+        .find_map(|(figure, bytes)| match left.checked_sub(bytes) {
+            Some(rest) => {
+                left = rest;
+                None
+            }
+            None => Some(figure),
+        })
 }
 
 impl Simulator<'_> {
@@ -155,31 +175,37 @@ impl Simulator<'_> {
             step_budget: STEPS_PER_BLOCK,
             ..self.translate(launch, self.job.request(0))
         };
-        let mut busy = |choice| match device.sample(&sampled, choice) {
-            Ok((outcome, blocks)) => {
-                let least = match outcome {
-                    Outcome::Finished => 1,
-                    Outcome::Limit(Limit::StepBudget { .. }) => TELLING_BYTES,
-                    _ => u64::MAX,
-                };
-                blocks
-                    .into_iter()
-                    .filter(|block| moved(block) >= least)
-                    .collect()
-            }
-            Err(_) => Vec::new(),
+        let grid = volume(launch.grid);
+        let fair_share = self.job.workload().bytes_moved() / grid.max(1);
+        // The blocks that moved data, and how much of the work they stand for.
+        let mut busy = |choice| {
+            let (least, mut blocks) = match device.sample(&sampled, choice) {
+                Ok((Outcome::Finished, blocks)) => (1, blocks),
+                Ok((Outcome::Limit(Limit::StepBudget { .. }), blocks)) => (TELLING_BYTES, blocks),
+                _ => return (Vec::new(), fair_share),
+            };
+            blocks.retain(|block| moved(block) >= least);
+            let seen = if least == 1 {
+                blocks.iter().map(moved).sum()
+            } else {
+                fair_share
+            };
+            (blocks, seen)
         };
-        let choices = (0..BLOCKS.min(volume(launch.grid))).map(|n| derive_seed(self.job.seed, n));
-        let mut blocks: Vec<_> = choices.flat_map(&mut busy).collect();
+        // Light blocks may hide a few that do the work, and cost little to look past.
+        let (mut blocks, mut seen, mut tries) = (Vec::new(), 0, 0);
+        while tries < BLOCKS.min(grid)
+            || (tries < MAX_BLOCKS.min(grid) && seen < BLOCKS * fair_share)
+        {
+            let (found, bytes) = busy(derive_seed(self.job.seed, tries));
+            blocks.extend(found);
+            (seen, tries) = (seen + bytes, tries + 1);
+        }
         if blocks.is_empty() {
             // In a grid that is too large, it is the first blocks that work.
-            blocks = busy(0);
+            blocks = busy(0).0;
         }
-        let median = |figure: fn(&Activity) -> u64| {
-            let mut figures: Vec<_> = blocks.iter().map(figure).collect();
-            figures.sort_unstable();
-            figures.get(figures.len() / 2).copied()
-        };
+        let median = |figure| median_by_bytes(&blocks, figure);
         let kernel = self.job.image.kernels.get(&launch.kernel)?;
         let work = Work {
             kernel: kernel.name.clone(),
@@ -187,7 +213,8 @@ impl Simulator<'_> {
             working_warps: median(working_warps)?,
             shared_bytes_touched: median(|block| block.shared_bytes)?,
         };
-        Some((median(moved)?.saturating_mul(volume(launch.grid)), work))
+        let mean = blocks.iter().map(moved).sum::<u64>() / blocks.len() as u64;
+        Some((mean.saturating_mul(grid), work))
     }
 }
 
@@ -195,13 +222,23 @@ impl Simulator<'_> {
 mod tests {
     use super::*;
 
+    fn block(bytes_by_warp: &[u64]) -> Activity {
+        let mut activity = Activity::default();
+        activity.bytes_by_warp = bytes_by_warp.to_vec();
+        activity
+    }
+
+    #[test]
+    fn light_blocks_do_not_outvote_the_one_that_moves_the_data() {
+        let mut blocks = vec![block(&[10, 10]); 9];
+        assert_eq!(median_by_bytes(&blocks, working_warps), Some(2));
+        blocks.push(block(&[1000, 0]));
+        assert_eq!(median_by_bytes(&blocks, working_warps), Some(1));
+    }
+
     #[test]
     fn a_token_share_is_no_work_but_many_small_shares_are() {
-        let working = |bytes: &[u64]| {
-            let mut activity = Activity::default();
-            activity.bytes_by_warp = bytes.to_vec();
-            working_warps(&activity)
-        };
+        let working = |bytes: &[u64]| working_warps(&block(bytes));
         assert_eq!(working(&[500, 500, 1]), 2);
         assert_eq!(working(&[970, 30]), 1);
         assert_eq!(working(&[910, 30, 30, 30]), 1);
