@@ -99,6 +99,18 @@ pub fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) ->
     }
 }
 
+/// How many names a sentence lists.
+const LISTED: usize = 8;
+
+/// The first few of `count` names.
+pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>, count: usize) -> String {
+    let listed = warpgrade_reference::text::joined(names.into_iter().take(LISTED), ", ");
+    match count.saturating_sub(LISTED) {
+        0 => listed,
+        more => format!("{listed} and {more} more"),
+    }
+}
+
 #[cfg(test)]
 pub(crate) mod tests {
     use proptest::prelude::*;

@@ -2,18 +2,15 @@
 
 use std::path::Path;
 
+use super::Options;
 use super::error::BatchError;
+use super::intake::Intake;
 use super::lms::gradebook::Gradebook;
-use super::people::joining;
-use super::people::roster::Roster;
 use super::people::teams::Class;
-use super::publish::review;
 use super::shelf::Shelf;
 use super::staff::decisions::{self, Decisions, Ruling};
 use super::staff::marks::{self, Marks};
 use super::standing::{Scheme, Standing};
-use super::store::{folder, migration};
-use super::{Options, download};
 use crate::model::report::Report;
 use crate::model::rubric::{Part, Question, Rubric};
 use crate::os::files;
@@ -49,44 +46,13 @@ impl<'a> Course<'a> {
         }
         let staff = options.staff_folder();
         let decisions = Decisions::read(&staff.join(decisions::FILE_NAME))?;
-        let mut roster = Roster::read(&options.rosters)?;
-        let read_gradebook = |path: &Path| {
-            if path.canonicalize().is_ok_and(|real| {
-                options
-                    .out
-                    .join(folder::UPLOAD)
-                    .canonicalize()
-                    .is_ok_and(|ours| ours == real)
-            }) {
-                return Err(super::StaffFileError::new(
-                    path,
-                    None,
-                    "this is the sheet that warpgrade writes. Name the one that you downloaded.",
-                ));
-            }
-            Gradebook::read(path, options.column.as_deref(), &mut roster)
-        };
-        let gradebook = options
-            .gradebook
-            .as_deref()
-            .map(read_gradebook)
-            .transpose()?;
-
-        let wanted: Vec<_> = rubric.parts.iter().map(|part| part.file.as_str()).collect();
-        let decode = migration::decoder(&options.out, rubric)?;
-        let (skip, mut shelf) = ([options.out.as_path(), &staff], Shelf::default());
-        let download =
-            download::read_with(&options.input, &wanted, &skip, decode, Some(&mut shelf))?;
-        let mut class = joining::form(download.hand_ins, roster, &decisions)?;
-        decisions.choose_files(&mut class, rubric)?;
-        let mut notices = std::mem::take(&mut class.roster.notes);
-        if !download.strays.is_empty() {
-            let strays = review::some_of(
-                download.strays.iter().map(String::as_str),
-                download.strays.len(),
-            );
-            notices.push(format!("Passed over what belongs to no team: {strays}."));
-        }
+        let Intake {
+            class,
+            shelf,
+            gradebook,
+            form,
+            notices,
+        } = Intake::read(options, rubric, &decisions)?;
 
         let is_asked = |question: &&Question| {
             parts.len() == rubric.parts.len()
@@ -109,7 +75,7 @@ impl<'a> Course<'a> {
             class,
             shelf,
             gradebook,
-            form: download.form,
+            form,
             notices,
         })
     }

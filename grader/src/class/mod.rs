@@ -7,6 +7,10 @@
 mod course;
 pub mod download;
 mod error;
+mod handed_in;
+mod hold;
+mod intake;
+mod lateness;
 mod lms;
 mod people;
 mod publish;
@@ -16,6 +20,7 @@ mod staff;
 mod standing;
 mod store;
 mod table;
+mod times;
 
 use std::path::PathBuf;
 

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use super::download::{Arrival, HandIn};
+use super::hold::{Hold, Remedy};
 use super::people::roster::Student;
 use super::people::teams::Team;
 use super::staff::decisions::Ruling;
-use super::staff::late::{self, Policy};
+use super::staff::late::Policy;
 use super::staff::marks::Marks;
+use super::{handed_in, lateness};
 use crate::model::points::Points;
-use crate::model::report::{Check, Part, Report};
+use crate::model::report::{Check, Part, Report, Status};
 use crate::model::rubric::{self, Question};
-use crate::model::submission::Match;
 
 /// What is being graded.
 pub struct Scheme<'a> {
@@ -62,6 +62,13 @@ impl fmt::Display for GradeStatus {
     }
 }
 
+/// What goes into a gradebook for one student.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grade {
+    Points(Points),
+    Excused,
+}
+
 pub struct Standing<'a> {
     pub team: &'a Team,
     pub members: Vec<&'a Student>,
@@ -75,7 +82,7 @@ pub struct Standing<'a> {
     /// The grade. There is none while anything in `holds` is open.
     pub total: Option<Points>,
     /// What must be settled first, marks aside.
-    pub holds: Vec<String>,
+    pub holds: Vec<Hold>,
     /// Whether any of the total rests on a machine other than the rubric's card.
     is_provisional: bool,
 }
@@ -120,8 +127,7 @@ impl<'a> Standing<'a> {
         }
         standing.holds.dedup();
         if let Some((policy, hand_in)) = scheme.policy.as_ref().zip(team.hand_in.as_ref()) {
-            standing.days_late = standing
-                .lateness(policy, hand_in)
+            standing.days_late = lateness::days_late(policy, ruling, hand_in, &standing.members)
                 .map_err(|hold| standing.holds.push(hold))
                 .ok();
         }
@@ -139,9 +145,9 @@ impl<'a> Standing<'a> {
             (standing.total, standing.penalty) = (Some(total), None);
             standing.holds.clear();
         }
-        if let Some(doubt) = &team.doubt {
+        if !team.doubts.is_empty() {
             standing.total = None;
-            standing.holds.insert(0, doubt.clone());
+            standing.holds.splice(..0, team.doubts.iter().cloned());
         }
         standing
     }
@@ -154,35 +160,19 @@ impl<'a> Standing<'a> {
                 .points_of(&format!("{}/{}", part.id, check.id))
                 .or(own)
         };
-        let hold = match self.team.hand_in.as_ref().map(|hand_in| {
-            hand_in
-                .submission
-                .as_ref()
-                .map(|files| files.find(&part.file))
-        })? {
-            Err(refusal) => format!(
-                "The hand-in was refused: {refusal}. Ask for the files again, or give an [[override]]."
-            ),
-            Ok(Match::Ambiguous(paths)) => format!(
-                "{}: {} could be meant. Choose with a [[file]] in decisions.toml.",
-                part.id,
-                paths.join(" or ")
-            ),
-            Ok(Match::Unreadable(path, reason)) => {
-                format!(
-                    "{}: {path} was not read, because {reason}. Ask for the file again, or give an [[override]].",
-                    part.id
-                )
-            }
-            Ok(_) => match graded.checks.iter().find(|check| decided(check).is_none()) {
+        let hold = match handed_in::hold_on(self.team, part) {
+            Some(hold) => hold,
+            None => match graded.checks.iter().find(|check| decided(check).is_none()) {
                 None => return graded.checks.iter().map(decided).sum(),
                 Some(open) => {
                     let cause = graded
                         .checks
                         .iter()
-                        .find(|check| check.status == crate::model::report::Status::Error)
+                        .find(|check| check.status == Status::Error)
                         .unwrap_or(open);
-                    format!("{}/{}: {}", part.id, open.id, cause.message)
+                    let of = format!("{}/{}", part.id, open.id);
+                    let remedy = Remedy::overriding(&self.team.name, &of, open.max_points);
+                    Hold::new(format!("{of}: {}", cause.message), [remedy])
                 }
             },
         };
@@ -190,43 +180,9 @@ impl<'a> Standing<'a> {
         None
     }
 
-    fn lateness(&self, policy: &Policy, hand_in: &HandIn) -> Result<u32, String> {
-        let due = self.ruling.extension.as_ref().unwrap_or(&policy.due);
-        if let Some(time) = self.ruling.handed_in {
-            return Ok(policy.days_late(due, time));
-        }
-        let hold = |problem: &str| {
-            format!("{problem} Give the time with a [[handed_in]] in decisions.toml.")
-        };
-        let days = |time: &String| match late::deadline(time, &policy.zone) {
-            Ok(time) => Ok(policy.days_late(due, time.at.timestamp())),
-            Err(reason) => Err(hold(&format!(
-                "The time of the hand-in, `{time}`, {reason}."
-            ))),
-        };
-        let listed = self
-            .members
-            .iter()
-            .map(|member| &member.submitted)
-            .filter(|time| !time.is_empty());
-        let listed = || {
-            Ok::<_, String>(
-                listed
-                    .map(days)
-                    .collect::<Result<Vec<_>, _>>()?
-                    .into_iter()
-                    .max(),
-            )
-        };
-        match &hand_in.arrival {
-            Arrival::At(time) => days(time),
-            Arrival::OnTime => Ok(0),
-            Arrival::Late => listed()?
-                .ok_or_else(|| hold("Canvas says that the hand-in was late, but not by how much.")),
-            Arrival::Unknown => {
-                listed()?.ok_or_else(|| hold("The download does not say when this was handed in, and the roster has no `Submitted` column that does."))
-            }
-        }
+    /// What one member gets, given by index in the roster.
+    pub fn grade_of(&self, _student: usize) -> Option<Grade> {
+        self.total.map(Grade::Points)
     }
 
     /// The ids of the questions that still need a mark before there can be a total.

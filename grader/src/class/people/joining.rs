@@ -9,7 +9,8 @@ use super::roster::{Key, Roster, Student};
 use super::teams::{Class, Team};
 use crate::class::download::{Arrival, HandIn, Owner};
 use crate::class::error::StaffFileError;
-use crate::class::staff::decisions::Decisions;
+use crate::class::hold::Hold;
+use crate::class::staff::placing::Placing;
 
 /// The roster's teams. A student with none is a team of one.
 struct Groups<'a> {
@@ -171,7 +172,7 @@ impl<'a> Groups<'a> {
             members,
             hand_in: None,
             matched: String::new(),
-            doubt: None,
+            doubts: Vec::new(),
         }
     }
 }
@@ -204,7 +205,10 @@ fn unmatched(hand_in: HandIn, doubt: Option<String>) -> Team {
         members: Vec::new(),
         hand_in: Some(hand_in),
         matched: String::new(),
-        doubt,
+        doubts: doubt
+            .into_iter()
+            .map(|cause| Hold::new(cause, []))
+            .collect(),
     }
 }
 
@@ -214,7 +218,7 @@ const SETTLE: &str = "Settle it with a [[submission]] in decisions.toml.";
 pub fn form(
     mut hand_ins: Vec<HandIn>,
     mut roster: Roster,
-    decisions: &Decisions,
+    decisions: &Placing,
 ) -> Result<Class, StaffFileError> {
     let has_roster = !roster.students.is_empty();
     let assigned = decisions.assignments(&hand_ins)?;
@@ -243,7 +247,7 @@ pub fn form(
             Some(team) => match groups.named(team.get_ref()) {
                 Some((found, _)) => Some((found, "a staff decision".into())),
                 None if has_roster => {
-                    return Err(decisions.mistake(
+                    return Err(decisions.source.mistake(
                         team,
                         format!("the roster has no team or student `{}`.", team.get_ref()),
                     ));
@@ -312,7 +316,7 @@ pub fn form(
         let team = |(hand_in, matched)| Team {
             hand_in: Some(hand_in),
             matched,
-            doubt: doubt.clone(),
+            doubts: doubt.iter().map(|cause| Hold::new(cause, [])).collect(),
             ..groups.assemble(&found)
         };
         teams.extend(rivals.into_iter().map(team));

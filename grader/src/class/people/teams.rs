@@ -7,6 +7,7 @@ use warpgrade_reference::text::joined;
 use super::names::{self, NameIndex, tidy};
 use super::roster::Roster;
 use crate::class::download::HandIn;
+use crate::class::hold::Hold;
 use crate::model::submission::Submission;
 use crate::strings;
 
@@ -19,8 +20,8 @@ pub struct Team {
     pub hand_in: Option<HandIn>,
     /// How the hand-in was joined to it.
     pub matched: String,
-    /// Why it is not settled whose grade this is.
-    pub doubt: Option<String>,
+    /// Why it is not settled whose grade this is. No override lifts these.
+    pub doubts: Vec<Hold>,
 }
 
 impl Team {
@@ -100,7 +101,7 @@ fn name_apart(teams: &mut [Team], roster: &Roster) {
         {
             let mark = match (team.members.as_slice(), &team.hand_in) {
                 _ if round == 1 => (at + 1).to_string(),
-                ([only], _) if team.doubt.is_none() => roster.students[*only].id.clone(),
+                ([only], _) if team.doubts.is_empty() => roster.students[*only].id.clone(),
                 (_, Some(hand_in)) => tidy(&hand_in.label),
                 _ => continue,
             };

@@ -3,9 +3,9 @@
 mod grades;
 mod pages;
 mod plot;
-pub mod review;
+mod review;
+mod uploads;
 
-use std::fs;
 use std::path::Path;
 
 use warpgrade_reference::text::counted;
@@ -15,10 +15,10 @@ use crate::class::course::Course;
 use crate::class::error::BatchError;
 use crate::class::staff::marks;
 use crate::class::standing::{GradeStatus, Standing};
-use crate::class::store::folder::{self, Folder};
+use crate::class::store::folder::Folder;
 use crate::model::report::Status;
 use crate::model::submission::Match;
-use crate::os::files::{self, FileError};
+use crate::os::files;
 use crate::strings;
 
 /// How many held teams the summary explains.
@@ -63,24 +63,7 @@ pub fn class(
         course.notices.clone(),
         vec![format!("Open {}", out.join("index.html").display())],
     );
-    let upload = folder.root.join(folder::UPLOAD);
-    if let Some(gradebook) = &course.gradebook {
-        let filled = gradebook.fill(scheme, standings)?;
-        files::write_atomically(&upload, filled.csv)?;
-        notices.extend(filled.warnings);
-        next.push(format!(
-            "{} has the grades of {}.",
-            out.join(folder::UPLOAD).display(),
-            counted(filled.students as u64, "student")
-        ));
-    } else if upload.exists() {
-        // It would pass for this run's.
-        fs::remove_file(&upload).map_err(FileError::on("remove", &upload))?;
-        next.push(format!(
-            "Removed the earlier {}, because this run has no --gradebook.",
-            folder::UPLOAD
-        ));
-    }
+    uploads::write(course, folder, standings, out, &mut notices, &mut next)?;
     if standings
         .iter()
         .any(|standing| standing.status() == GradeStatus::Provisional)
@@ -99,7 +82,7 @@ pub fn class(
     lines.extend(
         held.iter()
             .take(EXPLAINED)
-            .map(|(team, hold)| format!("  held: {team}: {}", strings::clipped(hold, 400))),
+            .map(|(team, hold)| format!("  held: {team}: {}", strings::clipped(&hold.cause, 400))),
     );
     lines.extend(
         (held.len() > EXPLAINED).then(|| format!("  held: {} more", held.len() - EXPLAINED)),
@@ -112,7 +95,7 @@ pub fn class(
     lines.extend((!missing.is_empty()).then(|| {
         format!(
             "  handed in nothing: {}",
-            review::some_of(missing.iter().copied(), missing.len())
+            strings::some_of(missing.iter().copied(), missing.len())
         )
     }));
     let unmarked = standings

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warpgrade_reference::text::counted;
 
-use super::review::some_of;
+use crate::strings::some_of;
 
 const LEFT: f64 = 10.0;
 const WIDTH: f64 = 320.0;

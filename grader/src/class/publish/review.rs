@@ -11,18 +11,6 @@ use crate::model::report::Status;
 use crate::os::cache;
 use crate::strings;
 
-/// How many names a sentence lists.
-const LISTED: usize = 8;
-
-/// The first few of `count` names.
-pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>, count: usize) -> String {
-    let listed = joined(names.into_iter().take(LISTED), ", ");
-    match count.saturating_sub(LISTED) {
-        0 => listed,
-        more => format!("{listed} and {more} more"),
-    }
-}
-
 /// A hash of source text without its line comments and its spacing.
 fn fingerprint(source: &str) -> String {
     let code = source
@@ -41,7 +29,13 @@ pub fn concerns(
 ) -> (Vec<Vec<String>>, Option<String>) {
     let mut concerns: Vec<_> = standings
         .iter()
-        .map(|standing| standing.holds.clone())
+        .map(|standing| {
+            standing
+                .holds
+                .iter()
+                .map(|hold| hold.cause.clone())
+                .collect::<Vec<_>>()
+        })
         .collect();
     let mut sharing = HashMap::<_, Vec<usize>>::new();
     for (index, standing) in standings.iter().enumerate() {
@@ -106,7 +100,7 @@ pub fn concerns(
                 .map(|&other| standings[other].team.name.as_str());
             concerns[team].push(format!(
                 "Identical code in {parts}: {}.",
-                some_of(others, teams.len() - 1)
+                strings::some_of(others, teams.len() - 1)
             ));
         }
     }
@@ -144,7 +138,7 @@ pub fn failures(standings: &[Standing]) -> Vec<Failure> {
     let failure = |(check, (example, teams)): (_, (_, Vec<&str>))| Failure {
         check,
         count: teams.len(),
-        teams: some_of(teams.iter().copied(), teams.len()),
+        teams: strings::some_of(teams.iter().copied(), teams.len()),
         example: strings::clipped(example, 240),
     };
     let mut failures: Vec<_> = failed.into_iter().map(failure).collect();

@@ -3,3 +3,5 @@
 pub mod decisions;
 pub mod late;
 pub mod marks;
+pub mod placing;
+pub mod source;

@@ -1,0 +1,30 @@
+//! Whether we saw all that a team sent for a part. If not, the part waits, and is never a zero.
+
+use super::hold::{Hold, Remedy};
+use super::people::teams::Team;
+use crate::model::rubric::Part;
+use crate::model::submission::Match;
+
+/// Why the grader's points for this part cannot stand.
+pub fn hold_on(team: &Team, part: &Part) -> Option<Hold> {
+    let files = team.hand_in.as_ref()?.submission.as_ref();
+    let cause = match files.map(|files| files.find(&part.file)) {
+        Err(refusal) => format!(
+            "The hand-in was refused: {refusal}. Ask for the files again, or give an [[override]]."
+        ),
+        Ok(Match::Ambiguous(paths)) => format!(
+            "{}: {} could be meant. Choose with a [[file]] in decisions.toml.",
+            part.id,
+            paths.join(" or ")
+        ),
+        Ok(Match::Unreadable(path, reason)) => format!(
+            "{}: {path} was not read, because {reason}. Ask for the file again, or give an [[override]].",
+            part.id
+        ),
+        Ok(_) => return None,
+    };
+    Some(Hold::new(
+        cause,
+        [Remedy::overriding(&team.name, &part.id, part.points())],
+    ))
+}

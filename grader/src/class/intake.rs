@@ -1,0 +1,83 @@
+//! Reading the download and the sheets, and forming the class from them.
+
+use std::path::Path;
+
+use super::error::BatchError;
+use super::lms::gradebook::Gradebook;
+use super::people::joining;
+use super::people::roster::Roster;
+use super::people::teams::Class;
+use super::shelf::Shelf;
+use super::staff::decisions::Decisions;
+use super::store::{folder, migration};
+use super::{Options, download};
+use crate::model::rubric::Rubric;
+use crate::strings;
+
+/// Who handed in what.
+pub struct Intake {
+    /// Its hand-ins are outlines, whose text is on the shelf.
+    pub class: Class,
+    pub shelf: Shelf,
+    pub gradebook: Option<Gradebook>,
+    /// What the download was recognised as.
+    pub form: &'static str,
+    /// What was passed over in the download and the roster.
+    pub notices: Vec<String>,
+}
+
+impl Intake {
+    pub fn read(
+        options: &Options,
+        rubric: &Rubric,
+        decisions: &Decisions,
+    ) -> Result<Self, BatchError> {
+        let mut roster = Roster::read(&options.rosters)?;
+        let read_gradebook = |path: &Path| {
+            if path.canonicalize().is_ok_and(|real| {
+                options
+                    .out
+                    .join(folder::UPLOAD)
+                    .canonicalize()
+                    .is_ok_and(|ours| ours == real)
+            }) {
+                return Err(super::StaffFileError::new(
+                    path,
+                    None,
+                    "this is the sheet that warpgrade writes. Name the one that you downloaded.",
+                ));
+            }
+            Gradebook::read(path, options.column.as_deref(), &mut roster)
+        };
+        let gradebook = options
+            .gradebook
+            .as_deref()
+            .map(read_gradebook)
+            .transpose()?;
+
+        let wanted: Vec<_> = rubric.parts.iter().map(|part| part.file.as_str()).collect();
+        let staff = options.staff_folder();
+        let decode = migration::decoder(&options.out, rubric)?;
+        let (skip, mut shelf) = ([options.out.as_path(), &staff], Shelf::default());
+        let download =
+            download::read_with(&options.input, &wanted, &skip, decode, Some(&mut shelf))?;
+        let mut class = joining::form(download.hand_ins, roster, &decisions.placing())?;
+        decisions.placing().choose_files(&mut class, rubric)?;
+        let mut notices = std::mem::take(&mut class.roster.notes);
+        if !download.strays.is_empty() {
+            let strays = strings::some_of(
+                download.strays.iter().map(String::as_str),
+                download.strays.len(),
+            );
+            notices.push(format!("Passed over what belongs to no team: {strays}."));
+        }
+
+        Ok(Self {
+            class,
+            shelf,
+            gradebook,
+            form: download.form,
+            notices,
+        })
+    }
+}
