@@ -34,7 +34,13 @@ __device__ float value(Element element, unsigned bits) {
 
 __device__ unsigned rounded(Element element, float value) {
     unsigned short half, brain;
+#if __CUDA_ARCH__ >= 800
     asm("cvt.rn.f16.f32 %0, %2; cvt.rn.bf16.f32 %1, %2;" : "=h"(half), "=h"(brain) : "f"(value));
+#else
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+    const unsigned bits = __float_as_uint(value);
+    brain = value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+#endif
     return element == F16 ? half : element == BF16 ? brain : __float_as_uint(value);
 }
 
@@ -121,6 +127,20 @@ struct Product {
     u64 negates;
 };
 
+#if __CUDA_ARCH__ < 800
+// These cards have no tensor cores for bf16.
+extern "C" __global__ void matmul(Product p) {
+    FOR_EACH(index, p.m * p.n) {
+        const unsigned short *a = (const unsigned short *)p.a + index % p.m * p.k;
+        const unsigned short *b = (const unsigned short *)p.b + index / p.m * p.k;
+        float sum = 0;
+        for (u64 k = 0; k < p.k; k++) sum += __uint_as_float(a[k] << 16) * __uint_as_float(b[k] << 16);
+        const unsigned bits = rounded(p.element, p.negates ? -sum : sum);
+        if (p.element == F32) ((unsigned *)p.c)[index] = bits;
+        else ((unsigned short *)p.c)[index] = bits;
+    }
+}
+#else
 // Each warp computes 64 by 64 elements. A lane takes eight neighbours in K with one load, which is
 // not mma's order, but both factors are in the same one.
 extern "C" __global__ void __launch_bounds__(256) matmul(Product p) {
@@ -167,3 +187,4 @@ extern "C" __global__ void __launch_bounds__(256) matmul(Product p) {
         }
     }
 }
+#endif

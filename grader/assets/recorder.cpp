@@ -628,7 +628,8 @@ cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute id, int v
 cudaError_t cudaFuncSetCacheConfig(const void *, cudaFuncCache) { return ASK("succeed"); }
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *a, const void *kernel) {
     *a = {};
-    a->ptxVersion = a->binaryVersion = 90;
+    a->ptxVersion = a->binaryVersion =
+        10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
     return ASK("kernel-attributes", kernel)
         .into(&a->sharedSizeBytes, &a->localSizeBytes, &a->numRegs, &a->maxThreadsPerBlock,
               &a->maxDynamicSharedSizeBytes, &a->preferredShmemCarveout, &a->nonPortableClusterSizeAllowed,

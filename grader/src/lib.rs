@@ -1,4 +1,4 @@
-//! A grader for CUDA assignments on Hopper GPUs.
+//! A grader for CUDA assignments.
 //!
 //! ```no_run
 //! use warpgrade::{Grader, Options, Rubric, Submission};

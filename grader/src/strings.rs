@@ -99,6 +99,20 @@ pub fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) ->
     }
 }
 
+/// The name of a card or of its generation, after "a" or "an". Capitals are read one by one.
+pub fn with_article(name: &str) -> String {
+    let is_spelt = !name.chars().nth(1).is_some_and(char::is_lowercase);
+    let vowel_sounds = if is_spelt {
+        "AEFHILMNORSX"
+    } else {
+        "AEIOUaeiou"
+    };
+    match name.starts_with(|first| vowel_sounds.contains(first)) {
+        true => format!("an {name}"),
+        false => format!("a {name}"),
+    }
+}
+
 /// How many names a sentence lists.
 const LISTED: usize = 8;
 

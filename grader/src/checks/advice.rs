@@ -24,7 +24,10 @@ pub(super) fn findings(gpu: &GpuModel, part: &Part, evidence: &Evidence) -> Vec<
         );
         Some(Finding::new(kind, message).at(group.place.clone()))
     };
-    let launches = || evidence.cases.iter().flat_map(|case| case.plan.working());
+    // Beside a case for the GPU, the others are small on purpose.
+    let large = part.cases.iter().position(|case| case.is_gpu_only);
+    let cases = || evidence.cases.iter().skip(large.unwrap_or(0));
+    let launches = || cases().flat_map(|case| case.plan.working());
     let first = |&advice: &Advice| launches().find_map(|group| on_launch(advice, group));
     part.advice.iter().filter_map(first).collect()
 }

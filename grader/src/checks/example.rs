@@ -36,7 +36,7 @@ pub struct Example {
 
 fn rubric(part: &str, check: &str) -> Result<Rubric, RubricError> {
     let text = format!(
-        "format = 1\nname = 'Example'\n[[part]]\nid = 'part'\nfile = 'part.cu'\ndeadline_seconds = 1\n{part}\n\
+        "format = 1\nname = 'Example'\nsolution = 'solution'\n[[part]]\nid = 'part'\nfile = 'part.cu'\ndeadline_seconds = 1\n{part}\n\
          [[part.check]]\n{check}\n[[part.check]]\nid = 'output'\nkind = 'correct'\npoints = 10"
     );
     Rubric::parse(&text, Path::new("rubric.toml"), &|_, _| Ok(None))
@@ -216,6 +216,7 @@ impl Example {
             plan,
             run,
             followed: self.evidence.followed.get(&0),
+            solution: self.evidence.solution_in(0),
             retimings,
         })
     }

@@ -26,7 +26,6 @@ pub mod whole_warps;
 mod advice;
 mod causes;
 pub mod common;
-mod estimate;
 #[cfg(test)]
 pub mod example;
 mod gates;
@@ -100,7 +99,10 @@ pub fn judge(device: &Device, gpu: &GpuModel, part: &Part, evidence: &Evidence) 
         .iter()
         .map(|subject| verdict(subject, &mut notes))
         .collect();
-    notes.findings.extend(advice::findings(gpu, part, evidence));
+    let told = evidence.sms.and_then(|sms| gpu.with_sms(sms));
+    notes
+        .findings
+        .extend(advice::findings(told.unwrap_or(gpu), part, evidence));
     let mut judged = report::Part {
         id: part.id.clone(),
         title: part.title.clone(),

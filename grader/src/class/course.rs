@@ -93,6 +93,7 @@ impl<'a> Course<'a> {
         let scheme = Scheme {
             name: &rubric.name,
             device: &rubric.device,
+            any_card: rubric.any_card,
             parts,
             questions,
             policy: decisions.policy()?,

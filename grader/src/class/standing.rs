@@ -23,6 +23,8 @@ use crate::model::rubric::{self, Question};
 pub struct Scheme<'a> {
     pub name: &'a str,
     pub device: &'a rubric::Device,
+    /// Whether grades from other cards are final too.
+    pub any_card: bool,
     pub parts: Vec<&'a rubric::Part>,
     pub questions: Vec<&'a Question>,
     pub policy: Option<Policy>,
@@ -111,8 +113,8 @@ impl<'a> Standing<'a> {
                 .or(ruling.points_of(&part.id))
                 .is_none()
         };
-        let is_provisional =
-            scheme.parts.iter().any(is_graders) && !card.is_some_and(|name| scheme.device.is(name));
+        let is_provisional = scheme.parts.iter().any(is_graders)
+            && !card.is_some_and(|name| scheme.any_card || scheme.device.is(name));
         let mut standing = Self {
             team,
             members,

@@ -116,14 +116,23 @@ fn valued(name: &str, value: &str) -> Use {
             Some((name @ ("maxrregcount" | "fmad"), value)) => valued(name, value),
             _ => Use::Dropped,
         },
+        // The rubric's card decides.
+        ("arch" | "code" | "gencode", _) if names_targets(value) => Use::Covered,
         ("l", _) if LIBRARIES.contains(&value) => Use::Covered,
         ("Xcompiler", "-Wall" | "-Wextra" | "-O2" | "-O3" | "-fPIC" | "-pthread")
-        | ("arch" | "code", "sm_90" | "sm_90a" | "compute_90" | "compute_90a" | "native")
-        | ("gencode", "arch=compute_90a,code=sm_90a" | "arch=compute_90,code=sm_90")
         | ("x", "cu")
         | ("t" | "diag-suppress", _) => Use::Covered,
         _ => Use::Dropped,
     }
+}
+
+/// Whether `value` is like `sm_89`, `native` or `arch=compute_90a,code=sm_90a`.
+fn names_targets(value: &str) -> bool {
+    value.split([',', '=']).all(|word| {
+        let number = word.strip_prefix("sm_").or(word.strip_prefix("compute_"));
+        let is_number = |it: &str| it.trim_end_matches(['a', 'f']).parse::<u8>().is_ok();
+        matches!(word, "arch" | "code" | "native") || number.is_some_and(is_number)
+    })
 }
 
 /// nvcc hands its arguments to a shell, so even a macro's value is kept to a plain word.

@@ -39,6 +39,12 @@ pub fn read(cubin: Vec<u8>, ptx: &str, gpu: &GpuModel) -> Result<Image, ImageErr
             ))
         })
         .collect();
+    // Only from Hopper on does a cubin count the system's bytes among a kernel's.
+    let reserved = if gpu.compute_capability >= (9, 0) {
+        gpu.shared_reserved
+    } else {
+        0
+    };
     let kernels = module.kernels().map(|kernel| {
         let figure = |attribute| {
             figures
@@ -62,7 +68,7 @@ pub fn read(cubin: Vec<u8>, ptx: &str, gpu: &GpuModel) -> Result<Image, ImageErr
             tuning: kernel.tuning,
             static_shared: shared
                 .get(kernel.name.as_str())
-                .map_or(0, |bytes| bytes.saturating_sub(gpu.shared_reserved)),
+                .map_or(0, |bytes| bytes.saturating_sub(reserved)),
             registers: figure(REGISTER_COUNT),
             stack_bytes: figure(FRAME_SIZE),
             spilled_bytes: u64::from(figure(FRAME_SIZE))
@@ -90,14 +96,27 @@ pub fn read(cubin: Vec<u8>, ptx: &str, gpu: &GpuModel) -> Result<Image, ImageErr
     })
 }
 
-/// The registers of a kernel that takes more of them in `cubin`, another build of this code.
-/// They are handed out in eights.
+/// The registers of each kernel in `cubin`, another build of this code.
+pub(super) fn registers_in<'a>(image: &'a Image, cubin: &[u8]) -> Vec<(&'a str, u32)> {
+    let figures = object::File::parse(cubin).map(|elf| figures(&elf));
+    let figures = figures.unwrap_or_default();
+    let of = |name: &'a String| {
+        Some((
+            name.as_str(),
+            *figures.get(&(name.as_str(), REGISTER_COUNT))?,
+        ))
+    };
+    image.kernels.keys().filter_map(of).collect()
+}
+
+/// The registers of a kernel that takes more of them there. They are handed out in eights.
 pub(super) fn registers_outgrown_by(image: &Image, cubin: &[u8]) -> Option<u32> {
-    let figures = figures(&object::File::parse(cubin).ok()?);
-    let outgrown = image.kernels.iter().filter_map(|(name, kernel)| {
-        let had = kernel.registers.next_multiple_of(8);
-        (*figures.get(&(name.as_str(), REGISTER_COUNT))? > had).then_some(had)
-    });
+    let outgrown = registers_in(image, cubin)
+        .into_iter()
+        .filter_map(|(name, now)| {
+            let had = image.kernels[name].registers.next_multiple_of(8);
+            (now > had).then_some(had)
+        });
     outgrown.max()
 }
 

@@ -9,6 +9,7 @@ pub mod directives;
 mod driver;
 mod flags;
 pub mod image;
+mod later_card;
 mod link;
 mod macros;
 mod own_main;
@@ -71,6 +72,8 @@ pub struct Compiler {
     pub shortcuts: Shortcuts,
     /// The GPU that it compiles for.
     pub(crate) gpu: &'static GpuModel,
+    /// The real architecture of the GPU here, if that is later.
+    later_target: OnceLock<&'static str>,
     cache: Cache,
     compile_seconds: u64,
     damage: OnceLock<Option<PathBuf>>,
@@ -104,6 +107,7 @@ impl Compiler {
             sandbox,
             shortcuts: Shortcuts::default(),
             gpu: &GpuModel::H100,
+            later_target: OnceLock::new(),
             cache,
             compile_seconds,
             damage: OnceLock::new(),

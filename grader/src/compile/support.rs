@@ -45,7 +45,13 @@ impl Compiler {
 
     /// The cubin of the fill and compare kernels, likewise.
     pub fn checking_kernels(&self) -> Result<&[u8], Problem> {
-        let build = || self.cached("kernels.cu", KERNELS, &[&self.target(), "-O3", "-cubin"]);
+        let build = || {
+            self.cached(
+                "kernels.cu",
+                KERNELS,
+                &[&self.card_target(), "-O3", "-cubin"],
+            )
+        };
         self.kernels
             .get_or_init(build)
             .as_deref()

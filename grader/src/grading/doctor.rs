@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use super::machine::driver_mismatch;
+use super::machine::{driver_mismatch, later_card, suitable};
 use crate::compile::{ASK_DOCTOR, Compiler};
-use crate::model::rubric::Rubric;
+use crate::model::rubric::{Rubric, device_table};
 use crate::os::cache::Cache;
 use crate::os::files;
 use crate::os::sandbox::{Mode, Sandbox};
 use crate::os::toolchain::Toolchain;
-use crate::replay::gpu::{self, Session, Survey};
+use crate::replay::gpu::{self, Gpu, Session, Survey};
+use crate::strings::with_article;
 
 /// How one thing stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,13 +97,72 @@ pub fn examine(rubric: &Rubric, helper: &Path, fetching: Option<&dyn Fn()>) -> V
                 )
             })
     };
-    vec![
+    let driver = diagnose("driver", driver.map(release), Health::Limited);
+    let compiler = compiler.ok();
+    let scratch = fresh.as_ref().ok().map(|fresh| fresh.path());
+    let table = (survey.as_ref().ok()).and_then(|survey| {
+        let is_the_rubrics = |gpu: &Gpu| rubric.device.is(&gpu.name);
+        let gpu = survey
+            .gpus
+            .first()
+            .filter(|_| !survey.gpus.iter().any(is_the_rubrics))?;
+        let found = describe(survey, gpu, compiler.as_ref().zip(scratch));
+        Some(diagnose("rubric", found, Health::Limited))
+    });
+    let mut diagnoses = vec![
         diagnose("compiler", version, Health::Broken),
-        diagnose("driver", driver.map(release), Health::Limited),
-        card(rubric, &sandbox, survey, compiler.ok()),
+        driver,
+        card(rubric, &sandbox, survey, compiler),
         diagnose("sandbox", confined, Health::Limited),
         diagnose("cache", writable, Health::Broken),
-    ]
+    ];
+    diagnoses.extend(table);
+    diagnoses
+}
+
+/// How many control copies are timed for a card's table.
+const COPIES: usize = 21;
+
+/// The `[device]` table of `gpu`. Its copy is timed if there is a compiler, with a folder to use.
+fn describe(
+    survey: &Survey,
+    gpu: &Gpu,
+    tools: Option<(&Compiler, &Path)>,
+) -> Result<String, String> {
+    let figures = survey.figures(gpu).map_err(|problem| problem.message)?;
+    let (major, minor) = gpu.capability;
+    let model = figures.model(&gpu.name).ok_or_else(|| {
+        format!(
+            "No rubric can be for the {}: warpgrade has no model of compute capability {major}.{minor} with {} SMs.",
+            gpu.name, figures.sms
+        )
+    })?;
+    let copy = |bytes| {
+        let (
+            Compiler {
+                toolchain, sandbox, ..
+            },
+            scratch,
+        ) = tools?;
+        let mut compiler = Compiler::new(
+            toolchain.clone(),
+            sandbox.clone(),
+            Cache::at(scratch.into()),
+            120,
+        );
+        compiler.gpu = model;
+        let kernels = compiler.checking_kernels().ok()?;
+        let mut session = Session::open(sandbox, gpu, kernels, false, &|| ()).ok()?;
+        let times = (0..COPIES).map(|_| session.time_control(bytes).ok());
+        let mut times = times.collect::<Option<Vec<_>>>()?;
+        times.sort_by(f64::total_cmp);
+        Some(times[COPIES / 2])
+    };
+    let table = device_table(&gpu.name, &figures, copy);
+    Ok(format!(
+        "To write one for this card, paste this table into it:\n\n{}",
+        table.trim_end()
+    ))
 }
 
 fn working_compiler(
@@ -132,14 +192,17 @@ fn card(
     survey: Result<Survey, String>,
     compiler: Option<Compiler>,
 ) -> Diagnosis {
-    let wanted = &rubric.device.name;
+    let wanted = match rubric.any_card {
+        true => "one".into(),
+        false => with_article(&rubric.device.name),
+    };
     let usable = survey.and_then(|all| super::usable_gpus(all, rubric));
     let Some(gpu) = usable.as_ref().ok().and_then(|survey| survey.gpus.first()) else {
         return diagnose(
             "card",
             Err(format!(
-                "no {} GPU. Kernels run on the simulator, which can miss a race and cannot measure speed. Use an {wanted} for final grades.",
-                rubric.gpu.architecture
+                "no {}. Kernels run on the simulator, which can miss a race and cannot measure speed. Use {wanted} for final grades.",
+                suitable(rubric)
             )),
             Health::Limited,
         );
@@ -151,18 +214,21 @@ fn card(
     }
     // Opening a session makes a context and loads this nvcc's code, as grading does.
     let opened = compiler.map(|compiler| {
+        compiler.run_on(gpu.capability);
         compiler
             .checking_kernels()
             .and_then(|kernels| Session::open(sandbox, gpu, kernels, false, &|| ()).map(drop))
     });
+    let later = later_card(gpu, rubric)
+        .map(|_| format!(", which runs the PTX for {}", rubric.gpu.sm_target));
+    let name = format!("{}{}", gpu.name, later.unwrap_or_default());
     match opened {
         Some(Err(problem)) => diagnose("card", Err(problem.message), Health::Broken),
-        _ if rubric.device.is(&gpu.name) => diagnose("card", Ok(gpu.name.clone()), Health::Good),
+        _ if rubric.is_final_on(Some(&gpu.name)) => diagnose("card", Ok(name), Health::Good),
         _ => diagnose(
             "card",
             Err(format!(
-                "{}. It decides everything except speed, which needs an {wanted}.",
-                gpu.name
+                "{name}. It decides everything except rates and times, but final grades need {wanted}."
             )),
             Health::Limited,
         ),

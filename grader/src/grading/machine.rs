@@ -3,12 +3,18 @@
 
 use std::sync::{Mutex, OnceLock};
 
+use warpgrade_reference::gpu::{Card, GpuModel};
+
 use super::{BackendChoice, Grader, SetupError};
+use crate::compile::Workspace;
+use crate::model::evidence::Problem;
+use crate::model::image::Program;
 use crate::model::report::Backend;
 use crate::model::rubric::Rubric;
 use crate::os::sandbox::Sandbox;
 use crate::os::toolchain::Toolchain;
 use crate::replay::gpu::{Gpu, Survey, Surveying};
+use crate::strings::with_article;
 
 /// What was asked for, and what the driver has said so far.
 #[derive(Debug)]
@@ -26,6 +32,8 @@ pub(super) struct Settled {
     backend: Backend,
     pub survey: Survey,
     pub notes: Vec<String>,
+    /// What launchers are told of, if that is not the rubric's model as it stands.
+    told: Option<&'static GpuModel>,
     /// Why the GPU that was demanded cannot be had.
     refusal: Option<String>,
 }
@@ -60,6 +68,7 @@ impl Grader {
                 backend: Backend::None,
                 survey: Survey::default(),
                 notes: gap.map(|gap| format!("No full sandbox: {gap}")).collect(),
+                told: None,
                 refusal: None,
             };
             match (self.machine.choice, found) {
@@ -73,8 +82,35 @@ impl Grader {
                     settled.notes.push(note);
                 }
             }
+            settled.notes.extend(mistaken_for_hopper(&self.rubric));
+            if let Some(gpu) = settled.survey.gpus.first() {
+                self.compiler.run_on(gpu.capability);
+                settled.notes.extend(later_card(gpu, &self.rubric));
+                if fits_itself_to_the_card(&self.rubric) {
+                    let figures = settled.survey.figures(gpu);
+                    settled.told = figures.ok().and_then(|it| self.rubric.gpu.with_sms(it.sms));
+                }
+            }
             settled
         })
+    }
+
+    /// The model that launchers are told of.
+    pub(super) fn told_gpu(&self) -> &'static GpuModel {
+        let told = fits_itself_to_the_card(&self.rubric).then(|| self.settled().told);
+        told.flatten().unwrap_or(self.rubric.gpu)
+    }
+
+    /// Gives `program` machine code for the GPU here, if that is of a later generation than the rubric's.
+    pub(super) fn fit_to_card(
+        &self,
+        program: &mut Program,
+        workspace: &Workspace,
+    ) -> Result<(), Problem> {
+        match self.rubric.gpu.is_portable() && self.backend() == Backend::Gpu {
+            true => (self.compiler).reassemble(&mut program.image, workspace.root()),
+            false => Ok(()),
+        }
     }
 
     pub(super) fn backend(&self) -> Backend {
@@ -93,24 +129,76 @@ impl Grader {
     }
 }
 
-/// Narrows `survey` to the rubric's own kind of GPU, else to any that runs its code; or says why
-/// there is none.
-pub fn usable_gpus(mut survey: Survey, rubric: &Rubric) -> Result<Survey, String> {
-    let runs_code = |gpu: &Gpu| gpu.capability == rubric.gpu.compute_capability;
-    let (mut usable, others): (Vec<_>, Vec<_>) = survey.gpus.drain(..).partition(runs_code);
-    if usable.iter().any(|gpu| rubric.device.is(&gpu.name)) {
-        usable.retain(|gpu| rubric.device.is(&gpu.name));
+/// A grid that is sized for another card's SMs would be slow here through no fault of the team's. So
+/// where other cards decide speed or give final grades, launchers are told how many this one has.
+fn fits_itself_to_the_card(rubric: &Rubric) -> bool {
+    rubric.any_card || rubric.is_relative()
+}
+
+/// Says so if `gpu` is of a later generation than the rubric's card.
+pub(super) fn later_card(gpu: &Gpu, rubric: &Rubric) -> Option<String> {
+    (gpu.capability != rubric.gpu.compute_capability).then(|| {
+        format!(
+            "The code was compiled for the rubric's {} ({}) and held to its limits, and its PTX ran on this {}.",
+            rubric.device.name, rubric.gpu.sm_target, gpu.name
+        )
+    })
+}
+
+/// Says so if the rubric has only the driver's name for a known card that is not the Hopper it then stands for.
+fn mistaken_for_hopper(rubric: &Rubric) -> Option<String> {
+    let is_mistaken = |card: &&Card| {
+        rubric.device.is(card.driver_name)
+            && rubric.gpu.name == GpuModel::H100.name
+            && card.figures.compute_capability != rubric.gpu.compute_capability
+    };
+    let card = Card::ALL.iter().find(is_mistaken)?;
+    Some(format!(
+        "The rubric's [device] has no `card`, so the code was compiled for Hopper. To compile for the {0}, add card = \"{0}\".",
+        card.name
+    ))
+}
+
+/// The GPUs that run the rubric's code, in words that follow "a" or "no".
+pub(super) fn suitable(rubric: &Rubric) -> String {
+    let gpu = rubric.gpu;
+    let (major, minor) = gpu.compute_capability;
+    match gpu.is_portable() {
+        true => format!(
+            "GPU of compute capability {major}.{minor} or later with {} KB of shared memory a block",
+            gpu.shared_per_block_opt_in / 1024
+        ),
+        false if major == 9 => format!("{} GPU", gpu.architecture),
+        false => format!(
+            "{} GPU of compute capability {major}.{minor}",
+            gpu.architecture
+        ),
     }
-    match (usable.is_empty(), others.first()) {
-        (false, _) => {
-            survey.gpus = usable;
+}
+
+/// Narrows `survey` to the rubric's own kind of GPU, else to the oldest generation that runs its code;
+/// or says why there is none.
+pub fn usable_gpus(mut survey: Survey, rubric: &Rubric) -> Result<Survey, String> {
+    let runs_code = |gpu: &&Gpu| rubric.gpu.target_on(gpu.capability).is_some();
+    let rank = |gpu: &Gpu| (!rubric.device.is(&gpu.name), gpu.capability);
+    let best = survey
+        .gpus
+        .iter()
+        .filter(runs_code)
+        .min_by_key(|gpu| rank(gpu));
+    match (best.cloned(), survey.gpus.first()) {
+        (Some(best), _) => {
+            // One recording serves them all.
+            let is_alike = |gpu: &Gpu| gpu.name == best.name || !fits_itself_to_the_card(rubric);
+            (survey.gpus).retain(|gpu| rank(gpu) == rank(&best) && is_alike(gpu));
             Ok(survey)
         }
-        (true, Some(other)) => Err(format!(
-            "the {} here is not a {} GPU",
-            other.name, rubric.gpu.architecture
+        (None, Some(other)) => Err(format!(
+            "the {} here is not {}",
+            other.name,
+            with_article(&suitable(rubric))
         )),
-        (true, None) => Err("the driver sees no GPU".into()),
+        (None, None) => Err("the driver sees no GPU".into()),
     }
 }
 
@@ -121,4 +209,48 @@ pub(super) fn driver_mismatch(survey: &Survey, toolchain: &Toolchain) -> Option<
         "the NVIDIA driver here is for CUDA {driver}, and cannot load code from nvcc {} (update the driver, or set WARPGRADE_NVCC to an nvcc {driver})",
         toolchain.version
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::model::rubric::DEFAULT;
+
+    #[test]
+    fn the_rubrics_own_card_is_chosen_and_then_the_oldest_that_runs_its_code() {
+        let chosen = |card: &str, present: &[&str]| {
+            let mut rubric =
+                crate::grading::rubric::parse(DEFAULT, Path::new("rubric.toml")).unwrap();
+            let known = |name: &str| Card::ALL.iter().find(|card| card.name == name).unwrap();
+            let card = known(card);
+            rubric.gpu = card.figures.model(card.driver_name).unwrap();
+            rubric.device.driver_names = vec![card.driver_name.into()];
+            let mut survey = Survey::default();
+            survey
+                .gpus
+                .extend((0..).zip(present).map(|(ordinal, name)| Gpu {
+                    ordinal,
+                    name: known(name).driver_name.into(),
+                    uuid: 0,
+                    capability: known(name).figures.compute_capability,
+                    driver_version: 13_000,
+                }));
+            let usable = usable_gpus(survey, &rubric)?;
+            Ok::<_, String>(Vec::from_iter(usable.gpus.iter().map(|gpu| gpu.ordinal)))
+        };
+        assert_eq!(
+            chosen("L4", &["RTX 6000 Ada", "L4", "H200", "L4"]),
+            Ok(vec![1, 3])
+        );
+        assert_eq!(chosen("L4", &["T4", "B200", "H200"]), Ok(vec![2]));
+        assert_eq!(
+            chosen("H100", &["H200", "B200", "H100 PCIe"]),
+            Ok(vec![0, 2])
+        );
+        let refusal = chosen("H100", &["B200"]).unwrap_err();
+        assert_eq!(refusal, "the NVIDIA B200 here is not a Hopper GPU");
+        assert!(chosen("A100", &["L4"]).unwrap_err().contains("163 KB"));
+    }
 }

@@ -14,6 +14,7 @@ mod run;
 mod sampling;
 mod score;
 mod setup;
+mod solution;
 pub mod starter;
 pub mod stored;
 
@@ -134,7 +135,7 @@ impl Grader {
                 session.map_or_else(Engine::Nothing, |session| Engine::Gpu(Box::new(session)))
             }
             (_, None) => Engine::Nothing(Problem::limit(
-                "No kernels were run. Use --backend sim, or a Hopper GPU, to decide this.",
+                "No kernels were run. Use --backend sim, or a GPU, to decide this.",
             )),
         }
     }

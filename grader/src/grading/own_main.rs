@@ -46,7 +46,7 @@ impl Grader {
     ) -> Result<(), Problem> {
         if self.backend() == Backend::None {
             return Err(Problem::limit(
-                "Nothing here runs kernels. Use --backend sim, or a Hopper GPU.",
+                "Nothing here runs kernels. Use --backend sim, or a GPU.",
             ));
         }
         let part = self.own_part(submission.single_file().unwrap_or_default())?;
@@ -59,11 +59,12 @@ impl Grader {
         });
         execution.findings = evidence.findings;
         execution.compiler_output = evidence.compiler_output;
-        let (program, sources) = (program?, &workspace.sources);
+        let (mut program, sources) = (program?, &workspace.sources);
+        self.fit_to_card(&mut program, &workspace)?;
         let recorder = Recorder {
             toolchain: &self.compiler.toolchain,
             sandbox: &self.compiler.sandbox,
-            gpu: self.rubric.gpu,
+            gpu: self.told_gpu(),
             sources,
             part: &part,
             program: &program,

@@ -6,6 +6,7 @@ use std::thread;
 use warpgrade_reference::data::derive_seed;
 
 use super::gather::{self, Foreseen};
+use super::solution::Solution;
 use super::{Grader, Progress};
 use crate::compile::Workspace;
 use crate::model::answer::References;
@@ -13,7 +14,7 @@ use crate::model::evidence::{Evidence, Problem};
 use crate::model::image::Program;
 use crate::model::marks::DeviceCode;
 use crate::model::report::Backend;
-use crate::model::rubric::Part;
+use crate::model::rubric::{Case, Part};
 use crate::model::submission::Submission;
 use crate::os::timings::{Activity, timed};
 use crate::recorder::{Calls, Recorded, Recorder};
@@ -26,6 +27,7 @@ use crate::replay::Job;
 pub struct Prepared {
     pub(super) workspace: Result<Workspace, Problem>,
     pub(super) parts: Vec<PreparedPart>,
+    pub(super) solution: Option<Solution>,
     /// This submission's share of the cores.
     pub(super) threads: NonZeroUsize,
     /// See [`Job::follows_bytes`](crate::replay::Job::follows_bytes).
@@ -90,8 +92,10 @@ impl Grader {
                 .and_then(|program| Ok((workspace.as_ref().map_err(Clone::clone)?, program)));
             self.record(part, built, evidence)
         };
+        let recorded = parallel::map(parts.iter().zip(built), threads, record);
         Prepared {
-            parts: parallel::map(parts.iter().zip(built), threads, record),
+            solution: self.prepare_solution(parts, &recorded, threads),
+            parts: recorded,
             workspace,
             threads,
             follows_bytes: true,
@@ -106,12 +110,19 @@ impl Grader {
     ) -> PreparedPart {
         // Its workspaces get this team's sizes.
         let (mut part, mut foreseen) = (part.clone(), Vec::new());
+        let is_run = |case: &&Case| !case.is_gpu_only || self.backend() == Backend::Gpu;
+        let count = part.cases.iter().take_while(is_run).count();
+        evidence.sms = Some(self.told_gpu().sms).filter(|&sms| sms != self.rubric.gpu.sms);
         let recorded = built
+            .and_then(|(workspace, mut program)| {
+                self.fit_to_card(&mut program, workspace)?;
+                Ok((workspace, program))
+            })
             .map_err(|problem| evidence.compile_problem = Some(problem))
             .ok()
             .map(|(workspace, mut program)| {
                 let mut cases = Vec::new();
-                for case in 0..part.cases.len() {
+                for case in 0..count {
                     let calls = self.calls(&part, case);
                     let recorder = self.recorder(&part, workspace, &program, calls);
                     let recorded = timed(Activity::Record, || recorder.record(calls, None));
@@ -165,7 +176,7 @@ impl Grader {
         Recorder {
             toolchain: &self.compiler.toolchain,
             sandbox: &self.compiler.sandbox,
-            gpu: self.rubric.gpu,
+            gpu: self.told_gpu(),
             sources: &workspace.sources,
             part,
             program,

@@ -8,8 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::model::rubric::{DEFAULT, Rubric, RubricError};
+use crate::model::submission::Submission;
 use crate::os::files::{self, FileError};
-use crate::strings;
+use crate::{strings, unpack};
 
 /// The largest rubric, or header named by one.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -34,6 +35,9 @@ pub struct Snapshot {
     /// Every other file that it names, in Base64, by the path that it has for it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     files: BTreeMap<String, String>,
+    /// The staff's solution, if a check times it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    solution: Option<Submission>,
 }
 
 impl Snapshot {
@@ -44,7 +48,8 @@ impl Snapshot {
         let keep = |name: &str, bytes: &[u8]| {
             (files.borrow_mut()).insert(name.to_owned(), BASE64_STANDARD.encode(bytes));
         };
-        let headers = parse_telling(&source, path, &keep)?
+        let rubric = parse_telling(&source, path, &keep)?;
+        let headers = rubric
             .headers
             .into_iter()
             .map(|header| (header.name, header.fallback));
@@ -52,16 +57,18 @@ impl Snapshot {
             path: path.to_string_lossy().into_owned().into(),
             headers: headers.collect(),
             files: files.into_inner(),
+            solution: rubric.solution_files.as_deref().cloned(),
             source,
         })
     }
 
     pub fn rubric(&self) -> Result<Rubric, RubricError> {
         let find = |name: &str, _: Option<&Path>| Ok(self.headers.get(name).cloned().flatten());
-        Rubric::parse_with(&self.source, &self.path, &find, &|name| {
+        let rubric = Rubric::parse_with(&self.source, &self.path, &find, &|name| {
             let bytes = (self.files.get(name)).and_then(|text| BASE64_STANDARD.decode(text).ok());
             Ok(bytes.ok_or_else(|| FileError::absent(Path::new(name)))?)
-        })
+        })?;
+        Ok(rubric.with_solution(self.solution.clone()))
     }
 }
 
@@ -108,11 +115,15 @@ fn parse_telling(
         };
         Ok(bytes.map(|bytes| strings::decode(&bytes)))
     };
-    Rubric::parse_with(source, path, &find, &|name| {
+    let rubric = Rubric::parse_with(source, path, &find, &|name| {
         let bytes = files::read_at_most(&folder.join(name), MAX_GIVEN_BYTES)?;
         tell(name, &bytes);
         Ok(bytes)
-    })
+    })?;
+    // A student has the rubric and not the solution.
+    let folder = rubric.solution.as_ref().filter(|_| rubric.is_relative());
+    let solution = folder.and_then(|folder| unpack::read(folder).ok());
+    Ok(rubric.with_solution(solution))
 }
 
 /// The names and texts of the built-in starter that has every file of this rubric, if one has.
@@ -136,11 +147,12 @@ mod tests {
     use super::*;
     use crate::strings::tests::{hostile_text, seeded};
 
-    const RUBRICS: [&str; 8] = [
+    const RUBRICS: [&str; 9] = [
         ".",
         "fixtures/histogram",
         "fixtures/multicast",
         "fixtures/lab10",
+        "fixtures/scan",
         "fixtures/wave",
         "fixtures/sgemm",
         "fixtures/rle",
@@ -165,6 +177,20 @@ mod tests {
             snapshot.rubric().unwrap().hash,
             load(Some(&path)).unwrap().hash
         );
+    }
+
+    #[test]
+    fn a_snapshot_carries_the_solution_only_if_a_check_times_it() {
+        for (name, is_timed) in [("scan", true), ("wave", false)] {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join(format!("../fixtures/{name}/rubric.toml"));
+            let sent = serde_json::to_string(&Snapshot::read(Some(&path)).unwrap()).unwrap();
+            let mut snapshot: Snapshot = serde_json::from_str(&sent).unwrap();
+            snapshot.path = "elsewhere/rubric.toml".into();
+            let [here, there] = [load(Some(&path)), snapshot.rubric()]
+                .map(|it| it.unwrap().parts.remove(0).solution_hash);
+            assert_eq!((here.is_some(), &here), (is_timed, &there));
+        }
     }
 
     proptest! {

@@ -23,7 +23,7 @@ pub(super) const WAITING: &str = "waiting for another grader to leave the GPU";
 pub(super) struct Turn<'a> {
     gpu: usize,
     waiting: &'a dyn Fn(),
-    engine: Option<Engine<'a>>,
+    pub engine: Option<Engine<'a>>,
     /// Asked when some parts have been run: whether more of them are ready for the same context.
     pub goes_on: &'a dyn Fn() -> bool,
 }
@@ -66,7 +66,8 @@ impl Grader {
     ) -> Vec<Evidence> {
         let Prepared {
             workspace,
-            parts,
+            mut parts,
+            solution,
             threads,
             follows_bytes,
         } = prepared;
@@ -76,6 +77,9 @@ impl Grader {
         let (mut evidence, sampled) = parallel::beside(
             |sample| self.search(sample),
             |search| {
+                if let Some(solution) = solution {
+                    self.time_solution(solution, &mut parts, turn, progress);
+                }
                 let settings = (threads, follows_bytes);
                 let evidence = self.run_parts(workspace, parts, settings, turn, search, progress);
                 // The search must not keep the GPU.
@@ -90,7 +94,7 @@ impl Grader {
     }
 
     /// Hands each part to `search` as soon as its plans are known.
-    fn run_parts<'a, 'w>(
+    pub(super) fn run_parts<'a, 'w>(
         &'a self,
         workspace: &'w Workspace,
         parts: Vec<PreparedPart>,
@@ -170,6 +174,7 @@ impl Grader {
                     )
                 });
             }
+            gather::leave_out_the_rest(&part, &mut evidence);
             evidence
         };
         parts.into_iter().enumerate().map(run_part).collect()

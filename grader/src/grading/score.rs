@@ -30,10 +30,7 @@ pub fn score(
         .zip(evidence)
         .map(|(part, evidence)| checks::judge(&rubric.device, rubric.gpu, part, evidence))
         .collect();
-    let on_rubric_device = run
-        .device
-        .as_ref()
-        .is_some_and(|name| rubric.device.is(name));
+    let on_rubric_device = rubric.is_final_on(run.device.as_deref());
     Report::new(rubric.name.clone(), run, on_rubric_device, notes, judged)
 }
 

@@ -18,10 +18,10 @@ use crate::os::toolchain::{Toolchain, ToolchainError};
 /// What `--backend` asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum BackendChoice {
-    /// A Hopper GPU if there is one, else the simulator.
+    /// A GPU that runs the rubric's code if there is one, else the simulator.
     #[default]
     Auto,
-    /// A Hopper GPU, or stop.
+    /// Such a GPU, or stop.
     Gpu,
     /// The simulator, which decides all but speed.
     Sim,
@@ -79,7 +79,7 @@ pub enum SetupError {
     Sandbox(String),
     /// A GPU is required and missing.
     #[error(
-        "--backend gpu needs a Hopper GPU, but {0}. Use --backend sim, or run `warpgrade doctor`."
+        "--backend gpu needs a GPU that runs the rubric's code, but {0}. Use --backend sim, or run `warpgrade doctor`."
     )]
     NoGpu(String),
 }

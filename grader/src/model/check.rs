@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use warpgrade_reference::workload::Workload;
 
-use super::evidence::{Cause, Evidence, PlanSummary, Probe, Problem, Run};
+use super::evidence::{Cause, Evidence, PlanSummary, Probe, Problem, Run, Timing};
 use super::following::Followed;
 use super::points::Points;
-use super::report::{Facts, Finding, Unit};
+use super::report::{Facts, Finding, Scale};
 use super::rubric::{Check, Device, Part};
 
 /// One kind of check, with the values that a rubric gave its keys.
@@ -95,6 +95,8 @@ pub struct CaseSoFar<'a> {
     pub run: &'a Run,
     /// What the simulator has followed so far; `None` if the evidence has no room for that.
     pub followed: Option<&'a Followed>,
+    /// The times of the staff's solution in this case, if it has been timed.
+    pub solution: Option<&'a Timing>,
     /// How often its times have been thrown away and taken again.
     pub retimings: usize,
 }
@@ -167,7 +169,9 @@ impl Cases {
 /// The speed that earns all of a check's points.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SpeedGoal {
-    pub unit: Unit,
+    /// The case that is timed.
+    pub case: usize,
+    pub scale: Scale,
     pub threshold: f64,
 }
 

@@ -39,12 +39,34 @@ pub struct Evidence {
     /// One block of the first case that hangs, or else of the first that is worth a picture.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
+    /// What came of timing the staff's solution, just before this part's replays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solution: Option<SolutionTimes>,
+    /// The SMs that the launcher was told of, if they were the card's own and not the rubric's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sms: Option<u64>,
     /// What was noticed on the way.
     pub findings: Vec<Finding>,
     /// What the launcher and its kernels printed.
     pub output: Output,
     /// What the compiler printed, if it failed.
     pub compiler_output: String,
+}
+
+impl Evidence {
+    /// The times of the staff's solution in the case at this index.
+    pub fn solution_in(&self, case: usize) -> Option<&Timing> {
+        self.solution.as_ref()?.cases.as_ref().ok()?.get(&case)
+    }
+}
+
+/// All that is kept of the staff's solution. Teams read it, so it has none of its code or output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SolutionTimes {
+    /// See [`Part::solution_hash`](super::rubric::Part::solution_hash).
+    pub hash: String,
+    /// Its times, by the index of the case.
+    pub cases: Result<BTreeMap<usize, Timing>, Problem>,
 }
 
 /// Why a stage gave no result.
@@ -95,6 +117,11 @@ impl Problem {
             message: message.into(),
             place: None,
         }
+    }
+
+    /// What the simulator says of a case that is only for a GPU.
+    pub(crate) fn gpu_only() -> Self {
+        Self::limit("This case is too large for the simulator. Grade it on a GPU.")
     }
 
     /// The same, said of the launcher's first or second call.

@@ -277,7 +277,7 @@ impl<'a> Runtime<'a> {
             )),
             "set-limit" => Ok(Answer::default()),
 
-            "encode-map" => Ok(self.encode_map(call)),
+            "encode-map" => self.encode_map(call),
             "move-map" => Ok(self.move_map(call, first)),
 
             "register-kernel" => self.register_kernel(call).map(done),

@@ -13,6 +13,7 @@ pub enum Code {
     IllegalState = 401,
     OutOfResources = 701,
     CooperativeTooLarge = 720,
+    NotSupported = 801,
     CaptureUnsupported = 900,
     CaptureUnjoined = 904,
     InvalidCluster = 912,
@@ -21,9 +22,9 @@ pub enum Code {
 /// A call that does not get a plain answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Refusal {
-    /// An H100 refuses it too, for this reason.
+    /// The card refuses it too, for this reason.
     Refused(Code, String),
-    /// We cannot say what an H100 would do with this.
+    /// We cannot say what the card would do with this.
     Unmodelled(String),
 }
 
@@ -35,7 +36,7 @@ impl Code {
 
 /// The number, the runtime's name, the driver's if it has the code, and the description.
 #[rustfmt::skip]
-const NAMES: [(u64, &str, &str, &str); 16] = [
+const NAMES: [(u64, &str, &str, &str); 17] = [
     (0, "cudaSuccess", "CUDA_SUCCESS", "no error"),
     (1, "cudaErrorInvalidValue", "CUDA_ERROR_INVALID_VALUE", "invalid argument"),
     (2, "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"),
@@ -49,6 +50,7 @@ const NAMES: [(u64, &str, &str, &str); 16] = [
     (401, "cudaErrorIllegalState", "CUDA_ERROR_ILLEGAL_STATE", "the operation cannot be performed in the present state"),
     (701, "cudaErrorLaunchOutOfResources", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "too many resources requested for launch"),
     (720, "cudaErrorCooperativeLaunchTooLarge", "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE", "too many blocks in cooperative launch"),
+    (801, "cudaErrorNotSupported", "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"),
     (900, "cudaErrorStreamCaptureUnsupported", "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing"),
     (904, "cudaErrorStreamCaptureUnjoined", "CUDA_ERROR_STREAM_CAPTURE_UNJOINED", "capturing stream has unjoined work"),
     (912, "cudaErrorInvalidClusterSize", "CUDA_ERROR_INVALID_CLUSTER_SIZE", "a kernel launch error has occurred due to cluster misconfiguration"),

@@ -319,6 +319,11 @@ fn check_cluster(launch: &Launch, known: &Registered<'_>) -> Result<(), Refusal>
             let rule = if let Some(required) = known.cluster.filter(|&required| required != cluster)
             {
                 format!("the kernel requires {}", shape(required))
+            } else if !known.gpu.has_clusters() && volume(cluster) != 1 {
+                format!(
+                    "the {} has no clusters, which came with Hopper",
+                    known.gpu.name
+                )
             } else if !(1..=known.largest_cluster()).contains(&volume(cluster)) {
                 format!("a cluster has from 1 to {} blocks", known.largest_cluster())
             } else if launch

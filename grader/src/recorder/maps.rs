@@ -5,7 +5,7 @@ use warpgrade_reference::tensor_map::{DataType, EncodeCall, MAX_RANK, TensorMap}
 use warpgrade_reference::workload::Workload;
 
 use super::calls::{MAX_STEPS, Runtime};
-use super::errors::Code;
+use super::errors::{Code, Refusal};
 use super::places::Places;
 use super::wire::{Answer, Call, Trace};
 use crate::model::plan;
@@ -13,6 +13,10 @@ use crate::model::report::{EncodedMap, Target};
 
 /// The arguments of this many calls are kept. A launcher that makes more repeats itself.
 const MAX_KEPT: usize = 64;
+
+/// The codes that came with Blackwell, whose rules we lack.
+const BLACKWELL_TYPES: [u64; 3] = [13, 14, 15];
+const BLACKWELL_SWIZZLES: [u64; 3] = [4, 5, 6];
 
 /// One call that made a map. Its index among these is the map's in the plan.
 pub struct MapCall {
@@ -22,10 +26,20 @@ pub struct MapCall {
 }
 
 impl Runtime<'_> {
-    pub(super) fn encode_map(&mut self, call: &Call) -> Answer {
+    pub(super) fn encode_map(&mut self, call: &Call) -> Result<Answer, Refusal> {
+        if !self.gpu.has_clusters() {
+            let reason = format!("the {} has no TMA, which came with Hopper", self.gpu.name);
+            return Code::NotSupported.because(reason);
+        }
         let arguments = encode_call(call);
+        let is_blackwells = BLACKWELL_TYPES.contains(&arguments.data_type)
+            || BLACKWELL_SWIZZLES.contains(&arguments.swizzle);
+        if is_blackwells && self.gpu.compute_capability >= (10, 0) {
+            let what = "a tensor map with a packed type or a swizzle of wider atoms";
+            return Err(Refusal::Unmodelled(what.into()));
+        }
         let map = arguments.encode().map_err(|rule| rule.to_string());
-        self.add_map(call, arguments, map)
+        Ok(self.add_map(call, arguments, map))
     }
 
     /// `cuTensorMapReplaceAddress`.

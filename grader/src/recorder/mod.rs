@@ -120,7 +120,7 @@ impl Recorded {
 /// Why a launcher cannot be judged on placeholders.
 pub fn needs_real_bytes() -> Problem {
     Problem::limit(
-        "Undecided: what the launcher does depends on results that it reads back, and no kernels were run to give them. Use --backend sim, or a Hopper GPU.",
+        "Undecided: what the launcher does depends on results that it reads back, and no kernels were run to give them. Use --backend sim, or a GPU.",
     )
 }
 

@@ -19,6 +19,7 @@ mod grading;
 mod h100;
 mod reports;
 mod rubrics;
+mod speeds;
 mod stages;
 
 released! {
@@ -96,7 +97,8 @@ released! {
     }
     rubric {
         pub use super::rubrics::{Check, Part, Rubric, Rule};
-        pub use crate::checks::{common::Bounds, instructions::InstructionPattern, speed::Speed as Rate};
+        pub use crate::checks::{common::Bounds, instructions::InstructionPattern};
+        pub use super::speeds::Rate;
         pub use crate::model::rubric::{Advice, CallPattern, Case, DEFAULT, Device, FORMAT, Header};
         pub use crate::model::rubric::{Question, RubricError, Transfer, Visibility};
     }

@@ -9,8 +9,9 @@ use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_simulator::FlawKind;
 
 use super::each;
+use super::speeds::Rate;
 use crate::checks::*;
-use crate::checks::{common::Bounds, instructions::InstructionPattern, speed::Speed as Rate};
+use crate::checks::{common::Bounds, instructions::InstructionPattern};
 use crate::grading;
 use crate::model::check::{Cases, Kind};
 use crate::model::points::Points;
@@ -131,8 +132,10 @@ impl Rubric {
             message: format!("{what} is newer than `rubric::Rubric`. Use `warpgrade::Rubric`."),
             excerpt: String::new(),
         };
-        if from.stated_sms.is_some() {
-            return Err(too_new("the key `sms`"));
+        if from.stated_gpu.is_some() || from.any_card {
+            return Err(too_new(
+                "the key `sms`, `card`, `compute_capability` or `any_card`",
+            ));
         }
         if (from.parts.iter().flat_map(|part| &part.cases)).any(Case::is_elaborate) {
             return Err(too_new("a part with `outputs`, `setup` or a workspace"));
@@ -218,7 +221,9 @@ impl From<&Rubric> for rubric::Rubric {
             launcher_seconds: from.launcher_seconds,
             questions: from.questions.clone(),
             gpu: from.device.model(),
-            stated_sms: None,
+            stated_gpu: None,
+            any_card: false,
+            solution_files: None,
             parts: each(&from.parts),
         }
     }
@@ -234,6 +239,7 @@ impl From<&Part> for rubric::Part {
             forbidden_calls: from.forbidden_calls.clone(),
             advice: from.advice.clone(),
             is_puzzle: false,
+            solution_hash: None,
             deadline: from.deadline,
             checks: each(&from.checks),
         }
@@ -298,7 +304,7 @@ impl Rule {
             Self::NoHazards { kinds } => Arc::new(no_hazards::NoHazards(
                 kinds.iter().filter_map(hazard).collect(),
             )),
-            Self::Rate(rate) => Arc::new(rate),
+            Self::Rate(rate) => Arc::new(speed::Speed::from(rate)),
         }
     }
 
@@ -369,7 +375,7 @@ impl Rule {
                 kinds: kinds.iter().map(|kind| kind.name().into()).collect(),
             }
         } else {
-            Self::Rate(kind.downcast_ref::<Rate>()?.clone())
+            Self::Rate(Rate::of(kind.downcast_ref()?)?)
         })
     }
 }

@@ -184,6 +184,7 @@ fn wants(part: &Part, case: usize, plan: &PlanSummary, run: &Run) -> Vec<Want> {
         plan,
         run,
         followed: None,
+        solution: None,
         retimings: 0,
     };
     if run.wrong == 0 {

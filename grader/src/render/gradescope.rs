@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::model::points::Points;
-use crate::model::report::{Check, Part, Report, Status};
+use crate::model::report::{Check, Part, Reading, Report, Scale, Status};
 use crate::model::rubric::Visibility;
 use crate::render::prose;
 use crate::render::visible::Visibilities;
@@ -38,6 +38,8 @@ struct Test {
 struct Entry {
     name: String,
     value: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    order: Option<&'static str>,
 }
 
 /// The text of `results.json`, or none after a fault that another run may not have: Gradescope takes
@@ -150,13 +152,11 @@ fn test(part: &Part, check: &Check, visibility: Visibility) -> Test {
 /// A speed ranks only where it was judged: on the rubric's card, with every gate passed.
 fn entry(part: &Part, check: &Check) -> Option<Entry> {
     let ranks = matches!(check.status, Status::Pass | Status::Fail);
-    let speed = part
-        .facts
-        .speed(&check.id)
-        .filter(|speed| ranks && speed.median.is_finite())?;
+    let Reading { scale, speed, .. } = part.facts.reading(&check.id).filter(|_| ranks)?;
     Some(Entry {
-        name: format!("{} {} ({})", part.id, check.id, speed.unit),
-        value: (speed.median * 1000.0).round() / 1000.0,
+        name: format!("{} {} ({scale})", part.id, check.id),
+        value: (scale.figure(speed) * 1000.0).round() / 1000.0,
+        order: (scale == Scale::Time).then_some("asc"),
     })
 }
 

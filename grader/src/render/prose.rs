@@ -32,7 +32,12 @@ pub fn score(report: &Report) -> String {
 /// How far the result can be relied on. It gives no figure away.
 pub fn standing(report: &Report) -> String {
     let ran = match (report.run.backend, &report.run.device) {
-        (Backend::Gpu, Some(device)) => format!("The kernels ran on an {}", quoted(device)),
+        (Backend::Gpu, Some(device)) => {
+            format!(
+                "The kernels ran on {}",
+                quoted(&crate::strings::with_article(device))
+            )
+        }
         (Backend::Sim, _) => "The kernels ran on the simulator".into(),
         _ => "No kernels were run".into(),
     };

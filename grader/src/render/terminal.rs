@@ -219,9 +219,8 @@ fn summary(part: &Part) -> (Style, &'static str, String) {
         let file = part.file.as_deref().unwrap_or_default();
         return (OPEN, "not started", format!("{file}: {}", finding.message));
     }
-    let speeds = part.facts.speeds().into_iter();
-    let speeds: Vec<_> = speeds
-        .map(|speed| format!("{} {}", speed.figure(), speed.unit))
+    let speeds: Vec<_> = (part.facts.readings())
+        .map(|it| format!("{} {}", it.scale.number(it.speed), it.scale))
         .collect();
     for worst in [Status::Error, Status::Fail, Status::Skipped] {
         let checks: Vec<_> = part

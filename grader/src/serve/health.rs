@@ -51,7 +51,7 @@ impl Health {
     pub fn note(&self, place: String, parts: &[&Part]) {
         let mut places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
         let place = places.entry(place).or_default();
-        let last_rate = parts.iter().flat_map(|part| &part.facts.rates).next_back();
+        let last_rate = parts.iter().flat_map(|part| part.facts.readings()).last();
         let error = parts
             .iter()
             .flat_map(|part| &part.checks)

@@ -131,6 +131,7 @@ fn withhold(shown: &mut report::Part, part: &Part) {
         shown.output.clear();
         shown.facts = report::Facts {
             rates: shown.facts.rates.clone(),
+            times: shown.facts.times.clone(),
             bandwidth: shown.facts.bandwidth,
             ..report::Facts::default()
         };

@@ -8,6 +8,7 @@
 
 mod batch;
 mod building;
+mod cards;
 mod commands;
 mod containment;
 mod formats;

@@ -11,6 +11,8 @@ use super::{Graded, folder, grade_with, root};
 /// The assignment of the built-in rubric, whose folder has none of its own.
 pub const BUILT_IN: &str = "lab9";
 
+const FOR_BLACKWELL: &str = "pairs";
+
 #[derive(Clone, Default)]
 pub struct Assignment {
     pub name: String,
@@ -38,9 +40,14 @@ impl Assignment {
         }
     }
 
+    /// Those that the simulator and a Hopper card can run.
     pub fn all() -> Vec<Self> {
         let names = folders(&root().join("fixtures"));
-        names.iter().map(|name| Self::named(name)).collect()
+        names
+            .iter()
+            .filter(|name| *name != FOR_BLACKWELL)
+            .map(|name| Self::named(name))
+            .collect()
     }
 
     pub fn path(&self, inside: &str) -> PathBuf {

@@ -108,11 +108,19 @@ impl fmt::Display for Place {
 #[derive(Debug, Deserialize)]
 pub struct Facts {
     pub rates: Vec<Rate>,
+    #[serde(default)]
+    pub times: Vec<Time>,
     #[serde(deserialize_with = "Option::deserialize")]
     pub bandwidth: Option<Bandwidth>,
     pub launches: Vec<Launch>,
     #[serde(default)]
     pub estimates: Vec<Estimate>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Time {
+    pub check: String,
+    pub median_ms: f64,
 }
 
 #[derive(Debug, Deserialize)]

@@ -15,8 +15,12 @@ use super::{Graded, lab};
 /// The checks that only the rubric's own card can decide.
 const SPEED_CHECKS: [&str; 3] = ["bandwidth", "throughput", "tflops"];
 
+/// Any card decides this one.
+pub const RELATIVE_SPEED: &str = "speed";
+
 pub fn is_speed(check: &Check) -> bool {
-    SPEED_CHECKS.contains(&check.id.as_str())
+    let id = check.id.as_str();
+    SPEED_CHECKS.contains(&id) || id.starts_with("time-") || id == RELATIVE_SPEED
 }
 
 #[derive(Deserialize)]

@@ -1,17 +1,41 @@
 //! GPU models as data: the limits that a launch is held to, and what the driver says of the card.
 //!
-//! Each model is a constant of [`GpuModel`], in a file of its own beside this one.
+//! The H100's model is written out as its driver gave it. Every other is made from that, a row of
+//! `architecture.rs` and a card's [`Figures`].
 
+mod architecture;
+mod cards;
 mod h100;
 mod occupancy;
 mod timing;
 mod variants;
 
+use std::sync::{Mutex, PoisonError};
+
+pub use self::cards::{Card, Figures};
 pub use self::timing::CopyTiming;
 pub use self::variants::MOST_SMS;
 
 /// The id of `cudaDevAttrMultiProcessorCount`.
 const SM_COUNT: u64 = 16;
+
+static NAMES: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+static ATTRIBUTES: Mutex<Vec<&[i32]>> = Mutex::new(Vec::new());
+static MODELS: Mutex<Vec<&[GpuModel]>> = Mutex::new(Vec::new());
+
+/// A copy of `value` that lasts as long as the program. Equal values share one.
+fn kept<T: ?Sized + PartialEq>(pool: &Mutex<Vec<&'static T>>, value: &T) -> &'static T
+where
+    for<'a> Box<T>: From<&'a T>,
+{
+    let mut pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = pool.iter().copied().find(|known| *known == value);
+    known.unwrap_or_else(|| {
+        let new = &*Box::leak(value.into());
+        pool.push(new);
+        new
+    })
+}
 
 /// One model of GPU. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +114,12 @@ mod tests {
 
     #[test]
     fn the_fields_agree_with_the_drivers_attributes() {
-        let gpu = GpuModel::H100;
+        for card in Card::ALL {
+            assert_agrees(card.figures.model(card.driver_name).unwrap());
+        }
+    }
+
+    fn assert_agrees(gpu: &GpuModel) {
         let by_id = [
             (1, gpu.threads_per_block),
             (4, gpu.max_block[2].into()),

@@ -1,7 +1,5 @@
 //! Cards that differ from a model only in how many SMs they have.
 
-use std::sync::OnceLock;
-
 use super::GpuModel;
 
 /// More than any card has.
@@ -29,19 +27,21 @@ impl GpuModel {
 
     /// A Hopper card with this many SMs, from 1 to [`MOST_SMS`].
     pub fn hopper_with(sms: u64) -> Option<&'static Self> {
-        static MODELS: [OnceLock<GpuModel>; MOST_SMS as usize] =
-            [const { OnceLock::new() }; MOST_SMS as usize];
+        Self::H100.with_sms(sms)
+    }
+
+    /// This model with so many SMs, from 1 to [`MOST_SMS`].
+    pub fn with_sms(&self, sms: u64) -> Option<&'static Self> {
         // Its real groups are not known. Whole groups of 16 never promise more clusters than fit.
         static GROUPS: [u64; MOST_SMS as usize / 16] = [16; MOST_SMS as usize / 16];
-        let model = MODELS.get(usize::try_from(sms).ok()?.checked_sub(1)?)?;
-        Some(model.get_or_init(|| match sms {
-            _ if sms == Self::H100.sms => Self::H100,
-            _ => Self {
-                sms,
-                cluster_groups: &GROUPS[..sms as usize / 16],
-                ..Self::H100
-            },
-        }))
+        if !(1..=MOST_SMS).contains(&sms) {
+            return None;
+        }
+        let mut model = *self;
+        if sms != self.sms {
+            (model.sms, model.cluster_groups) = (sms, &GROUPS[..sms as usize / 16]);
+        }
+        super::kept(&super::MODELS, &[model][..]).first()
     }
 }
 

@@ -7,7 +7,15 @@ use crate::model::evidence::{CaseEvidence, Cause, Problem, Run};
 use crate::model::following::Product;
 use crate::model::report::{Finding, FindingKind};
 
-/// The worst verdict over `cases`. Among several, a miss names its case.
+/// Whether the case at this index is only for a GPU, and had none.
+pub fn is_left_out(subject: &Subject<'_>, case: usize) -> bool {
+    let run = subject.evidence.cases.get(case).map(|case| &case.run);
+    matches!(run, Some(Err(problem)) if problem.cause == Cause::Limit)
+        && subject.part.cases[case].is_gpu_only
+}
+
+/// The worst verdict over `cases`. Among several, a miss names its case, and one that is only for a
+/// GPU counts where it can be decided.
 pub fn over_cases(
     subject: &Subject<'_>,
     cases: Cases,
@@ -15,12 +23,20 @@ pub fn over_cases(
 ) -> Verdict {
     let all = subject.evidence.cases.iter().enumerate();
     let chosen = all.filter(|&(index, _)| cases.cover(index));
-    Verdict::worst(chosen.map(|(index, case)| match decide(index, case) {
-        Verdict::Missed(problem) if cases == Cases::All => Verdict::Missed(Problem {
-            message: subject.part.cases[index].label(&problem.message),
-            ..problem
-        }),
-        verdict => verdict,
+    Verdict::worst(chosen.filter_map(|(index, evidence)| {
+        let verdict = match &evidence.run {
+            Err(why) if is_left_out(subject, index) => Verdict::Missed(why.clone()),
+            _ => decide(index, evidence),
+        };
+        match verdict {
+            Verdict::Missed(problem) if cases == Cases::All => {
+                let case = &subject.part.cases[index];
+                let counts = !case.is_gpu_only || problem.cause != Cause::Limit;
+                let message = case.label(&problem.message);
+                counts.then_some(Verdict::Missed(Problem { message, ..problem }))
+            }
+            verdict => Some(verdict),
+        }
     }))
 }
 
@@ -73,6 +89,14 @@ pub fn output(subject: &Subject<'_>, cases: Cases) -> Verdict {
         Ok(_) if sparse_product(subject, index).is_some() => Verdict::Holds(format!(
             "The output is right on the simulator, for a seeded sample of its terms: every element was compared, but only about 1 in {SPACING} of the inputs' values was not zero. A GPU checks dense inputs."
         )),
+        Ok(_)
+            if (0..subject.part.cases.len())
+                .any(|it| cases.cover(it) && is_left_out(subject, it)) =>
+        {
+            Verdict::Holds(
+                "The output is right on the simulator. A GPU also checks larger cases.".into(),
+            )
+        }
         Ok(Run { device: None, .. }) => {
             Verdict::Holds("The output is right on the simulator.".into())
         }

@@ -74,7 +74,11 @@ pub fn class(
         .iter()
         .any(|standing| standing.status() == GradeStatus::Provisional)
     {
-        notices.push(format!("Some totals are provisional, because they were not graded on the rubric's card, the {}. They are exported all the same.", scheme.device.name));
+        let card = match scheme.any_card {
+            true => "a GPU".into(),
+            false => format!("the rubric's card, the {}", scheme.device.name),
+        };
+        notices.push(format!("Some totals are provisional, because they were not graded on {card}. They are exported all the same."));
     }
     let similarity = Similarity::read(folder);
     notices.extend_from_slice(&similarity.notices);

@@ -7,6 +7,7 @@ use super::changes::Change;
 use super::feedback;
 use super::plot::{self, Plot};
 use super::standouts::{self, Failure};
+use crate::checks::speed::tidy;
 use crate::class::download::Arrival;
 use crate::class::hold::{Hold, Remedy};
 use crate::class::share::Share;
@@ -15,7 +16,7 @@ use crate::class::staff::ruling::Decided;
 use crate::class::standing::{GradeStatus, Scheme, Standing, shown};
 use crate::model::points::Points;
 use crate::model::report::FindingKind;
-use crate::model::report::{Rate, Status, Unit};
+use crate::model::report::{Scale, Status};
 use crate::model::rubric;
 use crate::render::html;
 
@@ -103,18 +104,21 @@ struct Timed<'a> {
     check: &'a str,
     /// The part's id, and the check's too where the part has several.
     name: String,
-    unit: Unit,
+    unit: Scale,
     threshold: f64,
 }
 
 impl Timed<'_> {
-    fn speed(&self, standing: &Standing) -> Option<Rate> {
-        standing
-            .report?
-            .parts
-            .get(self.part)?
-            .facts
-            .speed(self.check)
+    fn speed(&self, standing: &Standing) -> Option<f64> {
+        Some(
+            standing
+                .report?
+                .parts
+                .get(self.part)?
+                .facts
+                .reading(self.check)?
+                .speed,
+        )
     }
 }
 
@@ -127,7 +131,7 @@ fn timed<'a>(scheme: &'a Scheme) -> Vec<Timed<'a>> {
                 1 => part.id.clone(),
                 _ => format!("{} {}", part.id, check.id),
             },
-            unit: rate.unit,
+            unit: rate.scale,
             threshold: rate.threshold,
         })
     };
@@ -185,6 +189,7 @@ pub fn index(
         &scores,
         scheme.max_score().value(),
         None,
+        false,
     )];
     let mut headings = vec![
         format!("Total / {}", scheme.max_total()),
@@ -200,9 +205,10 @@ pub fn index(
                 quantity[..1].to_uppercase(),
                 &quantity[1..]
             ),
-            &values(&|standing| Some(timed.speed(standing)?.median)),
-            scheme.device.peak(*unit).unwrap_or_default(),
-            Some(timed.threshold),
+            &values(&|standing| Some(unit.figure(timed.speed(standing)?))),
+            scheme.device.peak_in(*unit).unwrap_or_default(),
+            Some(tidy(unit.figure(timed.threshold))),
+            *unit == Scale::Time,
         ));
         headings.push(format!("{name} {unit}"));
     }
@@ -224,8 +230,8 @@ pub fn index(
         figures.extend(timed.iter().map(|timed| {
             let speed = timed.speed(standing);
             Figure::new(
-                speed.as_ref().map(Rate::figure),
-                speed.is_some_and(|speed| speed.median < timed.threshold),
+                speed.map(|speed| timed.unit.number(speed)),
+                speed.is_some_and(|speed| speed < timed.threshold),
             )
         }));
         figures.extend(scheme.policy.iter().map(|_| {

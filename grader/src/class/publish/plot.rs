@@ -31,8 +31,14 @@ pub struct Bar {
 }
 
 /// Plots each team's value from 0 to `most`. A threshold lies on the edge of a bin, so no bar
-/// holds teams from both sides of it.
-pub fn histogram(title: String, values: &[(&str, f64)], most: f64, threshold: Option<f64>) -> Plot {
+/// holds teams from both sides of it. It is missed from below, unless `less_is_better`.
+pub fn histogram(
+    title: String,
+    values: &[(&str, f64)],
+    most: f64,
+    threshold: Option<f64>,
+    less_is_better: bool,
+) -> Plot {
     let most = values
         .iter()
         .map(|(_, value)| *value)
@@ -53,7 +59,7 @@ pub fn histogram(title: String, values: &[(&str, f64)], most: f64, threshold: Op
         top: BASE - (TALLEST * teams.len() as f64 / fullest).max(1.0),
         count: teams.len(),
         teams: some_of(teams),
-        under: threshold.is_some() && bin < 0,
+        under: threshold.is_some() && (bin < 0) != less_is_better,
     };
     let decade = 10f64.powf((most / 5.0).log10().floor());
     let spacing = [1.0, 2.0, 5.0]
@@ -69,11 +75,15 @@ pub fn histogram(title: String, values: &[(&str, f64)], most: f64, threshold: Op
         (0, _) => "Nothing is decided yet.".into(),
         (count, _) => {
             let median = ((sorted[(count - 1) / 2] + sorted[count / 2]) * 50.0).round() / 100.0;
-            let under = threshold.map(|least| {
-                format!(
+            let under = threshold.map(|limit| match less_is_better {
+                true => format!(
+                    ", {} over the threshold",
+                    count - sorted.partition_point(|it| *it <= limit)
+                ),
+                false => format!(
                     ", {} under the threshold",
-                    sorted.partition_point(|value| *value < least)
-                )
+                    sorted.partition_point(|it| *it < limit)
+                ),
             });
             format!(
                 "{}, median {median}{}",

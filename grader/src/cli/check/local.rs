@@ -94,8 +94,7 @@ fn merged(rubric: &Rubric, whole: &Report, fresh: Report) -> Report {
         let new = fresh.parts.iter().find(|new| new.id == old.id);
         new.unwrap_or(old).clone()
     });
-    let device = fresh.run.device.as_ref();
-    let on_rubric_device = device.is_some_and(|name| rubric.device.is(name));
+    let on_rubric_device = rubric.is_final_on(fresh.run.device.as_deref());
     Report::new(
         fresh.assignment,
         fresh.run,

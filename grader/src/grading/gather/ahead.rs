@@ -20,7 +20,7 @@ impl Foreseen {
     pub fn new(job: Job<'_>, plan: &PlanSummary) -> Self {
         let run = right_run(&job.rubric.device);
         let mut gatherer = Gatherer::new(job, plan, None, Ahead::NOTHING);
-        let mut wants = super::wants(job, plan, &run, Some(&gatherer.followed), 0);
+        let mut wants = super::wants(job, plan, &run, Some(&gatherer.followed), None, 0);
         wants.retain(|&want| {
             matches!(want, Want::Origins(_) | Want::Work | Want::MinorLaunches)
                 && gatherer.round(want).is_some()
@@ -83,6 +83,7 @@ fn wants_on_gpu(device: &Device, part: &Part, case: usize, plan: &PlanSummary) -
         plan,
         run,
         followed: None,
+        solution: None,
         retimings: 0,
     })
 }

@@ -13,6 +13,7 @@ use crate::model::evidence::{
 };
 use crate::model::following::Followed;
 use crate::model::report::Finding;
+use crate::model::rubric::Part;
 use crate::model::symptom::Symptom;
 use crate::replay::gpu::Session;
 use crate::replay::{Backend, Control, Job, Replay, ReplayRequest, Simulator};
@@ -65,6 +66,16 @@ pub fn case_on_gpu(
     Gatherer::new(job, plan, Some(gpu), ahead).into_evidence(evidence);
 }
 
+/// Accounts for the cases of `part` that are only for a GPU, if they have not been run.
+pub fn leave_out_the_rest(part: &Part, evidence: &mut Evidence) {
+    evidence
+        .cases
+        .resize_with(part.cases.len(), || CaseEvidence {
+            plan: PlanSummary::default(),
+            run: Err(Problem::gpu_only()),
+        });
+}
+
 /// Adds the hazards of a sample of a case's blocks, unless the simulator has run the whole case.
 /// A check on hazards has it do so, and thus never rests on a sample.
 pub fn add_sampled(evidence: &mut Evidence, case: usize, hazards: &[Finding]) {
@@ -93,6 +104,8 @@ struct Gatherer<'a> {
     ahead: Ahead<'a>,
     run: Run,
     followed: Followed,
+    /// The times of the staff's solution in this case.
+    solution: Option<Timing>,
     has_sampled: bool,
     has_sized_launches: bool,
     has_predicted: bool,
@@ -117,7 +130,7 @@ impl<'a> Gatherer<'a> {
             device: gpu.as_ref().and_then(|gpu| gpu.device()).map(String::from),
             ..Run::default()
         };
-        let counts_readers = wants(job, plan, &run, None, 0).contains(&Want::ReaderCount);
+        let counts_readers = wants(job, plan, &run, None, None, 0).contains(&Want::ReaderCount);
         Self {
             job,
             plan,
@@ -129,6 +142,7 @@ impl<'a> Gatherer<'a> {
                 host_bytes: job.plan.host_bytes(),
                 ..Followed::default()
             },
+            solution: None,
             has_sampled: false,
             has_sized_launches: false,
             has_predicted: false,
@@ -141,6 +155,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn into_evidence(mut self, evidence: &mut Evidence) {
+        self.solution = evidence.solution_in(self.job.case).cloned();
         let gathered = self.gather();
         evidence.output.append(&self.backend().take_output());
         // A GPU shows that something went wrong; the simulator may show why.
@@ -213,7 +228,14 @@ impl<'a> Gatherer<'a> {
 
     fn wants(&self) -> Vec<Want> {
         let followed = self.job.follows_bytes.then_some(&self.followed);
-        wants(self.job, self.plan, &self.run, followed, self.retimings)
+        wants(
+            self.job,
+            self.plan,
+            &self.run,
+            followed,
+            self.solution.as_ref(),
+            self.retimings,
+        )
     }
 
     /// The round in which `want` is fetched; none if it has been. Times come first, while the card
@@ -383,6 +405,7 @@ fn wants(
     plan: &PlanSummary,
     run: &Run,
     followed: Option<&Followed>,
+    solution: Option<&Timing>,
     retimings: usize,
 ) -> Vec<Want> {
     let Job {
@@ -395,6 +418,7 @@ fn wants(
         plan,
         run,
         followed,
+        solution,
         retimings,
     })
 }

@@ -38,7 +38,7 @@ pub fn key(rubric: &Rubric, part: &Part, submission: &Submission) -> String {
             .into_iter()
             .chain(checks.filter_map(|check| check.kind.evidence_key()))
             .chain(part.cases.iter().filter_map(elaboration))
-            .chain(rubric.stated_sms.map(|sms| format!("{sms} SMs"))),
+            .chain(rubric.stated_gpu.clone()),
     )
 }
 
@@ -57,6 +57,7 @@ fn case(case: &Case) -> String {
         workload: work,
         values,
         harness: _,
+        is_gpu_only: _,
         answer: _,
     } = case;
     let work = workload(work);
@@ -72,7 +73,8 @@ fn elaboration(case: &Case) -> Option<String> {
     let arguments = joined(case.harness.arguments.iter().map(argument), ", ");
     let answer = case.answer.as_deref().map(answer);
     let text = format!("{:?}", (&case.id, &case.harness.setup, arguments, answer));
-    case.is_elaborate().then_some(text)
+    let only = if case.is_gpu_only { " on a GPU" } else { "" };
+    case.is_elaborate().then_some(text + only)
 }
 
 fn answer(answer: &Answer) -> String {

@@ -106,8 +106,8 @@ pub enum Authority {
 
 impl Authority {
     pub fn of(run: &Provenance, rubric: &Rubric) -> Self {
-        match (run.backend, &run.device) {
-            (Backend::Gpu, Some(device)) if rubric.device.is(device) => Self::RubricCard,
+        match (run.backend, run.device.as_deref()) {
+            (Backend::Gpu, card) if rubric.is_final_on(card) => Self::RubricCard,
             (Backend::Gpu, _) => Self::OtherCard,
             (Backend::Sim, _) => Self::Simulator,
             (Backend::None, _) => Self::Nothing,

@@ -5,17 +5,20 @@ use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::text::{counted, grouped, joined};
 
 use super::timeline::Timeline;
-use super::{Bandwidth, EncodedMap, Estimate, Rate};
+use super::{Bandwidth, EncodedMap, Estimate, Rate, Reading, Time};
 use crate::model::plan::volume;
 
 /// What was measured about a part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
-    /// The speed behind each check on speed, if the output was right and was timed.
+    /// The speed behind each check on a rate, if the output was right and was timed.
     pub rates: Vec<Rate>,
     /// The last of those that is in TB/s.
     pub bandwidth: Option<Bandwidth>,
+    /// The same as `rates`, for each check on time or on relative speed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub times: Vec<Time>,
     /// What the simulator expects of each check on speed that no card has decided in its favour.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub estimates: Vec<Estimate>,
@@ -120,7 +123,7 @@ fn shaped(sides: [u32; 3], noun: &str) -> String {
 }
 
 impl Facts {
-    /// The measured speeds, also of a stored report that has only its `bandwidth`.
+    /// The measured rates, also of a stored report that has only its `bandwidth`.
     pub fn speeds(&self) -> Vec<Rate> {
         match self.bandwidth {
             Some(bandwidth) if self.rates.is_empty() => vec![bandwidth.into()],
@@ -131,6 +134,18 @@ impl Facts {
     /// The speed behind the check with this id.
     pub fn speed(&self, check: &str) -> Option<Rate> {
         self.speeds().into_iter().find(|rate| rate.check == check)
+    }
+
+    /// The median behind each check on speed, of any scale.
+    pub fn readings(&self) -> impl Iterator<Item = Reading> {
+        let rates = self.speeds().into_iter().map(Reading::from);
+        rates.chain(self.times.iter().map(Reading::from))
+    }
+
+    /// That of the check with this id.
+    pub fn reading(&self, check: &str) -> Option<Reading> {
+        self.readings()
+            .find(|it| it.check == check && it.speed.is_finite())
     }
 
     /// A line of plain text for each fact.
@@ -190,6 +205,7 @@ impl Facts {
             .map(|seen| format!("{} reads chunks {}", seen.case, joined(&seen.chunks, " ")));
         let lists = [joined(tiles, "; "), joined(permutations, "; ")];
         speeds
+            .chain(self.times.iter().map(Time::line))
             .chain(launches)
             .chain(work)
             .chain(maps)

@@ -4,6 +4,7 @@ mod estimate;
 mod facts;
 mod finding;
 mod rate;
+mod scale;
 mod secrets;
 mod tensor_map;
 pub mod timeline;
@@ -14,6 +15,7 @@ pub use self::estimate::Estimate;
 pub use self::facts::{Facts, LaunchFacts, Permutation, Tile, Work};
 pub use self::finding::{Finding, FindingKind, Place};
 pub use self::rate::{Bandwidth, Rate, Unit};
+pub use self::scale::{Reading, Scale, Time};
 pub use self::secrets::Secrets;
 pub use self::tensor_map::{EncodedMap, Target, extent, type_name};
 use super::points::Points;
@@ -35,7 +37,7 @@ pub struct Report {
     pub max_score: Points,
     /// Points neither won nor lost.
     pub undecided: Points,
-    /// True unless the rubric's device decided everything.
+    /// True unless everything was decided on a card that the rubric accepts.
     pub provisional: bool,
     /// What is needed to repeat the run.
     #[serde(flatten)]

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Scale;
+
 /// What a speed counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unit {
@@ -39,17 +41,8 @@ impl Unit {
 
     /// A speed and the unit, rounded down so that a miss never reads as its threshold.
     pub fn rounded_down(self, speed: f64) -> String {
-        let scale = 10_f64.powi(decimals(speed) as i32);
-        format!("{} {self}", figure((speed * scale).floor() / scale))
+        Scale::Rate(self).shown(speed)
     }
-}
-
-fn decimals(speed: f64) -> usize {
-    if speed < 10.0 { 3 } else { 1 }
-}
-
-fn figure(speed: f64) -> String {
-    format!("{speed:.*}", decimals(speed))
 }
 
 /// The speed of a correct output.
@@ -74,12 +67,13 @@ pub struct Rate {
 impl Rate {
     /// The median, with no unit.
     pub fn figure(&self) -> String {
-        figure(self.median)
+        Scale::Rate(self.unit).number(self.median)
     }
 
     /// All of it, in a line.
     pub fn line(&self) -> String {
-        let [median, slowest, fastest] = [self.median, self.slowest, self.fastest].map(figure);
+        let [median, slowest, fastest] = [self.median, self.slowest, self.fastest]
+            .map(|speed| Scale::Rate(self.unit).number(speed));
         format!(
             "{} {median} {} (median of {}, {slowest} to {fastest}; control copy {:.3}{})",
             self.check,

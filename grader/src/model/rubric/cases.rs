@@ -42,7 +42,15 @@ pub(super) fn resolve(part: &schema::Part, given: &Given<'_>) -> Result<Vec<Case
         };
         case(part, Some(written), given).map_err(named)
     });
-    listed.collect()
+    let mut cases = listed.collect::<Result<Vec<_>, _>>()?;
+    cases.sort_by_key(|case| case.is_gpu_only);
+    if cases[0].is_gpu_only {
+        return Err(Mistake::at(
+            &part.cases[0].id,
+            "every case of this part is `gpu_only`. Add a small one, so that a student with no GPU learns whether the output is right.",
+        ));
+    }
+    Ok(cases)
 }
 
 fn case(
@@ -97,6 +105,7 @@ fn case(
             .unwrap_or_default(),
         call,
         values: values.whole,
+        is_gpu_only: written.is_some_and(|case| case.gpu_only),
         workload,
         harness: Harness {
             setup,

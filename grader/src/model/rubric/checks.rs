@@ -146,6 +146,15 @@ fn read(
             "a built-in `kernel`, and a part with no `outputs`. Here, require the instruction with a check of the kind `instructions`",
         ));
     }
+    if TRACING.contains(&registered.name) && cases.iter().any(|case| case.is_gpu_only) {
+        return Err(keys.needs("the simulator, and so a part with no `gpu_only` case"));
+    }
+    if (TRACING.contains(&registered.name) || registered.name == "cluster") && !gpu.has_clusters() {
+        return Err(keys.needs(&format!(
+            "a Hopper card or a later one, and the rubric's is of the {} generation",
+            gpu.architecture
+        )));
+    }
     let kind = (registered.read)(&keys)?;
     if let Some(key) = other_key(table, registered.keys) {
         return Err(Mistake::at(

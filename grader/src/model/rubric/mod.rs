@@ -3,6 +3,7 @@
 mod buffers;
 mod cases;
 mod checks;
+mod device;
 mod error;
 mod given;
 mod harness;
@@ -15,7 +16,7 @@ mod reference;
 mod schema;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,10 +24,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use warpgrade_reference::gpu::{GpuModel, MOST_SMS};
+use warpgrade_reference::gpu::GpuModel;
 use warpgrade_reference::workload::Workload;
 
 pub use self::buffers::cpp_name;
+pub use self::device::{Device, device_table};
 pub use self::error::{Mistake, NoPart, RubricError, optional_within, position, within};
 use self::given::Given;
 pub use self::given::ReadFile;
@@ -39,7 +41,7 @@ pub use self::values::MAX_BUFFER_BYTES;
 use super::answer::Answer;
 use super::check::{Kind, SpeedGoal};
 use crate::model::points::Points;
-use crate::model::report::Unit;
+use crate::model::report::Scale;
 use crate::model::submission::{Match, Submission};
 use crate::os::cache;
 use crate::strings;
@@ -69,8 +71,12 @@ pub struct Rubric {
     pub device: Device,
     /// The model of that card, which launchers are told of and kernels are compiled for.
     pub gpu: &'static GpuModel,
-    /// Its number of SMs, if the rubric gives that.
-    pub stated_sms: Option<u64>,
+    /// What the rubric says of that model beyond its names, as the text that finds stored results.
+    pub stated_gpu: Option<String>,
+    /// Whether grades are final on every card that runs its code.
+    pub any_card: bool,
+    /// The files in `solution`, if a check times them and they are on this machine. No team may see them.
+    pub solution_files: Option<Arc<Submission>>,
     /// Flags for nvcc.
     pub flags: Vec<String>,
     /// The course's headers.
@@ -83,62 +89,6 @@ pub struct Rubric {
     pub parts: Vec<Part>,
     /// The write-up's questions, which staff mark.
     pub questions: Vec<Question>,
-}
-
-/// The card that a rubric's thresholds hold for.
-#[derive(Clone, Debug)]
-pub struct Device {
-    /// Its name in messages.
-    pub name: String,
-    /// The names that the driver gives it.
-    pub driver_names: Vec<String>,
-    /// The control copy's bandwidth on an idle card.
-    pub control_tb_per_s: f64,
-    /// The size of the control copy.
-    pub control_bytes: u64,
-    /// The most that its memory can do.
-    pub peak_tb_per_s: f64,
-    /// The most that its tensor cores can do.
-    pub peak_tflop_per_s: Option<f64>,
-}
-
-impl Device {
-    fn resolve(written: schema::Device) -> Result<Self, Mistake> {
-        let control_tb_per_s = error::within(&written.control_tb_per_s, 0.001..=100.0)?;
-        Ok(Self {
-            name: written.name,
-            driver_names: written.driver_names,
-            control_tb_per_s,
-            control_bytes: error::within(&written.control_bytes, 1 << 20..=8 << 30)?,
-            peak_tb_per_s: error::within(&written.peak_tb_per_s, control_tb_per_s..=100.0)?,
-            peak_tflop_per_s: error::optional_within(written.peak_tflop_per_s.as_ref(), 1.0..=1e6)?,
-        })
-    }
-
-    /// Its model, going by its names. Of several it is the smallest, since what fits that fits all.
-    pub(crate) fn model(&self) -> &'static GpuModel {
-        let models = self
-            .driver_names
-            .iter()
-            .map(|name| GpuModel::hopper_named(name));
-        models
-            .min_by_key(|model| model.sms)
-            .unwrap_or(&GpuModel::H100)
-    }
-
-    /// The most that it can do in this unit, if that is known.
-    pub fn peak(&self, unit: Unit) -> Option<f64> {
-        match unit {
-            Unit::TbPerS => Some(self.peak_tb_per_s),
-            Unit::TflopPerS => self.peak_tflop_per_s,
-            Unit::GitemsPerS => None,
-        }
-    }
-
-    /// Whether the card of this name is the one meant.
-    pub fn is(&self, driver_name: &str) -> bool {
-        self.driver_names.iter().any(|name| name == driver_name)
-    }
 }
 
 /// A header that the course hands out.
@@ -169,6 +119,8 @@ pub struct Part {
     pub is_puzzle: bool,
     /// How long one replay may take.
     pub deadline: Duration,
+    /// A hash of the staff's solution to it, if the rubric has those files.
+    pub solution_hash: Option<String>,
     /// Its checks. The first two are `compiles` and `launch`.
     pub checks: Vec<Check>,
 }
@@ -185,6 +137,8 @@ pub struct Case {
     /// Those of its values that are whole numbers.
     pub(crate) values: BTreeMap<String, i64>,
     pub(crate) harness: Harness,
+    /// Whether it is too large for the simulator. Such cases come last in their part.
+    pub(crate) is_gpu_only: bool,
     /// How the host judges it. With none, the output of its kernel is compared where it lies.
     pub(crate) answer: Option<Arc<Answer>>,
 }
@@ -202,6 +156,7 @@ impl Case {
     pub(crate) fn is_elaborate(&self) -> bool {
         let is_plain = |argument: &Argument| *argument == Argument::default();
         self.answer.is_some()
+            || self.is_gpu_only
             || !self.harness.setup.is_empty()
             || !self.harness.arguments.iter().all(is_plain)
     }
@@ -327,11 +282,11 @@ impl Rubric {
             Some(device) => device,
             None => toml::from_str::<schema::WithDevice>(DEFAULT)?.device,
         };
-        let stated_sms = error::optional_within(device.sms.as_ref(), 1..=MOST_SMS)?;
-        let device = Device::resolve(device)?;
-        let gpu = stated_sms
-            .and_then(GpuModel::hopper_with)
-            .unwrap_or_else(|| device.model());
+        let device::Resolved {
+            device,
+            gpu,
+            stated,
+        } = device::resolve(&device)?;
         let headers = file
             .build
             .header
@@ -353,12 +308,21 @@ impl Rubric {
         let questions = questions::resolve(file.question, file.part.get_ref())?;
         let seconds = error::optional_within(file.limits.reference_seconds.as_ref(), 1..=3600)?;
         let given = Given::new(read, seconds.unwrap_or(120));
-        let parts = (file.part.into_inner().into_iter().zip(written_parts))
+        let parts: Vec<_> = (file.part.into_inner().into_iter().zip(written_parts))
             .map(|(part, written)| {
                 let checks = items(written.get_ref().get("check"));
-                Part::resolve(part, checks, gpu, &forbidden_calls, &given)
+                let id = part.id.clone();
+                let part = Part::resolve(part, checks, gpu, &forbidden_calls, &given)?;
+                match part.is_relative() && file.solution.is_none() {
+                    true => Err(Mistake::at(&id, "this part's speed is relative to the staff's solution. Name its folder at the top of the rubric, as in solution = \"solution\".")),
+                    false => Ok(part),
+                }
             })
             .collect::<Result<_, _>>()?;
+        let is_relative = |(_, goal): (_, SpeedGoal)| goal.scale == Scale::Relative;
+        let speeds = || parts.iter().flat_map(Part::speeds);
+        let any_card =
+            (file.any_card).unwrap_or(speeds().any(is_relative) && speeds().all(is_relative));
         let files = given.hashes();
         Ok(Self {
             name: file.name,
@@ -376,7 +340,9 @@ impl Rubric {
                     .chain(files.iter().map(String::as_str)),
             ),
             device,
-            stated_sms,
+            stated_gpu: stated,
+            any_card,
+            solution_files: None,
             gpu,
             flags: file.build.flags,
             headers,
@@ -392,6 +358,27 @@ impl Rubric {
             .unwrap_or(10),
             parts,
         })
+    }
+
+    /// Whether a check times the staff's solution.
+    pub fn is_relative(&self) -> bool {
+        self.parts.iter().any(Part::is_relative)
+    }
+
+    /// The same rubric, with the files of the staff's solution if there are any.
+    pub fn with_solution(mut self, files: Option<Submission>) -> Self {
+        let Some(files) = files else { return self };
+        for part in &mut self.parts {
+            let is_there = !matches!(files.find(&part.file), Match::Missing(_));
+            part.solution_hash = is_there.then(|| files.hash_for(&part.file));
+        }
+        self.solution_files = Some(files.into());
+        self
+    }
+
+    /// Whether a result is final if every check was decided on the card of this name.
+    pub fn is_final_on(&self, card: Option<&str>) -> bool {
+        card.is_some_and(|name| self.any_card || self.device.is(name))
     }
 
     /// The parts with these ids. With none it is all of them, or those of the one file that was named.
@@ -458,6 +445,7 @@ impl Part {
             cases,
             advice,
             is_puzzle: part.puzzle,
+            solution_hash: None,
             checks,
         })
     }
@@ -500,6 +488,17 @@ impl Part {
         self.checks
             .iter()
             .filter_map(|check| Some((check, check.kind.speed()?)))
+    }
+
+    /// The cases that are timed beside the staff's solution, in order.
+    pub fn relative_cases(&self) -> BTreeSet<usize> {
+        let goals = self.speeds().map(|(_, goal)| goal);
+        let relative = goals.filter(|goal| goal.scale == Scale::Relative);
+        relative.map(|goal| goal.case).collect()
+    }
+
+    fn is_relative(&self) -> bool {
+        !self.relative_cases().is_empty()
     }
 
     /// The points on offer.

@@ -19,7 +19,7 @@ pub struct Versioned {
 
 #[derive(Deserialize)]
 pub struct WithDevice {
-    pub device: Device,
+    pub device: Spanned<Device>,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +32,8 @@ pub struct Rubric {
     pub starter: Option<PathBuf>,
     #[serde(default)]
     pub forbidden_calls: Vec<Text>,
-    pub device: Option<Device>,
+    pub any_card: Option<bool>,
+    pub device: Option<Spanned<Device>>,
     #[serde(default)]
     pub build: Build,
     #[serde(default)]
@@ -54,12 +55,19 @@ pub struct Question {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Device {
-    pub name: String,
-    pub driver_names: Vec<String>,
+    pub card: Option<Text>,
+    pub name: Option<String>,
+    pub driver_names: Option<Vec<String>>,
+    pub compute_capability: Option<Text>,
     pub sms: Option<Spanned<u64>>,
-    pub control_tb_per_s: Spanned<f64>,
-    pub control_bytes: Spanned<u64>,
-    pub peak_tb_per_s: Spanned<f64>,
+    pub memory_mib: Option<Spanned<u64>>,
+    pub l2_kib: Option<Spanned<u64>>,
+    pub clock_mhz: Option<Spanned<u64>>,
+    pub memory_mhz: Option<Spanned<u64>>,
+    pub bus_bits: Option<Spanned<u64>>,
+    pub control_bytes: Option<Spanned<u64>>,
+    pub control_tb_per_s: Option<Spanned<f64>>,
+    pub peak_tb_per_s: Option<Spanned<f64>>,
     pub peak_tflop_per_s: Option<Spanned<f64>>,
 }
 
@@ -118,6 +126,8 @@ pub struct Case {
     pub values: BTreeMap<Text, Spanned<Value>>,
     #[serde(default)]
     pub fills: BTreeMap<Text, Spanned<Fill>>,
+    #[serde(default)]
+    pub gpu_only: bool,
 }
 
 #[derive(Deserialize)]

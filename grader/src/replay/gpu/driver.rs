@@ -12,6 +12,7 @@ use std::{io, mem, ptr};
 
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaContext, DriverError, result};
+use warpgrade_reference::gpu::Figures;
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::tensor_map::{ENCODED_BYTES, MAX_RANK, TensorMap};
 
@@ -118,6 +119,25 @@ pub fn survey() -> Result<Vec<Gpu>> {
         })
     };
     (0..result::device::get_count()?).map(describe).collect()
+}
+
+/// What the driver says of a GPU that has been surveyed. Its clocks are slow to ask for.
+pub fn figures(gpu: &Gpu) -> Result<Figures> {
+    use sys::CUdevice_attribute::*;
+    let device = result::device::get(gpu.ordinal)?;
+    // SAFETY: `device` has just come from the driver.
+    let attribute = |attribute| unsafe { result::device::get_attribute(device, attribute) };
+    let figure = |id, unit: u64| attribute(id).map(|it| u64::from(it.unsigned_abs()) / unit);
+    Ok(Figures {
+        compute_capability: gpu.capability,
+        sms: figure(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1)?,
+        // SAFETY: likewise.
+        memory_mib: unsafe { result::device::total_mem(device) }? as u64 >> 20,
+        l2_kib: figure(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 1024)?,
+        clock_mhz: figure(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1000)?,
+        memory_mhz: figure(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 1000)?,
+        bus_bits: figure(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 1)?,
+    })
 }
 
 /// The driver prints for kernels through C's buffered `stdout`.
@@ -296,6 +316,10 @@ impl Function {
                 large_cluster.into(),
             ),
         ] {
+            // A card with no clusters may not know of them.
+            if attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED && !large_cluster {
+                continue;
+            }
             // SAFETY: the function's module is loaded.
             unsafe { result::function::set_function_attribute(self.0, attribute, value) }?;
         }

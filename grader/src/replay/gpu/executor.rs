@@ -296,7 +296,7 @@ impl Executor {
     }
 
     /// Times a plain copy under the conditions of a plan: straight after a fill of random data.
-    fn time_control(&mut self, bytes: u64, seed: u64) -> Result<f64, GpuError> {
+    pub fn time_control(&mut self, bytes: u64, seed: u64) -> Result<f64, GpuError> {
         let half = bytes.next_multiple_of(plan::GUARD_BYTES);
         let (_, memory) = match self.control.take().filter(|(size, _)| *size == bytes) {
             Some(control) => self.control.insert(control),

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use warpgrade_reference::gpu::Figures;
 use warpgrade_reference::tensor_map::TensorMap;
 use warpgrade_reference::workload::Workload;
 
@@ -68,6 +69,8 @@ pub enum Request {
     Version,
     /// Lists the GPUs, and makes no context.
     Survey,
+    /// What else the driver says of one of them.
+    Figures(Gpu),
     /// Makes a context on a GPU, with the grader's own kernels in it.
     Open {
         ordinal: i32,
@@ -88,12 +91,15 @@ pub enum Request {
     Read(Range<u64>),
     /// The time between two of its events.
     Elapsed([usize; 2]),
+    /// The time of a control copy of so many bytes.
+    Control(u64),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Response {
     Version(i32),
     Gpus(Vec<Gpu>),
+    Figures(Figures),
     Ready,
     Started,
     Printed(String),

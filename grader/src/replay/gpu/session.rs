@@ -11,6 +11,8 @@ use std::sync::{Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use warpgrade_reference::gpu::Figures;
+
 use super::lock::Lock;
 use super::protocol::{self, Bulk, Case, Request, Response, Stretch};
 use super::{Gpu, worker};
@@ -142,7 +144,19 @@ pub struct Survey {
     /// Its major CUDA release.
     pub(crate) release: u32,
     /// It has no context. While it keeps the driver open, every later worker starts ten times sooner.
-    _surveyor: Surveyor,
+    surveyor: Surveyor,
+}
+
+impl Survey {
+    /// What the driver says of one of its GPUs.
+    pub(crate) fn figures(&self, gpu: &Gpu) -> Result<Figures, Problem> {
+        let worker = self.surveyor.0.as_ref().and_then(|it| it.lock().ok());
+        let mut worker = worker.ok_or_else(|| machine("the driver is not loaded"))?;
+        match worker.ask(&Request::Figures(gpu.clone()))? {
+            Response::Figures(figures) => Ok(figures),
+            _ => Err(machine("its worker answered out of turn")),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -196,7 +210,7 @@ impl Surveying {
             Some(Response::Gpus(gpus)) => Ok(Survey {
                 gpus,
                 release: self.release,
-                _surveyor: Surveyor(Some(Mutex::new(self.worker))),
+                surveyor: Surveyor(Some(Mutex::new(self.worker))),
             }),
             other => Err(Self::refusal(other)),
         }
@@ -286,7 +300,22 @@ impl<'a> Session<'a> {
 
     /// The seconds between two of its events.
     pub(in crate::replay) fn elapsed(&mut self, events: [usize; 2]) -> Result<f64, Problem> {
-        match self.worker()?.ask(&Request::Elapsed(events))? {
+        self.seconds(&Request::Elapsed(events))
+    }
+
+    /// The seconds of a control copy of so many bytes.
+    pub(crate) fn time_control(&mut self, bytes: u64) -> Result<f64, Problem> {
+        self.seconds(&Request::Control(bytes))
+    }
+
+    /// Has the next plan run in a new context, and keeps the GPU meanwhile.
+    pub(crate) fn start_afresh(&mut self) {
+        self.end_worker();
+        self.output = Output::default();
+    }
+
+    fn seconds(&mut self, request: &Request) -> Result<f64, Problem> {
+        match self.worker()?.ask(request)? {
             Response::Seconds(seconds) => Ok(seconds),
             _ => Err(machine("its worker answered out of turn")),
         }

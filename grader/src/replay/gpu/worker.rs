@@ -50,6 +50,12 @@ impl Worker {
         match request {
             Request::Version => return Ok(Response::Version(driver::load()?)),
             Request::Survey => return Ok(Response::Gpus(driver::survey()?)),
+            Request::Figures(gpu) => return driver::figures(&gpu).map(Response::Figures),
+            Request::Control(bytes) => {
+                let executor = self.executor.as_mut().ok_or(GpuError::OutOfTurn)?;
+                let seconds = executor.time_control(bytes, 0);
+                return seconds.map(Response::Seconds).map_err(GpuError::ours);
+            }
             Request::Open {
                 ordinal,
                 kernels,

@@ -315,6 +315,9 @@ impl<'a> Simulator<'a> {
         seen: &mut Seen,
         on_filled: impl Fn(&mut GlobalMemory) -> Result<(), MemoryError>,
     ) -> Result<Stopped<'p>, Problem> {
+        if self.job.part.cases[self.job.case].is_gpu_only {
+            return Err(Problem::gpu_only());
+        }
         let workload = self.job.workload();
         let (
             Stopped {

@@ -133,9 +133,9 @@ impl Store {
             }
             for part in &shown.parts {
                 for check in &part.checks {
-                    if let Some(speed) = part.facts.speed(&check.id).filter(|speed| speed.median.is_finite()) {
+                    if let Some(reading) = part.facts.reading(&check.id) {
                         let is_judged = matches!(check.status, Status::Pass | Status::Fail);
-database.execute("INSERT INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?)", (job.number, &job.team, &job.assignment, &part.id, &check.id, speed.median, is_judged))?;
+database.execute("INSERT INTO speeds VALUES (?, ?, ?, ?, ?, ?, ?)", (job.number, &job.team, &job.assignment, &part.id, &check.id, reading.speed, is_judged))?;
                     }
                 }
             }

@@ -37,7 +37,7 @@ fn a_server_that_could_not_work_says_why_and_does_not_start() {
             "new",
             &["--listen", "127.0.0.1:0", "--backend", "gpu"],
             3,
-            "needs a Hopper GPU",
+            "needs a GPU",
         ),
         (&busy, &[], 2, "another warpgrade serve"),
         ("damaged", &[], 3, "damaged/warpgrade.sqlite"),

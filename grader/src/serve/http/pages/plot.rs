@@ -17,7 +17,7 @@ pub struct Plot<'a> {
     pub dots: Vec<Dot>,
     pub latest: f64,
     pub best: f64,
-    /// The speeds that are marked on the axis, from 0.
+    /// The figures that are marked on the axis, from 0.
     pub ticks: Vec<f64>,
     top: f64,
 }
@@ -25,6 +25,7 @@ pub struct Plot<'a> {
 pub struct Dot {
     pub x: f64,
     pub speed: f64,
+    pub figure: f64,
 }
 
 /// A round step that reaches `most` in five at most.
@@ -40,7 +41,10 @@ impl<'a> Plot<'a> {
     /// `speeds` are oldest first. With none there is no plot.
     pub fn new(speed: &'a SpeedCheck<'a>, speeds: &[f64]) -> Option<Self> {
         let (&latest, best) = (speeds.last()?, speeds.iter().copied().fold(0.0, f64::max));
-        let most = best.max(speed.full).max(0.001);
+        let figures = speeds.iter().map(|it| speed.figure(it));
+        let most = figures
+            .chain(speed.steps.iter().copied())
+            .fold(speed.full.max(0.001), f64::max);
         let (step, width) = (step(most), RIGHT - LEFT - 2.0 * INSET);
         let top = tidy((most / step).ceil() * step);
         let x = |index: usize| match speeds.len() {
@@ -49,9 +53,10 @@ impl<'a> Plot<'a> {
         };
         Some(Self {
             dots: (speeds.iter().enumerate())
-                .map(|(index, &speed)| Dot {
+                .map(|(index, it)| Dot {
                     x: x(index).round(),
-                    speed,
+                    speed: *it,
+                    figure: speed.figure(it),
                 })
                 .collect(),
             ticks: (0..=5)
@@ -65,8 +70,8 @@ impl<'a> Plot<'a> {
         })
     }
 
-    pub fn y(&self, speed: &f64) -> f64 {
-        (BOTTOM - (BOTTOM - TOP) * speed / self.top).round()
+    pub fn y(&self, figure: &f64) -> f64 {
+        (BOTTOM - (BOTTOM - TOP) * figure / self.top).round()
     }
 
     pub fn radius(&self) -> u32 {

@@ -2,17 +2,17 @@
 
 use std::any::Any;
 
-use crate::checks::speed::{Speed, tidy};
-use crate::model::report::Unit;
+use crate::checks::speed::Speed;
+use crate::model::report::Scale;
 use crate::model::rubric::{Check, Part, Rubric, Visibility};
 
 pub struct SpeedCheck<'a> {
     pub part: &'a Part,
     pub check: &'a Check,
-    pub unit: Unit,
-    /// The speed that earns all its points.
+    pub unit: Scale,
+    /// The figure that earns all its points.
     pub full: f64,
-    /// The lower speeds that earn some, slowest first.
+    /// The figures of lower speeds that earn some, slowest first.
     pub steps: Vec<f64>,
 }
 
@@ -26,12 +26,12 @@ impl<'a> SpeedCheck<'a> {
         checks
             .filter(|(_, check)| check.visibility == Visibility::Visible)
             .filter_map(|(part, check)| {
-                let speed: &Speed = (&*check.kind as &dyn Any).downcast_ref()?;
-                let mut steps: Vec<_> = speed.thresholds().map(tidy).collect();
+                let Speed { credit, .. } = (&*check.kind as &dyn Any).downcast_ref()?;
+                let mut steps: Vec<_> = credit.thresholds().map(|it| credit.figure(it)).collect();
                 Some(Self {
                     part,
                     check,
-                    unit: speed.unit,
+                    unit: credit.scale,
                     full: steps.pop()?,
                     steps,
                 })
@@ -40,6 +40,14 @@ impl<'a> SpeedCheck<'a> {
     }
 
     pub fn shown(&self, speed: &f64) -> String {
-        self.unit.rounded_down(*speed)
+        self.unit.shown(*speed)
+    }
+
+    pub fn figure(&self, speed: &f64) -> f64 {
+        self.unit.figure(*speed)
+    }
+
+    pub fn is_missed_by(&self, speed: &f64) -> bool {
+        *speed < self.unit.figure(self.full)
     }
 }

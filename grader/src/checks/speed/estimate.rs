@@ -2,14 +2,64 @@
 
 use warpgrade_reference::text::grouped;
 
+use super::Credit;
+use crate::checks::common::right_run;
+use crate::model::check::Subject;
 use crate::model::prediction::{Bottleneck, Prediction};
-use crate::model::report::{Estimate, Unit};
+use crate::model::report::{Estimate, Scale, Unit};
+use crate::model::rubric::Device;
+use crate::strings::with_article;
 
 /// Traffic beyond the kernel's own is named from this factor on.
 const WASTEFUL_TRAFFIC: f64 = 1.05;
 
+/// The simulator's estimate of a rate. It is dropped if the card has shown the model to be wrong.
+pub(super) fn for_check(
+    credit: &Credit,
+    (case, work): (usize, f64),
+    subject: &Subject<'_>,
+    measured: Option<f64>,
+) -> Option<Estimate> {
+    let Scale::Rate(unit) = credit.scale else {
+        return None;
+    };
+    let prediction = subject.evidence.followed.get(&case)?.prediction?;
+    let mut estimate = of(&prediction, &subject.check.id, unit, work);
+    if let Some(peak) = subject.device.peak(unit) {
+        estimate.high = estimate.high.min(peak).max(estimate.value);
+    }
+    right_run(subject, case).ok()?;
+    let is_borne_out =
+        |median: f64| median < credit.full() && (estimate.low..=estimate.high).contains(&median);
+    measured.is_none_or(is_borne_out).then_some(estimate)
+}
+
+/// What a check on speed says when no card has timed it.
+pub(super) fn without_card(
+    credit: &Credit,
+    device: &Device,
+    estimate: Option<&Estimate>,
+) -> String {
+    let (card, needed) = (with_article(&device.name), credit.needed());
+    let only = match credit.scale {
+        Scale::Rate(_) => format!("Only {card} can show whether this reaches {needed}."),
+        Scale::Time => format!("Only {card} can show whether this takes {needed}."),
+        Scale::Relative => format!(
+            "Only a GPU that also times the staff's solution can show whether this reaches {needed}."
+        ),
+    };
+    let Some(estimate) = estimate else {
+        return format!("The simulator gives no {}. {only}", credit.scale.quantity());
+    };
+    let (speed, limit) = (speed(estimate), &estimate.limit);
+    match (estimate.advice.as_ref()).filter(|_| estimate.low < credit.full()) {
+        Some(advice) => format!("{only} Expect {speed}: {limit}. {advice}"),
+        None => format!("{only} Expect {speed}: {limit}."),
+    }
+}
+
 /// For a check whose replay does so much `work`, in what `unit` counts each second.
-pub(super) fn of(prediction: &Prediction, check: &str, unit: Unit, work: f64) -> Estimate {
+fn of(prediction: &Prediction, check: &str, unit: Unit, work: f64) -> Estimate {
     let value = work / prediction.seconds;
     let (mut limit, mut advice) = limit_and_advice(prediction);
     if prediction.traffic >= WASTEFUL_TRAFFIC {
@@ -30,7 +80,7 @@ pub(super) fn of(prediction: &Prediction, check: &str, unit: Unit, work: f64) ->
 }
 
 /// Such as "about 1.7 TB/s (1.5 to 1.9)", with no more digits than the model can bear.
-pub(super) fn speed(estimate: &Estimate) -> String {
+fn speed(estimate: &Estimate) -> String {
     let Estimate {
         unit,
         value,
