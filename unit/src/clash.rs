@@ -168,7 +168,8 @@ fn external_names(text: &str) -> Vec<&str> {
     while let Some(start) = tokens.find(|token| token.text == "extern")
         && let Some(end) = tokens.find(|token| token.text == ";")
     {
-        names.extend(Declared::read(&text[start.start..end.end()], &Classes::default()).names);
+        names
+            .extend(Declared::read(&text[start.start..end.end()], None, &Classes::default()).names);
     }
     names
 }
@@ -240,7 +241,7 @@ impl<'t> View<'_, 't> {
         let is_unreached = |class: &&str| {
             let reached = self
                 .reached
-                .get_or_init(|| self.library.reachable(&[self.member]));
+                .get_or_init(|| self.library.reachable(&[self.member]).kept);
             self.library
                 .named(class)
                 .iter()

@@ -1,4 +1,4 @@
-//! What one declaration at namespace level declares. Naming too much is safe; too little is not.
+//! What one declaration declares. Naming too much is safe; too little is not.
 
 use foldhash::HashSet;
 
@@ -8,6 +8,11 @@ pub const CLASS_KEYS: [&str; 4] = ["struct", "class", "union", "enum"];
 
 /// The name that stands for every operator.
 pub const OPERATOR: &str = "operator";
+
+#[rustfmt::skip]
+const AFTER_PARAMETERS: [&str; 9] = [
+    "const", "volatile", "__restrict", "__restrict__", "noexcept", "requires", "override", "final", "try",
+];
 
 /// Whether the parentheses after this word are its own, and no list of parameters.
 pub fn takes_an_operand(word: &str) -> bool {
@@ -45,8 +50,20 @@ pub struct Declared<'t> {
     /// Classes without which it cannot be chosen: those that a specialisation or an operator
     /// template is for.
     pub needs: Vec<&'t str>,
+    /// For a function, the classes that are its parameters' types. An argument may convert to one.
+    pub takes: Vec<&'t str>,
     /// The words of its parameters, or of the arguments that it specialises on.
     pub signature: Vec<&'t str>,
+    /// For a member that is defined outside its class, the names after the class's.
+    pub member: Vec<&'t str>,
+    /// Whether its first braces hold the members of a class.
+    pub has_members: bool,
+    /// How many times it says `template` before its name.
+    pub templates: usize,
+    /// Whether it is `extern template`, which says that a library has the compiled code.
+    pub is_precompiled: bool,
+    /// Whether a library's compiled code can stand for it. It cannot if it is a class or inline.
+    pub is_linkable: bool,
 }
 
 /// A token, or a pair of brackets with all that is between them.
@@ -153,25 +170,32 @@ fn classes_in<'t>(
     required.enumerate().filter_map(whole).collect()
 }
 
+/// Where the inside of a declaration's first pair of braces begins and ends in its text.
+pub type Braces = Option<(usize, usize)>;
+
 /// The names of the classes that have been declared so far.
 pub type Classes<'t> = HashSet<&'t str>;
 
 struct Reading<'a, 't> {
     atoms: Vec<Atom<'a, 't>>,
     classes: &'a Classes<'t>,
-    is_template: bool,
     /// Whether it defines no variable that is of use without being named.
     is_inert: bool,
     declared: Declared<'t>,
 }
 
 impl<'t> Declared<'t> {
-    pub fn read(text: &'t str, classes: &Classes<'t>) -> Self {
-        let tokens: Vec<_> = lexer::code(text).collect();
+    pub fn read(text: &'t str, braces: Braces, classes: &Classes<'t>) -> Self {
+        // Most of the text is in bodies, and only an enumeration's declares anything outside itself.
+        let (open, close) = braces.unwrap_or((text.len(), text.len()));
+        let mut tokens: Vec<_> = lexer::code(&text[..open]).collect();
+        let is_enumeration = tokens.iter().any(|token| token.text == "enum");
+        tokens.extend(lexer::code(
+            &text[if is_enumeration { open } else { close }..],
+        ));
         let mut reading = Reading {
             atoms: atoms(&tokens).unwrap_or_default(),
             classes,
-            is_template: false,
             is_inert: false,
             declared: Self::default(),
         };
@@ -200,11 +224,14 @@ impl<'t> Reading<'_, 't> {
 
     fn read(&mut self) {
         self.is_inert = self.has(&["extern", "typedef", "const", "constexpr", "namespace"]);
+        self.declared.is_precompiled = (self.text(0), self.text(1)) == ("extern", "template");
+        self.declared.is_linkable =
+            !self.has(&["inline", "constexpr", "extern", "auto"]) && !self.has(&CLASS_KEYS);
         let mut at = 0;
         while at < self.atoms.len() {
             at = match self.text(at) {
                 "template" => {
-                    self.is_template = true;
+                    self.declared.templates += 1;
                     at + 1
                 }
                 "using" if self.text(at + 1) == "namespace" => return,
@@ -247,6 +274,16 @@ impl<'t> Reading<'_, 't> {
     fn declare(&mut self, at: usize, kind: DeclarationKind) {
         let (last, class, end) = self.path(at);
         self.declared.names.push(class.unwrap_or(self.text(last)));
+        if class.is_some() {
+            let path = self
+                .atoms
+                .iter()
+                .take(last + 1)
+                .skip(at)
+                .filter_map(Atom::word);
+            let inner = path.skip_while(|&word| Some(word) != class).skip(1);
+            self.declared.member = inner.filter(|&word| word != "template").collect();
+        }
         let is_specialisation = end > last + 1 && class.is_none();
         if is_specialisation {
             let arguments = &self.atoms[last + 1];
@@ -277,6 +314,8 @@ impl<'t> Reading<'_, 't> {
             at = end;
         }
         let body = self.find(at, &["{"]);
+        self.declared.has_members |=
+            self.text(key) != "enum" && body == self.find(0, &["{"]) && body < self.atoms.len();
         if let Some(body) = self.atoms.get(body)
             && self.text(key) == "enum"
             && !is_scoped
@@ -306,11 +345,13 @@ impl<'t> Reading<'_, 't> {
         let (last, class, end) = self.path(at);
         if self.text(last) == OPERATOR {
             self.declare(at, DeclarationKind::Overload);
-            if let Some(list) = self.atoms.get(self.find(last, &["("]))
-                && class.is_none()
-            {
-                self.declared.signature.extend(list.words());
-                if self.is_template {
+            // The first parentheses of `operator()` are part of its name.
+            if let Some(list) = self.atoms.get(self.find(last + 2, &["("])) {
+                self.declared.takes = classes_in(list, self.classes, false);
+                if class.is_none() {
+                    self.declared.signature.extend(list.words());
+                }
+                if class.is_none() && self.declared.templates > 0 {
                     self.declared.needs = classes_in(list, self.classes, true);
                 }
             }
@@ -318,9 +359,12 @@ impl<'t> Reading<'_, 't> {
         }
         match self.text(end) {
             "(" if self.is_nested(end) => end,
+            // A type such as `_Atomic(int)`.
+            "(" if self.is_declarator(end + 1) => end + 1,
             "(" => {
                 self.declare(at, DeclarationKind::Overload);
                 self.declared.signature.extend(self.atoms[end].words());
+                self.declared.takes = classes_in(&self.atoms[end], self.classes, false);
                 let next = self.find(end, &[",", ":", "->", "{"]);
                 if self.text(next) == "," {
                     next
@@ -329,7 +373,7 @@ impl<'t> Reading<'_, 't> {
                 }
             }
             "[" | "=" | "," | ";" | "{" => {
-                let is_inert = self.is_template || self.is_inert;
+                let is_inert = self.declared.templates > 0 || self.is_inert;
                 self.declare(
                     at,
                     if is_inert {
@@ -342,6 +386,12 @@ impl<'t> Reading<'_, 't> {
             }
             _ => end,
         }
+    }
+
+    /// Whether a declarator begins at `at`, and not what may follow a function's parameters.
+    fn is_declarator(&self, at: usize) -> bool {
+        let word = self.atoms.get(at).and_then(Atom::word);
+        self.text(at) == "*" || word.is_some_and(|word| !AFTER_PARAMETERS.contains(&word))
     }
 
     /// Whether the parentheses at `at` hold a declarator, and not parameters.

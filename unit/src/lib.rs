@@ -13,6 +13,7 @@ mod clash;
 mod declaration;
 mod lexer;
 mod library;
+mod members;
 mod outline;
 mod prune;
 mod ptx;

@@ -33,6 +33,7 @@ pub struct Library<'o, 't> {
     pub(crate) files: Vec<File<'o, 't>>,
     pub(crate) entries: Vec<Entry<'t>>,
     pub(crate) by_name: HashMap<&'t str, Vec<usize>>,
+    pub(crate) classes: Classes<'t>,
 }
 
 impl<'o, 't> Library<'o, 't> {
@@ -42,8 +43,9 @@ impl<'o, 't> Library<'o, 't> {
             files: Vec::new(),
             entries: Vec::new(),
             by_name: HashMap::new(),
+            classes: Classes::default(),
         };
-        let (mut known, mut classes) = (HashMap::new(), Classes::default());
+        let mut known = HashMap::new();
         for Outline { pieces } in outlines {
             let entries = pieces.iter().map(|piece| {
                 let is_entry =
@@ -51,7 +53,7 @@ impl<'o, 't> Library<'o, 't> {
                 is_entry.then(|| {
                     *known
                         .entry(piece.identity)
-                        .or_insert_with(|| library.add(*piece, &mut classes))
+                        .or_insert_with(|| library.add(*piece))
                 })
             });
             let entries = entries.collect();
@@ -60,13 +62,13 @@ impl<'o, 't> Library<'o, 't> {
         library
     }
 
-    fn add(&mut self, piece: Piece<'t>, classes: &mut Classes<'t>) -> usize {
-        let declared = declared_by(&piece, classes);
+    fn add(&mut self, piece: Piece<'t>) -> usize {
+        let declared = declared_by(&piece, &self.classes);
         if matches!(
             declared.kind,
             DeclarationKind::Class | DeclarationKind::Forward
         ) {
-            classes.extend(declared.names.first());
+            self.classes.extend(declared.names.first());
         }
         for name in &declared.names {
             let entries = self.by_name.entry(name).or_default();
@@ -96,7 +98,7 @@ impl<'o, 't> Library<'o, 't> {
 /// What a declaration declares, or the name of the namespace that a piece opens.
 pub(crate) fn declared_by<'t>(piece: &Piece<'t>, classes: &Classes<'t>) -> Declared<'t> {
     match piece.role {
-        Role::Declaration => Declared::read(piece.text, classes),
+        Role::Declaration => Declared::read(piece.text, piece.braces, classes),
         _ => Declared {
             names: lexer::words(piece.text)
                 .skip_while(|&word| word != "namespace")

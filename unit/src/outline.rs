@@ -2,10 +2,11 @@
 
 use std::hash::{BuildHasher, Hasher};
 use std::iter::Peekable;
+use std::ops::Range;
 
 use foldhash::quality::FixedState;
 
-use crate::declaration::{CLASS_KEYS, takes_an_operand};
+use crate::declaration::{Braces, CLASS_KEYS, takes_an_operand};
 use crate::lexer::{self, Kind, Lexer, Token};
 
 /// Pragmas that speak of the declaration after them, and so must go wherever it goes.
@@ -51,6 +52,16 @@ pub(crate) struct Piece<'t> {
     /// A hash of its tokens, its namespaces and, unless it declares a type, its linkage. Which
     /// `extern "C"` blocks surround a header depends on the header that first included it.
     pub identity: u64,
+    pub braces: Braces,
+}
+
+/// The extent of one declaration or opening.
+pub(crate) struct Extent {
+    role: Role,
+    pub range: Range<usize>,
+    pub braces: Braces,
+    /// A hash of its tokens.
+    identity: u64,
 }
 
 /// An open pair of braces at namespace level.
@@ -83,13 +94,7 @@ struct Reader<'t> {
 impl<'t> Outline<'t> {
     /// Reads the output of `g++ -E`.
     pub fn read(text: &'t str) -> Result<Self, Unreadable> {
-        let mut reader = Reader {
-            text,
-            tokens: Lexer::new(text).peekable(),
-            place: Place::default(),
-            counted: 0,
-            includes: vec![false],
-        };
+        let mut reader = Reader::new(text);
         let (mut pieces, mut scopes) = (Vec::new(), Vec::<Scope>::new());
         while let Some(first) = reader.tokens.next() {
             if reader.follow_marker(first) {
@@ -104,6 +109,7 @@ impl<'t> Outline<'t> {
                     || outer.is_some_and(|scope| scope.is_own),
                 is_global: outer.is_none_or(|scope| scope.is_global),
                 identity: outer.map_or(0, |scope| scope.namespace),
+                braces: None,
             };
             let has_c_linkage = outer.is_some_and(|scope| scope.has_c_linkage);
             if outer.is_some_and(|scope| scope.is_own != piece.is_own) {
@@ -113,7 +119,9 @@ impl<'t> Outline<'t> {
                 scopes.pop().ok_or(Unreadable)?;
                 piece.role = Role::Close;
             } else if first.kind != Kind::Directive || is_attached(first.text) {
-                reader.finish(first, &mut piece)?;
+                let extent = reader.finish(first, piece.identity)?;
+                (piece.role, piece.text) = (extent.role, &text[extent.range]);
+                (piece.identity, piece.braces) = (extent.identity, extent.braces);
             }
             if piece.role == Role::Open {
                 let is_linkage = piece.text.starts_with("extern");
@@ -141,6 +149,18 @@ impl<'t> Outline<'t> {
             .then_some(Self { pieces })
             .ok_or(Unreadable)
     }
+}
+
+/// Where each declaration lies in the body of a class.
+pub(crate) fn declarations_in(body: &str) -> Result<Vec<Extent>, Unreadable> {
+    let (mut reader, mut found) = (Reader::new(body), Vec::new());
+    while let Some(first) = reader.tokens.next() {
+        let is_label = matches!(first.text, "public" | "protected" | "private" | ":");
+        if !is_label && (first.kind != Kind::Directive || is_attached(first.text)) {
+            found.push(reader.finish(first, 0)?);
+        }
+    }
+    Ok(found)
 }
 
 fn is_attached(pragma: &str) -> bool {
@@ -185,12 +205,22 @@ impl Head {
     fn continues(&mut self, next: Token<'_>) -> bool {
         std::mem::take(&mut self.in_requirement)
             || next.text == "catch"
-            || (next.kind == Kind::Mark && !matches!(next.text, "::" | "[" | "}"))
+            || (next.kind == Kind::Mark && !matches!(next.text, "::" | "[" | "}" | "~"))
             || (self.has_class_key && !self.has_parameters && !self.is_template)
     }
 }
 
 impl<'t> Reader<'t> {
+    fn new(text: &'t str) -> Self {
+        Self {
+            text,
+            tokens: Lexer::new(text).peekable(),
+            place: Place::default(),
+            counted: 0,
+            includes: vec![false],
+        }
+    }
+
     /// Takes note of `token` if it is a line marker, such as `# 12 "/usr/include/a.h" 1 3`.
     fn follow_marker(&mut self, token: Token<'t>) -> bool {
         let marker = || {
@@ -244,11 +274,12 @@ impl<'t> Reader<'t> {
     }
 
     /// Reads to the end of the declaration or opening that begins with `first`.
-    fn finish(&mut self, first: Token<'t>, piece: &mut Piece<'t>) -> Result<(), Unreadable> {
-        let mut hasher = FixedState::with_seed(piece.identity).build_hasher();
+    fn finish(&mut self, first: Token<'t>, seed: u64) -> Result<Extent, Unreadable> {
+        let mut hasher = FixedState::with_seed(seed).build_hasher();
         let (mut head, mut depth) = (Head::default(), 0);
         let (mut before, mut token) = ("", first);
-        piece.role = loop {
+        let (mut open, mut close) = (None, None);
+        let role = loop {
             if token.kind == Kind::Directive && self.follow_marker(token) {
                 token = self.tokens.next().ok_or(Unreadable)?;
                 continue;
@@ -259,6 +290,7 @@ impl<'t> Reader<'t> {
                 match token.text {
                     ";" => break Role::Declaration,
                     "{" if head.is_namespace || is_linkage => break Role::Open,
+                    "{" => open = open.or(Some(token.end() - first.start)),
                     text => head.note(before, text),
                 }
             }
@@ -266,16 +298,21 @@ impl<'t> Reader<'t> {
             if depth < 0 {
                 return Err(Unreadable);
             }
-            if depth == 0
-                && token.text == "}"
-                && !self.peek().is_some_and(|next| head.continues(next))
-                && !self.only_attributes_follow()
-            {
-                break Role::Declaration;
+            if depth == 0 && token.text == "}" {
+                close = close.or(Some(token.start - first.start));
+                if !self.peek().is_some_and(|next| head.continues(next))
+                    && !self.only_attributes_follow()
+                {
+                    break Role::Declaration;
+                }
             }
             (before, token) = (token.text, self.tokens.next().ok_or(Unreadable)?);
         };
-        (piece.text, piece.identity) = (&self.text[first.start..token.end()], hasher.finish());
-        Ok(())
+        Ok(Extent {
+            role,
+            range: first.start..token.end(),
+            braces: open.zip(close).filter(|(open, close)| open <= close),
+            identity: hasher.finish(),
+        })
     }
 }

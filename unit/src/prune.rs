@@ -1,11 +1,18 @@
-//! Which system declarations a translation unit can reach. A name keeps everything that goes by it,
-//! whatever its scope, so overloads and specialisations stay together.
+//! Which system declarations a translation unit can reach.
+//!
+//! A name in a file's own text keeps everything that goes by it, whatever its scope, so overloads and
+//! specialisations stay together. A name that only the system's text has keeps less: a function that
+//! takes a class waits until that class is mentioned too.
+
+use std::collections::hash_map::Entry as Slot;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::declaration::{DeclarationKind, OPERATOR};
-use crate::lexer;
+use crate::declaration::{DeclarationKind, Declared, OPERATOR};
+use crate::lexer::{self, Kind};
 use crate::library::Library;
+use crate::members::{self, Member};
 
 /// What the language, or the code that nvcc generates, uses without the source naming it.
 #[rustfmt::skip]
@@ -24,50 +31,191 @@ const IMPLICIT: &[&str] = &[
 /// Generated code also calls whatever begins with this.
 const RUNTIME_PREFIX: &str = "__cuda";
 
+/// What a translation unit needs of the library.
+pub(crate) struct Reach {
+    /// For each entry, whether it is needed.
+    pub kept: Vec<bool>,
+    /// By entry, the members of a class that are not, in order.
+    pub unused: HashMap<usize, Vec<Range<usize>>>,
+}
+
+#[derive(Clone, Copy)]
+enum Candidate {
+    Entry(usize),
+    /// An index into [`Search::members`].
+    Member(usize),
+}
+
+/// The position of a file's own text, which is after every entry.
+const OWN: usize = usize::MAX;
+
 struct Search<'l, 'o, 't> {
     library: &'l Library<'o, 't>,
     present: Vec<bool>,
     kept: Vec<bool>,
-    mentioned: HashSet<&'t str>,
-    /// Entries that are named, by the class that they still lack.
-    waiting: HashMap<&'t str, Vec<usize>>,
-    candidates: Vec<usize>,
+    /// The members of the kept classes, each with its entry, until they are kept too.
+    members: Vec<Option<(usize, Member<'t>)>>,
+    /// Each name, with the first entry that has it.
+    mentioned: HashMap<&'t str, usize>,
+    own_words: HashSet<&'t str>,
+    /// By the name that each still lacks.
+    waiting: HashMap<&'t str, Vec<Candidate>>,
+    /// The entries that have waited only for a class that they take.
+    passed_over: Vec<usize>,
+    candidates: Vec<Candidate>,
 }
 
 impl<'t> Search<'_, '_, 't> {
-    fn mention(&mut self, name: &'t str) {
-        if self.mentioned.insert(name) {
-            self.candidates.extend(self.library.named(name));
-            self.candidates
-                .extend(self.waiting.remove(name).unwrap_or_default());
+    fn mention(&mut self, name: &'t str, position: usize) {
+        match self.mentioned.entry(name) {
+            Slot::Occupied(mut first) => *first.get_mut() = position.min(*first.get()),
+            Slot::Vacant(first) => {
+                first.insert(position);
+                let named = self.library.named(name).iter();
+                (self.candidates).extend(named.map(|&index| Candidate::Entry(index)));
+                (self.candidates).extend(self.waiting.remove(name).unwrap_or_default());
+            }
         }
     }
 
-    fn consider(&mut self, index: usize) {
-        let entry = &self.library.entries[index];
-        if self.kept[index] || !self.present[index] {
-            return;
+    fn read(&mut self, text: &'t str, position: usize) {
+        let mut before = "";
+        for token in lexer::code(text) {
+            if token.kind == Kind::Word {
+                // A member needs no declaration outside its class.
+                let is_member = matches!(before, "." | "->");
+                self.mention(token.text, if is_member { OWN } else { position });
+            }
+            before = token.text;
         }
-        let mut needs = entry.declared.needs.iter();
-        match needs.find(|class| !self.mentioned.contains(*class)) {
-            Some(class) => self.waiting.entry(class).or_default().push(index),
-            None => {
-                self.kept[index] = true;
-                lexer::words(entry.piece.text).for_each(|word| self.mention(word));
+    }
+
+    fn lacking(&self, names: &[&'t str]) -> Option<&'t str> {
+        (names.iter().copied()).find(|name| !self.mentioned.contains_key(name))
+    }
+
+    /// Whether a file's own text may call this, with arguments that convert to its parameters.
+    fn is_called(&self, declared: &Declared<'_>) -> bool {
+        let mut names = declared.member.last().into_iter().chain(&declared.names);
+        names
+            .next()
+            .is_some_and(|&name| name != OPERATOR && self.own_words.contains(name))
+    }
+
+    fn consider_entry(&mut self, index: usize) -> Option<&'t str> {
+        let declared = &self.library.entries[index].declared;
+        if self.kept[index] || !self.present[index] || self.is_in_a_library(declared) {
+            return None;
+        }
+        if let Some(name) = (self.lacking(&declared.needs)).or(self.lacking(&declared.member)) {
+            return Some(name);
+        }
+        if declared.is_precompiled {
+            // It matters only to code that uses all of the types that it names.
+            let mut words = lexer::words(self.library.entries[index].piece.text);
+            let is_lacking = |word: &&str| {
+                !self.mentioned.contains_key(word) && !self.library.named(word).is_empty()
+            };
+            if let Some(word) = words.find(is_lacking) {
+                return Some(word);
             }
         }
+        // A member's definition follows its declaration, which will have mentioned what it takes.
+        let is_called = declared.member.is_empty() && self.is_called(declared);
+        let class = self.lacking(&declared.takes).filter(|_| !is_called);
+        match class {
+            Some(_) if declared.member.is_empty() => self.passed_over.push(index),
+            Some(_) => {}
+            None => self.keep(index),
+        }
+        class
+    }
+
+    fn consider_member(&mut self, index: usize) -> Option<&'t str> {
+        let (_, member) = self.members[index].as_ref()?;
+        let declared = &member.declared;
+        let is_called = self.is_called(declared) && !member.is_explicit;
+        let lacking = (self.lacking(&declared.names))
+            .or(self.lacking(&declared.needs))
+            .or(self.lacking(&declared.takes).filter(|_| !is_called));
+        if lacking.is_none() {
+            let (entry, member) = self.members[index].take()?;
+            self.read(&self.library.entries[entry].piece.text[member.range], entry);
+        }
+        lacking
+    }
+
+    /// Whether this defines a member whose compiled code is in libstdc++, as that of `ostream` is. With
+    /// other arguments than those that the library has, the program does not link.
+    fn is_in_a_library(&self, declared: &Declared<'_>) -> bool {
+        let name = match (
+            declared.templates,
+            &declared.names[..],
+            &declared.member[..],
+        ) {
+            (1, [class], [_, ..]) => class,
+            (2, _, [member]) => member,
+            _ => return false,
+        };
+        let entries = &self.library.entries;
+        let mut others = self.library.named(name).iter();
+        declared.is_linkable
+            && others.any(|&other| self.present[other] && entries[other].declared.is_precompiled)
+    }
+
+    fn keep(&mut self, index: usize) {
+        self.kept[index] = true;
+        let entry = &self.library.entries[index];
+        let (piece, mut at) = (entry.piece, 0);
+        for member in members::of(entry, &self.library.classes) {
+            self.read(&piece.text[at..member.range.start], index);
+            at = member.range.end;
+            self.candidates.push(Candidate::Member(self.members.len()));
+            self.members.push(Some((index, member)));
+        }
+        self.read(&piece.text[at..], index);
+    }
+
+    /// Keeps whatever the candidates lead to.
+    fn follow(&mut self) {
+        while let Some(candidate) = self.candidates.pop() {
+            let lacking = match candidate {
+                Candidate::Entry(index) => self.consider_entry(index),
+                Candidate::Member(index) => self.consider_member(index),
+            };
+            if let Some(name) = lacking {
+                self.waiting.entry(name).or_default().push(candidate);
+            }
+        }
+    }
+
+    /// The first function that was passed over although its name is used, and is declared by nothing
+    /// that is kept. A template must find a name even if it is never instantiated.
+    fn undeclared(&self) -> Option<usize> {
+        let is_undeclared = |&index: &usize| {
+            let names = &self.library.entries[index].declared.names;
+            names.iter().any(|name| {
+                let used = self.mentioned.get(name).copied().unwrap_or(OWN);
+                let mut others = self.library.named(name).iter();
+                (index..OWN).contains(&used) && !others.any(|&it| self.kept[it] && it <= used)
+            })
+        };
+        self.passed_over.iter().copied().filter(is_undeclared).min()
     }
 }
 
 impl Library<'_, '_> {
-    /// For each entry, whether a translation unit of `members` needs it.
-    pub(crate) fn reachable(&self, members: &[usize]) -> Vec<bool> {
+    /// What a translation unit of `members` needs.
+    pub(crate) fn reachable(&self, members: &[usize]) -> Reach {
         let mut search = Search {
             library: self,
             present: self.present(members),
             kept: vec![false; self.entries.len()],
-            mentioned: HashSet::default(),
+            members: Vec::new(),
+            mentioned: HashMap::default(),
+            own_words: HashSet::default(),
             waiting: HashMap::default(),
+            passed_over: Vec::new(),
             candidates: Vec::new(),
         };
         for file in members.iter().filter_map(|&member| self.files.get(member)) {
@@ -81,16 +229,25 @@ impl Library<'_, '_> {
                     || declared.kind == DeclarationKind::Object
                     || is_runtime
                 {
-                    search.candidates.push(index);
+                    search.candidates.push(Candidate::Entry(index));
                 }
             }
-            let words = file.own().flat_map(|piece| lexer::words(piece.text));
-            words.for_each(|word| search.mention(word));
+            file.own().for_each(|piece| search.read(piece.text, OWN));
         }
-        IMPLICIT.iter().for_each(|name| search.mention(name));
-        while let Some(index) = search.candidates.pop() {
-            search.consider(index);
+        search.own_words = search.mentioned.keys().copied().collect();
+        IMPLICIT.iter().for_each(|name| search.mention(name, OWN));
+        search.follow();
+        while let Some(index) = search.undeclared() {
+            search.keep(index);
+            search.follow();
         }
-        search.kept
+        let mut unused = HashMap::<_, Vec<_>>::default();
+        for (entry, member) in search.members.into_iter().flatten() {
+            unused.entry(entry).or_default().push(member.range);
+        }
+        Reach {
+            kept: search.kept,
+            unused,
+        }
     }
 }

@@ -5,7 +5,9 @@ use std::fmt::Write;
 
 use crate::declaration::DeclarationKind;
 use crate::library::{File, Library};
+use crate::members;
 use crate::outline::{Piece, Place, Role};
+use crate::prune::Reach;
 
 pub(crate) const NAMESPACE_PREFIX: &str = "__warpgrade_part";
 
@@ -32,9 +34,10 @@ pub fn without_namespaces(text: &str) -> Cow<'_, str> {
     plain
 }
 
-fn put(out: &mut String, piece: &Piece<'_>) {
+/// Writes `text` where `piece` is.
+fn put(out: &mut String, piece: &Piece<'_>, text: &str) {
     let Place { line, file, flags } = piece.place;
-    let _ = writeln!(out, "# {line} {file}{flags}\n{}", piece.text);
+    let _ = writeln!(out, "# {line} {file}{flags}\n{text}");
 }
 
 impl Library<'_, '_> {
@@ -42,10 +45,13 @@ impl Library<'_, '_> {
     /// [clash](Self::clash). One file keeps its order, and gets no namespace. With `prune`, what no
     /// file reaches is left out.
     pub fn write(&self, members: &[usize], prune: bool) -> String {
-        let kept = if prune {
+        let mut reach = if prune {
             self.reachable(members)
         } else {
-            vec![true; self.entries.len()]
+            Reach {
+                kept: vec![true; self.entries.len()],
+                unused: Default::default(),
+            }
         };
         let files: Vec<_> = members
             .iter()
@@ -54,52 +60,60 @@ impl Library<'_, '_> {
         let mut out = String::new();
         if let [(_, file)] = files[..] {
             for (piece, entry) in file.pieces.iter().zip(&file.entries) {
-                if piece.role != Role::Declaration || entry.is_none_or(|index| kept[index]) {
-                    put(&mut out, piece);
+                match entry.filter(|_| piece.role == Role::Declaration) {
+                    Some(index) if reach.kept[index] => {
+                        self.put_entry(&mut out, piece, index, &reach)
+                    }
+                    Some(_) => {}
+                    None => put(&mut out, piece, piece.text),
                 }
             }
             return out;
         }
-        let mut unwritten = kept;
         for (_, file) in &files {
-            self.put_system(&mut out, file, &mut unwritten);
+            self.put_system(&mut out, file, &mut reach);
         }
         for (member, file) in files {
             let _ = writeln!(out, "namespace {} {{", namespace(member));
-            file.own().for_each(|piece| put(&mut out, piece));
+            file.own()
+                .for_each(|piece| put(&mut out, piece, piece.text));
             out.push_str("}\n");
         }
         out
     }
 
-    /// Writes what `file` takes from the system and is still `unwritten`, as a repeated `#include`
+    /// Writes what `file` takes from the system, and strikes it from `reach`, as a repeated `#include`
     /// would.
-    fn put_system(&self, out: &mut String, file: &File<'_, '_>, unwritten: &mut [bool]) {
+    fn put_system(&self, out: &mut String, file: &File<'_, '_>, reach: &mut Reach) {
         let entries = || file.entries.iter().flatten();
-        if !entries().any(|&index| unwritten[index]) {
+        if !entries().any(|&index| reach.kept[index]) {
             return;
         }
         let pieces = file.pieces.iter().zip(&file.entries);
         for (piece, entry) in pieces.filter(|(piece, _)| !piece.is_own) {
             match entry.filter(|_| piece.role == Role::Declaration) {
-                Some(index) if !unwritten[index] => {}
+                Some(index) if !reach.kept[index] => {}
                 Some(index) if self.is_stream_set_up(index) => {
                     let text = format!(
                         "{} __attribute__((init_priority({SYSTEM_PRIORITY})));",
                         piece.text.trim_end_matches(';')
                     );
-                    put(
-                        out,
-                        &Piece {
-                            text: &text,
-                            ..*piece
-                        },
-                    );
+                    put(out, piece, &text);
                 }
-                _ => put(out, piece),
+                Some(index) => self.put_entry(out, piece, index, reach),
+                None => put(out, piece, piece.text),
             }
         }
-        entries().for_each(|&index| unwritten[index] = false);
+        entries().for_each(|&index| reach.kept[index] = false);
+    }
+
+    fn put_entry(&self, out: &mut String, piece: &Piece<'_>, index: usize, reach: &Reach) {
+        // The members were found in the first file's copy, which may be spaced differently.
+        let first = &self.entries[index].piece;
+        match reach.unused.get(&index) {
+            Some(unused) => put(out, first, &members::without(first.text, unused)),
+            None => put(out, piece, piece.text),
+        }
     }
 
     fn is_stream_set_up(&self, index: usize) -> bool {

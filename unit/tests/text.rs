@@ -30,7 +30,7 @@ fn a_declaration_is_kept_exactly_when_its_name_is_reached() {
         "typedef struct { int a; } *x, y;",
         "typedef void (*x)(int);",
         "extern int a[2], *x;",
-        "struct __attribute__((aligned(8))) x final : b<decltype(c)> { void f() {} };",
+        "struct __attribute__((aligned(8))) x final : b<decltype(c)> { int f; };",
         "template <class T, bool = (1 < 2)> struct x {} __attribute__((deprecated));",
         "template <class T> typename e<T>::type x(T t) { return t < 1 ? \"}\" : R\"(\")\"; }",
         "template <class T> requires requires(T t) { t; } void x(T) {}",
@@ -73,6 +73,100 @@ fn members_specialisations_and_operators_follow_their_classes() {
             "{declaration}"
         );
     }
+}
+
+/// Whether the class `c`, which is used, keeps `member`.
+fn is_member_kept(member: &str, own: &str) -> bool {
+    let class = format!(
+        "struct other {{}};\nstruct c {{ public: c(); void first(); {member} private: int last; }};"
+    );
+    let text = preprocessed(&class, &format!("c u; {own}"));
+    let unit = Library::new([&Outline::read(&text).unwrap()]).write(&[0], true);
+    let place = |text: &str| {
+        let class = &text[text.find("struct c").unwrap()..text.find("int last").unwrap()];
+        (
+            class.matches('\n').count(),
+            class.lines().last().map(str::len),
+        )
+    };
+    assert_eq!(place(&unit), place(&class), "{unit}");
+    unit.contains(member)
+}
+
+#[test]
+fn a_member_is_left_out_until_something_names_it() {
+    for member in [
+        "int x() const noexcept { return 1; }",
+        "template <class T>\n static auto x(T t)\n -> decltype(t) {\n return t; };",
+        "void x() = delete;",
+        "struct x { int a; };",
+        "friend class x;",
+        "friend void x(c) {}",
+    ] {
+        assert!(is_member_kept(member, "int v = u.x;"), "{member}");
+        assert!(!is_member_kept(member, ""), "{member}");
+    }
+    for member in ["explicit c(other);", "bool operator<(const other &) {}"] {
+        let member = format!("operator int(); {member}");
+        assert!(is_member_kept(&member, "other v;"), "{member}");
+        assert!(!is_member_kept(&member, ""), "{member}");
+    }
+}
+
+#[test]
+fn a_class_keeps_its_layout_and_its_traits() {
+    for member in [
+        "int x;",
+        "int x : 3;",
+        "int x = f(1), y();",
+        "void (*x)(int);",
+        "_Atomic(int) x;",
+        "struct y { int a; } x;",
+        "struct y *x;",
+        "union { int x; };",
+        "virtual void x() = 0;",
+        "c(other);",
+        "c(const c &) : a{1}, b(2) {}",
+        "static_assert(sizeof(int) == 4);",
+    ] {
+        assert!(is_member_kept(member, ""), "{member}");
+    }
+    let text = preprocessed(
+        "struct c { void x() {} ~c() {} explicit c(other); };",
+        "c u;",
+    );
+    let unit = Library::new([&Outline::read(&text).unwrap()]).write(&[0], true);
+    assert!(unit.contains("~c() {} explicit c(other);"), "{unit}");
+}
+
+#[test]
+fn an_overload_for_an_unused_class_is_kept_only_where_it_may_be_called() {
+    let is_kept = |other: &str, own: &str| {
+        let system = format!("struct half {{}}; {other} void x(half); void v() {{ x(1); }}");
+        let text = preprocessed(&system, own);
+        let unit = Library::new([&Outline::read(&text).unwrap()]).write(&[0], true);
+        unit.contains("void x(half);")
+    };
+    assert!(!is_kept("void x(float);", "int u = v;"));
+    assert!(is_kept("void x(float);", "half u = v;"));
+    assert!(is_kept("void x(float);", "int u = x(1);"));
+    assert!(is_kept("", "int u = v;"));
+}
+
+#[test]
+fn a_member_that_a_library_has_compiled_is_left_to_the_linker() {
+    let class = "template <class T> struct c { void x(); };";
+    let compiled = format!("{class} extern template struct c<char>;");
+    let (member, own) = ("void c<T>::x() {}", "int u = c<char>().x();");
+    let plain = format!("template <class T> {member}");
+    assert!(is_kept(class, &plain, own));
+    assert!(!is_kept(class, &plain, "c<char> u;"));
+    assert!(!is_kept(&compiled, &plain, own));
+    assert!(is_kept(
+        &compiled,
+        &format!("template <class T> inline {member}"),
+        own
+    ));
 }
 
 #[test]
