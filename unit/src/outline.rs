@@ -49,6 +49,8 @@ pub(crate) struct Piece<'t> {
     pub is_own: bool,
     /// Whether a plain name can find it from the global namespace.
     pub is_global: bool,
+    /// The name that qualifies it: that of the innermost namespace which is not inline.
+    pub qualifier: &'t str,
     /// A hash of its tokens, its namespaces and, unless it declares a type, its linkage. Which
     /// `extern "C"` blocks surround a header depends on the header that first included it.
     pub identity: u64,
@@ -66,9 +68,10 @@ pub(crate) struct Extent {
 
 /// An open pair of braces at namespace level.
 #[derive(Clone, Copy)]
-struct Scope {
+struct Scope<'t> {
     is_own: bool,
     is_global: bool,
+    qualifier: &'t str,
     /// The identity of the innermost namespace.
     namespace: u64,
     has_c_linkage: bool,
@@ -95,7 +98,7 @@ impl<'t> Outline<'t> {
     /// Reads the output of `g++ -E`.
     pub fn read(text: &'t str) -> Result<Self, Unreadable> {
         let mut reader = Reader::new(text);
-        let (mut pieces, mut scopes) = (Vec::new(), Vec::<Scope>::new());
+        let (mut pieces, mut scopes) = (Vec::new(), Vec::<Scope<'_>>::new());
         while let Some(first) = reader.tokens.next() {
             if reader.follow_marker(first) {
                 continue;
@@ -108,6 +111,7 @@ impl<'t> Outline<'t> {
                 is_own: reader.includes.last() == Some(&true)
                     || outer.is_some_and(|scope| scope.is_own),
                 is_global: outer.is_none_or(|scope| scope.is_global),
+                qualifier: outer.map_or("", |scope| scope.qualifier),
                 identity: outer.map_or(0, |scope| scope.namespace),
                 braces: None,
             };
@@ -128,6 +132,7 @@ impl<'t> Outline<'t> {
                 scopes.push(Scope {
                     is_own: piece.is_own,
                     is_global: piece.is_global && is_transparent(piece.text),
+                    qualifier: qualifier_inside(&piece),
                     namespace: if is_linkage {
                         outer.map_or(0, |scope| scope.namespace)
                     } else {
@@ -177,6 +182,12 @@ fn is_transparent(opening: &str) -> bool {
     opening.starts_with("extern")
         || opening.starts_with("inline")
         || opening.trim_end_matches('{').trim() == "namespace"
+}
+
+fn qualifier_inside<'t>(opening: &Piece<'t>) -> &'t str {
+    let path = lexer::code(opening.text).take_while(|token| !token.text.starts_with("__attribute"));
+    let name = path.filter(|token| token.kind == Kind::Word).last();
+    (name.filter(|_| !is_transparent(opening.text))).map_or(opening.qualifier, |name| name.text)
 }
 
 /// What has been seen of a declaration outside its brackets.

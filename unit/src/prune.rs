@@ -57,6 +57,8 @@ struct Search<'l, 'o, 't> {
     members: Vec<Option<(usize, Member<'t>)>>,
     /// Each name, with the first entry that has it.
     mentioned: HashMap<&'t str, usize>,
+    /// The same for a namespace and a name after it.
+    qualified: HashMap<[&'t str; 2], usize>,
     own_words: HashSet<&'t str>,
     /// By the name that each still lacks.
     waiting: HashMap<&'t str, Vec<Candidate>>,
@@ -79,14 +81,20 @@ impl<'t> Search<'_, '_, 't> {
     }
 
     fn read(&mut self, text: &'t str, position: usize) {
-        let mut before = "";
+        let mut before = ["", ""];
         for token in lexer::code(text) {
             if token.kind == Kind::Word {
                 // A member needs no declaration outside its class.
-                let is_member = matches!(before, "." | "->");
+                let is_member = matches!(before[1], "." | "->");
                 self.mention(token.text, if is_member { OWN } else { position });
+                if let [qualifier, "::"] = before {
+                    let is_global = self.library.named(qualifier).is_empty();
+                    let qualifier = if is_global { "" } else { qualifier };
+                    let first = self.qualified.entry([qualifier, token.text]).or_insert(OWN);
+                    *first = position.min(*first);
+                }
             }
-            before = token.text;
+            before = [before[1], token.text];
         }
     }
 
@@ -148,19 +156,23 @@ impl<'t> Search<'_, '_, 't> {
     /// Whether this defines a member whose compiled code is in libstdc++, as that of `ostream` is. With
     /// other arguments than those that the library has, the program does not link.
     fn is_in_a_library(&self, declared: &Declared<'_>) -> bool {
-        let name = match (
-            declared.templates,
-            &declared.names[..],
-            &declared.member[..],
-        ) {
-            (1, [class], [_, ..]) => class,
-            (2, _, [member]) => member,
-            _ => return false,
+        let is_precompiled = |name| {
+            let mut others = self.library.named(name).iter();
+            others.any(|&it| self.present[it] && self.library.entries[it].declared.is_precompiled)
         };
-        let entries = &self.library.entries;
-        let mut others = self.library.named(name).iter();
         declared.is_linkable
-            && others.any(|&other| self.present[other] && entries[other].declared.is_precompiled)
+            && match (
+                declared.templates,
+                &declared.names[..],
+                &declared.member[..],
+            ) {
+                (1, [class], [_, ..]) => is_precompiled(class),
+                // A member that is a template itself is not compiled with its class.
+                (2, [class], &[member]) => {
+                    member != OPERATOR && is_precompiled(class) && is_precompiled(member)
+                }
+                _ => false,
+            }
     }
 
     fn keep(&mut self, index: usize) {
@@ -192,15 +204,31 @@ impl<'t> Search<'_, '_, 't> {
     /// The first function that was passed over although its name is used, and is declared by nothing
     /// that is kept. A template must find a name even if it is never instantiated.
     fn undeclared(&self) -> Option<usize> {
+        let entries = &self.library.entries;
         let is_undeclared = |&index: &usize| {
-            let names = &self.library.entries[index].declared.names;
-            names.iter().any(|name| {
-                let used = self.mentioned.get(name).copied().unwrap_or(OWN);
-                let mut others = self.library.named(name).iter();
-                (index..OWN).contains(&used) && !others.any(|&it| self.kept[it] && it <= used)
+            let home = entries[index].piece.qualifier;
+            entries[index].declared.names.iter().any(|&name| {
+                let lacks = |used: Option<&usize>, counts: &dyn Fn(usize) -> bool| {
+                    let used = used.copied().unwrap_or(OWN);
+                    let mut others = self.library.named(name).iter();
+                    (index..OWN).contains(&used)
+                        && !others.any(|&it| self.kept[it] && it <= used && counts(it))
+                };
+                // `using a::f` would be kept beside the function that it lacks.
+                let is_beside = |it: usize| {
+                    entries[it].piece.qualifier == home
+                        && entries[it].declared.kind == DeclarationKind::Overload
+                };
+                lacks(self.mentioned.get(name), &|_| true)
+                    || lacks(self.qualified.get(&[home, name]), &is_beside)
             })
         };
-        self.passed_over.iter().copied().filter(is_undeclared).min()
+        let waiting = self
+            .passed_over
+            .iter()
+            .copied()
+            .filter(|&index| !self.kept[index]);
+        waiting.filter(is_undeclared).min()
     }
 }
 
@@ -213,6 +241,7 @@ impl Library<'_, '_> {
             kept: vec![false; self.entries.len()],
             members: Vec::new(),
             mentioned: HashMap::default(),
+            qualified: HashMap::default(),
             own_words: HashSet::default(),
             waiting: HashMap::default(),
             passed_over: Vec::new(),

@@ -151,6 +151,8 @@ fn an_overload_for_an_unused_class_is_kept_only_where_it_may_be_called() {
     assert!(is_kept("void x(float);", "half u = v;"));
     assert!(is_kept("void x(float);", "int u = x(1);"));
     assert!(is_kept("", "int u = v;"));
+    let elsewhere = "void x(float); namespace a { void x(half); } using a::x;";
+    assert!(is_kept(elsewhere, "int u = v;"));
 }
 
 #[test]

@@ -7,7 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -176,6 +177,8 @@ impl Child {
     ) -> io::Result<(Ending, Output, Duration)> {
         let mut clock = self.clock();
         let mut pause = Duration::from_micros(200);
+        // A folder can fill quickly.
+        let interval = Duration::from_millis(if watch.folder.is_some() { 5 } else { 20 });
         let breach = loop {
             // NOWAIT leaves a zombie, so the group's id cannot be reused before it is killed.
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
@@ -188,8 +191,11 @@ impl Child {
             if let Some(breach) = self.breach(watch, &mut clock) {
                 break Some(breach);
             }
-            thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_millis(5));
+            // The pipe closes a moment before the child can be waited for.
+            if self.drained.recv_timeout(interval) == Err(RecvTimeoutError::Disconnected) {
+                thread::sleep(pause);
+                pause = (pause * 2).min(interval);
+            }
         };
         let processor_time = clock::processor_time(self.process.id());
         let ending = breach.unwrap_or(Ending::Exited(self.end()?));

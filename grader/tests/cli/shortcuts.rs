@@ -210,6 +210,23 @@ fn what_nvcc_uses_without_the_source_naming_it_survives_pruning() {
 }
 
 #[test]
+fn the_standard_library_behaves_the_same_with_its_members_pruned() {
+    let top = "#include <cuda_bf16.h>\n#include <iomanip>\n#include <map>\n#include <sstream>\n#include <stdexcept>\n\
+               struct Refusal : std::runtime_error { using std::runtime_error::runtime_error; };";
+    let body = r#"std::map<std::string, __nv_bfloat16> sizes{{"b", 2.5f}, {"a", 1}};
+        std::stringstream text;
+        for (auto [name, size] : sizes) text << name + "=" << std::setw(4) << float(size * size) << ' ';
+        std::string word;
+        text >> word;
+        try { throw Refusal(word + text.str()); } catch (const std::exception &e) { printf("%s", e.what()); }"#;
+    let graded = graded_both_ways(&[(top, body)]);
+    assert_eq!(
+        (graded.part().output.trim(), times(&graded, "plain nvcc")),
+        ("a=a=   1 b=6.25", 0)
+    );
+}
+
+#[test]
 fn an_unknown_shortcut_is_a_wrong_call() {
     let finished = run(warpgrade(["check"])
         .arg(lab("solution"))
