@@ -191,7 +191,7 @@ impl Factors {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use super::*;
     use crate::buffer::{Buffer, Fill};
 

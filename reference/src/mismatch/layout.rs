@@ -82,25 +82,12 @@ pub fn other_layout(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::buffer::{Buffer, Fill};
     use crate::element::Element;
-    use crate::kernel::Kernel;
+    use crate::matmul::workload;
 
     /// The layout of an `n` by `m` product whose element `i` is the right output's `source(i)`.
     fn product(m: u64, n: u64, seed: u64, source: impl Fn(u64) -> u64) -> Option<Layout> {
-        let buffer = |name: &str, element, shape: [u64; 2], fill| Buffer {
-            name: name.into(),
-            element,
-            shape: shape.into(),
-            fill,
-            below: None,
-        };
-        let buffers = vec![
-            buffer("a", Element::Bf16, [m, 16], Fill::Random),
-            buffer("b", Element::Bf16, [n, 16], Fill::Random),
-            buffer("c", Element::F32, [n, m], Fill::Zero),
-        ];
-        let workload = Workload::new(buffers, Kernel::Matmul, &[0, 1], 2, None).unwrap();
+        let workload = workload([m, n, 16], Element::F32);
         let tally = Tally {
             wrong: 1,
             ..Tally::default()
