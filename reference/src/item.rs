@@ -93,6 +93,33 @@ impl Scalar {
         }
     }
 
+    /// Whether it is a floating-point type.
+    pub fn is_float(self) -> bool {
+        self.integer(0).is_none()
+    }
+
+    /// The bits of the number of this type that is nearest to `value`, which is in its range.
+    pub(crate) fn nearest(self, value: f64) -> u64 {
+        match self {
+            Self::F16 => f16::from_f64(value).to_bits().into(),
+            Self::Bf16 => bf16::from_f64(value).to_bits().into(),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+            _ => value.round() as i128 as u64,
+        }
+    }
+
+    /// The bits of the number that `bytes` start with.
+    pub(crate) fn read(self, bytes: &[u8]) -> u64 {
+        let own = bytes.iter().take(self.bytes()).rev();
+        own.fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+
+    /// Appends the number with these bits.
+    pub(crate) fn push(self, bits: u64, bytes: &mut Vec<u8>) {
+        bytes.extend_from_slice(&bits.to_le_bytes()[..self.bytes()]);
+    }
+
     fn show(self, bits: u64) -> String {
         match (self.integer(bits), self) {
             (Some(integer), _) => integer.to_string(),
@@ -130,10 +157,7 @@ pub struct Field {
 impl Field {
     /// Its bits, from the bytes of one item.
     pub fn bits(&self, item: &[u8]) -> u64 {
-        let bytes = item.iter().skip(self.offset).take(self.scalar.bytes());
-        bytes
-            .rev()
-            .fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        (self.scalar).read(item.get(self.offset..).unwrap_or_default())
     }
 }
 

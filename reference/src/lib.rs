@@ -2,9 +2,11 @@
 //! describe a mismatch, GPU models, and the TMA's tensor-map and swizzle rules.
 
 mod buffer;
+pub mod constant;
 pub mod data;
 pub mod element;
 pub mod gpu;
+pub mod host_kernel;
 pub mod item;
 pub mod kernel;
 pub mod matmul;

@@ -116,7 +116,7 @@ impl Grader {
         let machine = Machine::ask(&sandbox, options.backend)?;
         let fetching = options.fetch_nvcc.then_some(&announce as &dyn Fn());
         let toolchain = Toolchain::find_for_driver(&cache, fetching, machine.driver_release)?;
-        let references = Runner::new(&toolchain, &sandbox, &cache, &rubric.headers);
+        let references = Runner::new(&toolchain, &sandbox, &cache, &rubric.headers, options.jobs);
         let mut compiler = Compiler::new(toolchain, sandbox, cache, rubric.compile_seconds);
         (compiler.shortcuts, compiler.gpu) = (options.shortcuts, rubric.gpu);
         Ok(Self {

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use warpgrade_reference::host_kernel::Computation;
 use warpgrade_reference::item::Item;
 use warpgrade_reference::output::Output;
 use warpgrade_reference::workload::Workload;
@@ -33,6 +34,8 @@ pub enum Source {
     File(ReferenceFile),
     /// The built-in kernel of this workload.
     Kernel(Workload),
+    /// A built-in kernel that only the host has, on the buffers at these indices.
+    Host(Computation, Vec<usize>),
 }
 
 /// A reference of the instructor's own.

@@ -30,7 +30,9 @@ pub enum Kernel {
 }
 
 /// The first of these conditions that does not hold, as what the kernel needs.
-fn first_unmet<const N: usize>(conditions: [(bool, &'static str); N]) -> Option<&'static str> {
+pub(crate) fn first_unmet<const N: usize>(
+    conditions: [(bool, &'static str); N],
+) -> Option<&'static str> {
     let unmet = conditions.into_iter().find(|(holds, _)| !holds);
     unmet.map(|(_, need)| need)
 }

@@ -1,7 +1,6 @@
 //! One run of an instructor's reference, which is given files and leaves files. `assets/warpgrade.h`
 //! and `assets/warpgrade.rs` have the other end.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
@@ -11,7 +10,7 @@ use warpgrade_reference::item::Item;
 use warpgrade_reference::text::counted;
 use warpgrade_reference::workload::Fill;
 
-use super::{Runner, answer_of, failure};
+use super::{Runner, answer_of, contents, failure};
 use crate::model::answer::{Answer, Example, ReferenceFile, Start};
 use crate::model::evidence::Problem;
 use crate::model::rubric::Case;
@@ -79,20 +78,6 @@ impl Folder {
 fn described(item: &Item) -> String {
     let name = item.scalar().map_or("struct", |scalar| scalar.name());
     format!("{} {name}", item.bytes())
-}
-
-/// What the buffer at `index` starts with.
-fn contents<'a>(
-    case: &Case,
-    index: usize,
-    seed: u64,
-    supplied: &'a BTreeMap<usize, Vec<u8>>,
-) -> Cow<'a, [u8]> {
-    let generated = || {
-        let bytes = case.workload.buffers()[index].bytes() as usize;
-        case.workload.initial(index, seed).window(0, bytes).into()
-    };
-    supplied.get(&index).map_or_else(generated, Cow::from)
 }
 
 impl Runner {

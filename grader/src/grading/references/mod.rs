@@ -7,7 +7,9 @@ mod build;
 mod exchange;
 mod memo;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -38,6 +40,8 @@ pub struct Runner {
     cache: Cache,
     /// The course's headers, which a C++ reference may include.
     headers: Vec<Header>,
+    /// How many cores a built-in kernel may use.
+    threads: NonZeroUsize,
     programs: Memo<Vec<u8>>,
     examples: Memo<Example>,
 }
@@ -69,18 +73,45 @@ fn beyond_the_workload(case: &Case, answer: &Answer, index: usize, seed: u64) ->
     }
 }
 
+/// What the buffer at `index` starts with.
+fn contents<'a>(
+    case: &Case,
+    index: usize,
+    seed: u64,
+    supplied: &'a BTreeMap<usize, Vec<u8>>,
+) -> Cow<'a, [u8]> {
+    first_contents(case, index, seed, supplied, usize::MAX)
+}
+
+/// The same, of which only the first `wanted` bytes need be there.
+pub(super) fn first_contents<'a>(
+    case: &Case,
+    index: usize,
+    seed: u64,
+    supplied: &'a BTreeMap<usize, Vec<u8>>,
+    wanted: usize,
+) -> Cow<'a, [u8]> {
+    let generated = || {
+        let bytes = wanted.min(case.workload.buffers()[index].bytes() as usize);
+        case.workload.initial(index, seed).window(0, bytes).into()
+    };
+    supplied.get(&index).map_or_else(generated, Cow::from)
+}
+
 impl Runner {
     pub fn new(
         toolchain: &Toolchain,
         sandbox: &Sandbox,
         cache: &Cache,
         headers: &[Header],
+        threads: NonZeroUsize,
     ) -> Self {
         Self {
             toolchain: toolchain.clone(),
             sandbox: sandbox.clone(),
             cache: cache.clone(),
             headers: headers.to_vec(),
+            threads,
             programs: Memo::new(Vec::len),
             examples: Memo::new(|example| {
                 let arrays = example.buffers.values().chain(&example.expected);
@@ -96,7 +127,7 @@ impl Runner {
         let described = format!("{:?}", (shown.collect::<Vec<_>>(), answer));
         let program = match &answer.source {
             Source::File(reference) => self.program_key(reference),
-            _ => String::new(),
+            _ => env!("CARGO_PKG_VERSION").into(),
         };
         cache::digest([described, program])
     }
@@ -104,7 +135,7 @@ impl Runner {
     fn make(&self, case: &Case, answer: &Answer, seed: u64) -> Result<Example, Problem> {
         let indices = 0..answer.buffers.len();
         let supplied = |index| Some((index, beyond_the_workload(case, answer, index, seed)?));
-        let buffers: BTreeMap<_, _> = indices.filter_map(supplied).collect();
+        let mut buffers: BTreeMap<_, _> = indices.filter_map(supplied).collect();
         match &answer.source {
             Source::File(reference) => self.run_reference(reference, case, answer, seed, buffers),
             Source::Kernel(workload) => {
@@ -112,6 +143,21 @@ impl Runner {
                 Ok(Example {
                     buffers,
                     expected: vec![workload.expected(seed).window(0, bytes)],
+                    is_fixed: false,
+                })
+            }
+            Source::Host(computation, inputs) => {
+                let special = computation.special_input(seed);
+                buffers.extend(inputs.first().copied().zip(special));
+                let of = |&index: &usize| contents(case, index, seed, &buffers);
+                let inputs: Vec<_> = inputs.iter().map(of).collect();
+                let inputs: Vec<_> = inputs.iter().map(AsRef::as_ref).collect();
+                let expected = computation.expected(&inputs, self.threads).ok_or_else(|| {
+                    Problem::grader("An input has not the size of its shape. Please report this.")
+                })?;
+                Ok(Example {
+                    buffers,
+                    expected: vec![expected],
                     is_fixed: false,
                 })
             }

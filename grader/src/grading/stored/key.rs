@@ -81,6 +81,7 @@ fn answer(answer: &Answer) -> String {
     let source = match &answer.source {
         Source::File(it) => format!("{:?}", (&it.file.hash, &it.function, &it.judge, it.seconds)),
         Source::Kernel(kernel) => workload(kernel),
+        Source::Host(computation, inputs) => format!("{} {inputs:?}", computation.kernel().name()),
     };
     let input = |input: &Input| match &input.start {
         Start::Filled | Start::Blank => item(&input.item),

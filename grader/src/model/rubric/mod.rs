@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod given;
 mod harness;
+mod kernels;
 mod keys;
 mod leaving_out;
 mod outputs;

@@ -3,14 +3,12 @@
 use std::path::Path;
 
 use toml::Spanned;
-use warpgrade_reference::kernel::Kernel;
-use warpgrade_reference::output::Leeway;
-use warpgrade_reference::tolerance::Tolerance;
 use warpgrade_reference::workload::Workload;
 
 use super::buffers::Described;
 use super::error::{self, Mistake};
 use super::given::Given;
+use super::kernels::{self, BuiltIn};
 use super::values::Values;
 use super::{outputs, schema};
 use crate::model::answer::{Answer, Language, Location, ReferenceFile, Source, Start, Wanted};
@@ -32,15 +30,23 @@ pub(super) fn resolve(
     let mut open: Vec<_> = (indices().filter(|&at| buffers[at].argument.is_scratch)).collect();
     let mut outputs = listed_outputs(part, buffers, values)?;
     let (source, mut flops) = match (&written.kernel, &written.file) {
-        (Some(kernel), None) => {
-            let workload = built_in(reference, kernel, buffers)?;
-            if outputs.is_empty() {
-                return Ok((workload.with_open(open), None));
+        (Some(name), None) => match kernels::named(reference, name)? {
+            BuiltIn::Streamed(kernel) => {
+                let workload = kernels::streamed(reference, (name, kernel), buffers)?;
+                if outputs.is_empty() {
+                    return Ok((workload.with_open(open), None));
+                }
+                kernels::fit_to(&mut outputs, &workload, name)?;
+                let flops = workload.flops();
+                (Source::Kernel(workload), flops)
             }
-            fit_to_kernel(&mut outputs, &workload, kernel)?;
-            let flops = workload.flops();
-            (Source::Kernel(workload), flops)
-        }
+            BuiltIn::OnHost(kernel) => {
+                let arrays = (buffers, &mut outputs);
+                let (work, inputs) = kernels::on_host(reference, (name, kernel), arrays, values)?;
+                let flops = work.flops();
+                (Source::Host(work, inputs), flops)
+            }
+        },
         (None, Some(file)) => (Source::File(own(written, file, given)?), None),
         _ => {
             return Err(Mistake::at(
@@ -104,78 +110,6 @@ fn listed_outputs(
     }
     let outputs = part.outputs.iter();
     (outputs.map(|output| outputs::resolve(output, buffers, values))).collect()
-}
-
-fn built_in(
-    reference: &Spanned<schema::Reference>,
-    kernel: &Spanned<Kernel>,
-    buffers: &[Described<'_>],
-) -> Result<Workload, Mistake> {
-    let written = reference.get_ref();
-    if written.function.is_some() || written.judge.is_some() || written.flops.is_some() {
-        return Err(Mistake::at(
-            reference,
-            "`function`, `judge` and `flops` are for a reference with a `file`.",
-        ));
-    }
-    let is_beyond = |it: &&Described<'_>| {
-        !matches!(it.input.start, Start::Filled) || it.shape != it.buffer.shape
-    };
-    if let Some(beyond) = buffers.iter().find(is_beyond) {
-        return Err(Mistake::at(
-            &beyond.written.name,
-            "a built-in kernel takes buffers of type u8, i32, u32, f16, bf16 or f32, which warpgrade fills. For this one, write a reference of your own.",
-        ));
-    }
-    let missing = |key| Mistake::at(reference, error::missing_key(key));
-    let names = buffers.iter().map(|it| it.buffer.name.as_str());
-    let index = |name| {
-        let at = error::position("buffer", name, names.clone())?;
-        match buffers[at].shape.is_empty() {
-            true => Err(Mistake::at(name, "a workspace is no input or output.")),
-            false => Ok(at),
-        }
-    };
-    let inputs = written.inputs.as_ref().ok_or_else(|| missing("inputs"))?;
-    let inputs: Vec<_> = inputs.iter().map(index).collect::<Result<_, _>>()?;
-    let output = index(written.output.as_ref().ok_or_else(|| missing("output"))?)?;
-    let tolerance = written.tolerance.as_ref().map(outputs::tolerance);
-    let tolerance = tolerance
-        .transpose()?
-        .map(|[absolute, relative]| Tolerance {
-            relative: relative as f32,
-            absolute: absolute as f32,
-        });
-    let memory = buffers.iter().map(|it| it.buffer.clone()).collect();
-    Workload::new(memory, *kernel.get_ref(), &inputs, output, tolerance)
-        .map_err(|error| Mistake::at(kernel, format!("{error}.")))
-}
-
-/// An output with no leeway of its own gets the kernel's.
-fn fit_to_kernel(
-    outputs: &mut [Wanted],
-    workload: &Workload,
-    kernel: &Spanned<Kernel>,
-) -> Result<(), Mistake> {
-    let buffer = workload.output_buffer();
-    match outputs {
-        [Wanted { output, .. }]
-            if output.name == buffer.name && output.bytes() == buffer.bytes() =>
-        {
-            let own = workload.tolerance();
-            if output.leeway == Leeway::default() && !own.is_exact() {
-                output.leeway.tolerance = Some([own.absolute, own.relative].map(f64::from));
-            }
-            Ok(())
-        }
-        _ => Err(Mistake::at(
-            kernel,
-            format!(
-                "this kernel has one output, the whole of `{}`, so `outputs` must list just that.",
-                buffer.name
-            ),
-        )),
-    }
 }
 
 fn own(

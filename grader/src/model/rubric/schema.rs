@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::{self, IgnoredAny};
 use toml::{Spanned, Value};
-use warpgrade_reference::kernel::Kernel;
 
 use crate::model::points::Points;
 
@@ -208,13 +207,31 @@ pub struct Output {
     pub relative_rmse: Option<Spanned<f64>>,
 }
 
+impl Output {
+    /// The whole of the buffer that has this name.
+    pub fn named(name: Text) -> Self {
+        Self {
+            name,
+            item: None,
+            shape: None,
+            at: None,
+            value: None,
+            count: None,
+            tolerance: None,
+            may_differ: None,
+            rmse: None,
+            relative_rmse: None,
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table such as { file = \"reference.cpp\" }"
 )]
 pub struct Reference {
-    pub kernel: Option<Spanned<Kernel>>,
+    pub kernel: Option<Text>,
     pub inputs: Option<Vec<Text>>,
     pub output: Option<Text>,
     pub tolerance: Option<Tolerance>,
