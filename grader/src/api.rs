@@ -45,7 +45,7 @@ impl Rubric {
     }
 
     fn load(path: Option<&Path>) -> Result<Self, Error> {
-        grading::rubric::load(path)
+        grading::rubric::load_file(path)
             .map(Self)
             .map_err(|error| Error::Rubric(error.into()))
     }

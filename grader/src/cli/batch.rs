@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::class::{self, Machine, Regrade, Slurm, Watcher};
 use crate::grading::BackendChoice;
+use crate::grading::rubric::Origin;
 use clap::ValueEnum;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -147,14 +148,16 @@ impl Arguments {
                     .flat_map(|value| [name.into(), value.get_name().into()]),
             );
         }
-        if let Some(rubric) = &grading.rubric {
-            command.extend([
-                "--rubric".into(),
-                std::path::absolute(rubric)
-                    .map_err(Failure::wrong_call)?
-                    .into(),
-            ]);
-        }
+        let rubric = match Origin::of(grading.rubric.as_deref())? {
+            Origin::BuiltIn => None,
+            Origin::File(path) => Some(std::path::absolute(path).map_err(Failure::wrong_call)?),
+            Origin::Shipped(shipped) => Some(shipped.name().into()),
+        };
+        command.extend(
+            rubric
+                .into_iter()
+                .flat_map(|it| ["--rubric".into(), it.into()]),
+        );
         command.extend(grading.jobs.map(|jobs| format!("--jobs={jobs}").into()));
         command.extend(grading.timings.then(|| "--timings".into()));
         command.extend(grading.fetch_nvcc.then(|| "--fetch-nvcc".into()));

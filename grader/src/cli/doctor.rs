@@ -13,7 +13,7 @@ use crate::grading;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The rubric, which names the card [default: the built-in one]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE|NAME")]
     rubric: Option<PathBuf>,
     /// Install NVIDIA's compiler into the cache if no nvcc is found
     #[arg(long)]

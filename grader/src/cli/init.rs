@@ -11,7 +11,8 @@ use rust_embed::Embed;
 use crate::strings::printable;
 
 use super::{Exit, Failure, console};
-use crate::grading;
+use crate::grading::rubric::Origin;
+use crate::grading::shipped::Shipped;
 
 #[derive(Embed)]
 #[folder = "../ci/templates"]
@@ -23,6 +24,9 @@ pub struct Arguments {
     /// The folder, which is created if need be
     #[arg(default_value = ".", value_name = "DIR")]
     folder: PathBuf,
+    /// The assignment, by its name in `warpgrade rubric list` [default: the built-in one]
+    #[arg(long, value_name = "NAME")]
+    rubric: Option<PathBuf>,
     /// Also write the template for this platform; may be repeated
     #[arg(long = "ci", value_name = "PLATFORM", value_enum)]
     platforms: Vec<Platform>,
@@ -78,11 +82,10 @@ impl Platform {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let starter = grading::rubric::built_in_starter(&grading::rubric::load(None)?).ok_or_else(|| {
-        Failure::our_fault("this warpgrade was built without a starter for its rubric. Put one in fixtures/NAME/starter, and build it again.")
-    })?;
-    let placed = |(name, text): (String, String)| (arguments.folder.join(name), text.into_bytes());
-    let mut wanted: Vec<_> = starter.into_iter().map(placed).collect();
+    let name = arguments.rubric.as_deref();
+    let starter = shipped(name)?.starter();
+    let placed = |(name, text): (&str, &str)| (arguments.folder.join(name), text.into());
+    let mut wanted: Vec<_> = starter.files().map(placed).collect();
     for (from, to) in arguments
         .platforms
         .iter()
@@ -90,6 +93,41 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     {
         wanted.extend(templates(Path::new(from), &arguments.folder.join(to)));
     }
+    write_new(wanted)?;
+    let option = name.map(|name| format!(" --rubric {}", name.display()));
+    let (folder, option) = (arguments.folder.display(), option.unwrap_or_default());
+    let mut steps = format!("\nTo grade it: warpgrade check {folder}{option}\n");
+    for platform in &arguments.platforms {
+        steps += &format!("For CI: {}.\n", platform.next_step());
+    }
+    if let Some(name) = name.filter(|_| !arguments.platforms.is_empty()) {
+        steps += &format!(
+            "CI grades the built-in assignment unless it is given a rubric, as its template says. `warpgrade rubric show {} --out DIR` writes this one's files.\n",
+            name.display()
+        );
+    }
+    console::print(&printable(&steps));
+    Ok(Exit::Success)
+}
+
+/// The shipped assignment of this name, or with none the built-in one.
+pub(super) fn shipped(name: Option<&Path>) -> Result<Shipped, Failure> {
+    match Origin::of(name)? {
+        Origin::Shipped(shipped) => Ok(shipped),
+        Origin::File(path) => Err(Failure::wrong_call(format!(
+            "{} names a rubric's file, and this command writes only the assignments of `warpgrade rubric list`. Name one of those, from a folder that has no file of that name.",
+            path.display()
+        ))),
+        built_in => Shipped::fitting(&built_in.load()?).ok_or_else(|| {
+            Failure::our_fault("this warpgrade was built without a starter for its rubric. Put one in fixtures/NAME/starter, and build it again.")
+        }),
+    }
+}
+
+/// Writes each file that is not there yet, and says which.
+pub(super) fn write_new(
+    wanted: impl IntoIterator<Item = (PathBuf, Vec<u8>)>,
+) -> Result<(), Failure> {
     for (path, contents) in wanted {
         let created = create(&path, &contents).map_err(|error| {
             Failure::wrong_call(format!("{error}. Name a folder that you can write."))
@@ -101,15 +139,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         };
         console::print(&printable(&format!("{verb} {}{why}\n", path.display())));
     }
-    let check = format!(
-        "\nTo grade it: warpgrade check {}\n",
-        arguments.folder.display()
-    );
-    console::print(&printable(&check));
-    for platform in &arguments.platforms {
-        console::print(&format!("For CI: {}.\n", platform.next_step()));
-    }
-    Ok(Exit::Success)
+    Ok(())
 }
 
 /// The templates under `from`, each with its path under `to`.
@@ -128,7 +158,8 @@ fn create(path: &Path, contents: &[u8]) -> Result<bool, FileError> {
     if path.symlink_metadata().is_ok() {
         return Ok(false);
     }
-    let folder = path.parent().unwrap_or(Path::new("."));
+    let folder = path.parent().filter(|it| *it != Path::new(""));
+    let folder = folder.unwrap_or(Path::new("."));
     files::create_folder(folder)?;
     let mode = if contents.starts_with(b"#!") {
         0o777

@@ -18,8 +18,8 @@ pub struct Grading {
     /// Grade only this part; may be repeated
     #[arg(long = "part", value_name = "ID")]
     pub parts: Vec<String>,
-    /// The rubric [default: the built-in one]
-    #[arg(long, value_name = "FILE")]
+    /// The rubric: a file, or a name from `warpgrade rubric list` [default: the built-in one]
+    #[arg(long, value_name = "FILE|NAME")]
     pub rubric: Option<PathBuf>,
     /// What runs the kernels
     #[arg(long, value_enum, default_value_t)]

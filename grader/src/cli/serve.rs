@@ -20,7 +20,7 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
     /// An assignment to grade; may be repeated [default: the built-in one]
-    #[arg(long = "rubric", value_name = "FILE")]
+    #[arg(long = "rubric", value_name = "FILE|NAME")]
     rubrics: Vec<PathBuf>,
     /// Where to listen
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8080")]

@@ -2,7 +2,9 @@
 
 mod carried;
 pub mod doctor;
+pub mod draft;
 pub mod gather;
+pub mod hollow;
 mod machine;
 mod overlap;
 mod own_main;
@@ -14,6 +16,7 @@ mod run;
 mod sampling;
 mod score;
 mod setup;
+pub mod shipped;
 mod solution;
 pub mod starter;
 pub mod stored;

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
+use warpgrade_reference::text::joined;
 
+use super::shipped::{self, RUBRIC_FILE, Shipped};
 use crate::model::rubric::{DEFAULT, Rubric, RubricError};
 use crate::model::submission::Submission;
 use crate::os::files::{self, FileError};
@@ -18,12 +20,13 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The largest reference or input. Each task of a server or a batch is sent a copy.
 const MAX_GIVEN_BYTES: u64 = 64 << 20;
 
-/// Our own starters, with their course headers.
-#[derive(rust_embed::Embed)]
-#[folder = "../fixtures"]
-#[include = "*/starter/*"]
-#[exclude = "*/situations/*"]
-struct Starters;
+/// Where a rubric and the files that it names are.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    BuiltIn,
+    File(PathBuf),
+    Shipped(Shipped),
+}
 
 /// A rubric's text and files as they were when it was read, for another process to grade by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,27 +41,31 @@ pub struct Snapshot {
     /// The staff's solution, if a check times it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     solution: Option<Submission>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_shipped: bool,
 }
 
 impl Snapshot {
-    /// Reads the rubric at `path`, or with none the built-in one.
-    pub fn read(path: Option<&Path>) -> Result<Self, RubricError> {
-        let (source, path) = read(path)?;
+    /// Reads the rubric that a user means by `word`.
+    pub fn read(word: Option<&Path>) -> Result<Self, RubricError> {
+        let origin = Origin::of(word)?;
+        let source = origin.source()?;
         let files = RefCell::new(BTreeMap::new());
         let keep = |name: &str, bytes: &[u8]| {
             (files.borrow_mut()).insert(name.to_owned(), BASE64_STANDARD.encode(bytes));
         };
-        let rubric = parse_telling(&source, path, &keep)?;
+        let rubric = origin.parse(&source, &keep)?;
         let headers = rubric
             .headers
             .into_iter()
             .map(|header| (header.name, header.fallback));
         Ok(Self {
-            path: path.to_string_lossy().into_owned().into(),
+            path: origin.path().to_string_lossy().into_owned().into(),
             headers: headers.collect(),
             files: files.into_inner(),
             solution: rubric.solution_files.as_deref().cloned(),
             source,
+            is_shipped: matches!(origin, Origin::Shipped(_)),
         })
     }
 
@@ -68,75 +75,118 @@ impl Snapshot {
             let bytes = (self.files.get(name)).and_then(|text| BASE64_STANDARD.decode(text).ok());
             Ok(bytes.ok_or_else(|| FileError::absent(Path::new(name)))?)
         })?;
-        Ok(rubric.with_solution(self.solution.clone()))
+        Ok(placed(rubric, self.is_shipped).with_solution(self.solution.clone()))
     }
 }
 
-/// The rubric at `path`, or with none the built-in one.
-pub fn load(path: Option<&Path>) -> Result<Rubric, RubricError> {
-    let (source, path) = read(path)?;
-    parse(&source, path)
+/// The rubric that a user means by `word`.
+pub fn load(word: Option<&Path>) -> Result<Rubric, RubricError> {
+    Origin::of(word)?.load()
 }
 
-/// The rubric's text, and the path that names it in messages.
-fn read(path: Option<&Path>) -> Result<(String, &Path), RubricError> {
-    let Some(path) = path else {
-        return Ok((DEFAULT.into(), Path::new("rubric.toml")));
-    };
-    let bytes = files::read_at_most(path, MAX_FILE_BYTES)?;
-    let source = strings::decode_exactly(&bytes).map_err(|error| RubricError::Invalid {
-        path: path.to_owned(),
-        line: error.line,
-        message: error.to_string(),
-        excerpt: error.excerpt,
-    })?;
-    Ok((source, path))
+/// The rubric in the file at `path`, or with none the built-in one.
+pub fn load_file(path: Option<&Path>) -> Result<Rubric, RubricError> {
+    (path.map_or(Origin::BuiltIn, |path| Origin::File(path.into()))).load()
 }
 
 /// Reads `source`. `path` names it in messages, and the files that it names are found beside it.
 pub fn parse(source: &str, path: &Path) -> Result<Rubric, RubricError> {
-    parse_telling(source, path, &|_, _| ())
+    Origin::File(path.into()).parse(source, &|_, _| ())
 }
 
-/// The same, where `tell` hears of each file that is read, other than a header.
-fn parse_telling(
-    source: &str,
-    path: &Path,
-    tell: &dyn Fn(&str, &[u8]),
-) -> Result<Rubric, RubricError> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let find = |name: &str, written: Option<&Path>| {
-        let bytes = match written {
-            Some(written) => Some(files::read_at_most(&folder.join(written), MAX_FILE_BYTES)?),
-            None => Starters::iter()
-                .find(|path| path.ends_with(".cuh") && Path::new(path.as_ref()).ends_with(name))
-                .and_then(|path| Starters::get(&path))
-                .map(|file| file.data.into_owned()),
+/// A shipped rubric has no folders, and one on the disk that has such a name is not its own.
+fn placed(mut rubric: Rubric, is_shipped: bool) -> Rubric {
+    if is_shipped {
+        (rubric.solution, rubric.starter) = (None, None);
+    }
+    rubric
+}
+
+impl Origin {
+    /// What `word` names: a file, else a folder with a rubric, else a shipped assignment.
+    pub fn of(word: Option<&Path>) -> Result<Self, RubricError> {
+        let Some(word) = word else {
+            return Ok(Self::BuiltIn);
         };
-        Ok(bytes.map(|bytes| strings::decode(&bytes)))
-    };
-    let rubric = Rubric::parse_with(source, path, &find, &|name| {
-        let bytes = files::read_at_most(&folder.join(name), MAX_GIVEN_BYTES)?;
-        tell(name, &bytes);
-        Ok(bytes)
-    })?;
-    // A student has the rubric and not the solution.
-    let folder = rubric.solution.as_ref().filter(|_| rubric.is_relative());
-    let solution = folder.and_then(|folder| unpack::read(folder).ok());
-    Ok(rubric.with_solution(solution))
-}
+        let inside = word.join(RUBRIC_FILE);
+        if inside.is_file() {
+            return Ok(Self::File(inside));
+        }
+        let is_file = word.symlink_metadata().is_ok() && !word.is_dir();
+        let name = (word.to_str()).filter(|name| !is_file && !name.contains(['/', '.']));
+        let Some(name) = name else {
+            return Ok(Self::File(word.into()));
+        };
+        let unknown = || {
+            let why = format!(
+                "no rubric file has that name, and no assignment that comes with warpgrade. Those are {}",
+                joined(Shipped::all().iter().map(Shipped::name), ", ")
+            );
+            FileError::on("read", word)(std::io::Error::new(std::io::ErrorKind::NotFound, why))
+        };
+        Ok(Self::Shipped(Shipped::named(name).ok_or_else(unknown)?))
+    }
 
-/// The names and texts of the built-in starter that has every file of this rubric, if one has.
-pub fn built_in_starter(rubric: &Rubric) -> Option<Vec<(String, String)>> {
-    let folder_of = |path: &str| Some(path.rsplit_once('/')?.0.to_owned());
-    let has = |folder: &str, file: &str| Starters::get(&format!("{folder}/{file}")).is_some();
-    let folder = (Starters::iter().filter_map(|path| folder_of(&path)))
-        .find(|folder| rubric.parts.iter().all(|part| has(folder, &part.file)))?;
-    let file = |path: &str| {
-        let name = path.strip_prefix(&folder)?.strip_prefix('/')?;
-        Some((name.into(), strings::decode(&Starters::get(path)?.data)))
-    };
-    Some(Starters::iter().filter_map(|path| file(&path)).collect())
+    pub fn load(&self) -> Result<Rubric, RubricError> {
+        self.parse(&self.source()?, &|_, _| ())
+    }
+
+    /// The path that names the rubric in messages.
+    fn path(&self) -> PathBuf {
+        match self {
+            Self::BuiltIn => RUBRIC_FILE.into(),
+            Self::File(path) => path.clone(),
+            Self::Shipped(shipped) => Path::new(shipped.name()).join(RUBRIC_FILE),
+        }
+    }
+
+    /// The rubric's text.
+    pub fn source(&self) -> Result<String, RubricError> {
+        let bytes = match self {
+            Self::BuiltIn => DEFAULT.into(),
+            Self::File(path) => files::read_at_most(path, MAX_FILE_BYTES)?,
+            Self::Shipped(_) => self.beside(Path::new(RUBRIC_FILE), MAX_FILE_BYTES)?,
+        };
+        strings::decode_exactly(&bytes).map_err(|error| RubricError::Invalid {
+            path: self.path(),
+            line: error.line,
+            message: error.to_string(),
+            excerpt: error.excerpt,
+        })
+    }
+
+    /// The file that the rubric has this path for.
+    fn beside(&self, written: &Path, limit: u64) -> Result<Vec<u8>, FileError> {
+        let path = self.path();
+        let path = path.parent().unwrap_or(Path::new(".")).join(written);
+        match self {
+            Self::Shipped(shipped) => {
+                (shipped.file(&written.to_string_lossy())).ok_or_else(|| FileError::absent(&path))
+            }
+            _ => files::read_at_most(&path, limit),
+        }
+    }
+
+    /// `tell` hears of each file that is read, other than a header.
+    fn parse(&self, source: &str, tell: &dyn Fn(&str, &[u8])) -> Result<Rubric, RubricError> {
+        let find = |name: &str, written: Option<&Path>| {
+            let bytes = match written {
+                Some(written) => Some(self.beside(written, MAX_FILE_BYTES)?),
+                None => shipped::header(name),
+            };
+            Ok(bytes.map(|bytes| strings::decode(&bytes)))
+        };
+        let rubric = Rubric::parse_with(source, &self.path(), &find, &|name| {
+            let bytes = self.beside(Path::new(name), MAX_GIVEN_BYTES)?;
+            tell(name, &bytes);
+            Ok(bytes)
+        })?;
+        let rubric = placed(rubric, matches!(self, Self::Shipped(_)));
+        // A student has the rubric and not the solution.
+        let folder = rubric.solution.as_ref().filter(|_| rubric.is_relative());
+        let solution = folder.and_then(|folder| unpack::read(folder).ok());
+        Ok(rubric.with_solution(solution))
+    }
 }
 
 #[cfg(test)]

@@ -109,7 +109,7 @@ pub enum Rule {
 impl Rubric {
     pub fn load(path: Option<&Path>) -> Result<Self, RubricError> {
         Self::of(
-            grading::rubric::load(path)?,
+            grading::rubric::load_file(path)?,
             path.unwrap_or(Path::new("rubric.toml")),
         )
     }

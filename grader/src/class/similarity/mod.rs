@@ -129,7 +129,8 @@ fn starter(rubric: &Rubric, notices: &mut Vec<String>) -> Files {
             ));
             Files::new()
         }
-        None => grading::rubric::built_in_starter(rubric).unwrap_or_default(),
+        None => grading::shipped::Shipped::fitting(rubric)
+            .map_or_else(Files::new, |it| it.starter().files.into_iter().collect()),
     };
     for header in &rubric.headers {
         let is_there = starter.iter().any(|(path, _)| *path == header.name);

@@ -6,11 +6,14 @@ use crate::model::rubric::Part;
 use crate::model::tokens::{self, Token};
 
 /// A function, or anything else with braces outside one.
-pub(super) struct Definition<'t> {
+pub(in crate::grading) struct Definition<'t> {
     /// Empty unless it is a function.
     pub name: &'t str,
+    /// The namespaces around it, outermost first.
+    pub scope: Vec<&'t str>,
     tokens: Vec<Token<'t>>,
-    /// The index of its opening brace.
+    /// The index of its first token in the file.
+    start: usize,
     opening: usize,
     /// Whether the rubric calls it.
     pub is_launcher: bool,
@@ -21,6 +24,16 @@ pub(super) struct Definition<'t> {
 impl<'t> Definition<'t> {
     pub fn tokens(&self) -> &[Token<'t>] {
         &self.tokens
+    }
+
+    /// The indices of its tokens in the file.
+    pub fn range(&self) -> std::ops::Range<usize> {
+        self.start..self.start + self.tokens.len()
+    }
+
+    /// The index of its opening brace among its own tokens.
+    pub fn opening(&self) -> usize {
+        self.opening
     }
 
     /// What lies between its braces.
@@ -41,6 +54,9 @@ impl<'t> Definition<'t> {
 
 /// The most definitions that are looked at. A real file has a few dozen.
 const MOST: usize = 1000;
+
+/// The most namespaces that are kept of a definition's name.
+const MOST_SCOPES: usize = 8;
 
 /// The definitions in `text`, which is the file of `part`.
 pub(super) fn read<'t>(text: &'t str, part: &Part) -> Vec<Definition<'t>> {
@@ -70,8 +86,9 @@ pub(super) fn read<'t>(text: &'t str, part: &Part) -> Vec<Definition<'t>> {
     all
 }
 
-fn cut<'t>(code: &[Token<'t>]) -> Vec<Definition<'t>> {
+pub(in crate::grading) fn cut<'t>(code: &[Token<'t>]) -> Vec<Definition<'t>> {
     let (mut all, mut start, mut at) = (Vec::new(), 0, 0);
+    let mut scopes: Vec<&[Token<'t>]> = Vec::new();
     while let Some(token) = code.get(at).filter(|_| all.len() < MOST) {
         let head = &code[start..at];
         match token.text {
@@ -79,6 +96,10 @@ fn cut<'t>(code: &[Token<'t>]) -> Vec<Definition<'t>> {
                 let end = closing(code, at);
                 all.push(Definition {
                     name: name(head),
+                    scope: (scopes.iter().flat_map(|head| namespaces(head)))
+                        .take(MOST_SCOPES)
+                        .collect(),
+                    start,
                     tokens: code[start..=end].to_vec(),
                     opening: head.len(),
                     is_launcher: false,
@@ -86,12 +107,23 @@ fn cut<'t>(code: &[Token<'t>]) -> Vec<Definition<'t>> {
                 });
                 (start, at) = (end + 1, end);
             }
-            "{" | "}" | ";" => start = at + 1,
+            "{" | "}" | ";" => {
+                scopes.truncate(scopes.len().saturating_sub((token.text == "}").into()));
+                scopes.extend((token.text == "{").then_some(head));
+                start = at + 1;
+            }
             _ => {}
         }
         at += 1;
     }
     all
+}
+
+/// The names in `namespace a::b`.
+fn namespaces<'t>(head: &[Token<'t>]) -> impl Iterator<Item = &'t str> {
+    let words = head.iter().map(|token| token.text);
+    let names = words.skip_while(|&word| word != "namespace").skip(1);
+    names.filter(|&word| word != "::")
 }
 
 /// Whether a brace after `head` holds further definitions, as those of `namespace` and `extern "C"` do.

@@ -3,11 +3,12 @@
 //!
 //! The starter that warpgrade knows need not be the one that the course handed out.
 
-mod definitions;
+pub(super) mod definitions;
 mod harness;
 mod untouched;
 
 pub use self::harness::harness_note;
+use super::shipped::Shipped;
 use crate::model::rubric::Rubric;
 use crate::model::submission::{Match, Submission};
 use crate::unpack;
@@ -15,13 +16,7 @@ use crate::unpack;
 /// The rubric's starter if its folder is at hand, or else our own for these files, or else no files.
 fn known(rubric: &Rubric) -> Submission {
     let named = (rubric.starter.as_deref()).and_then(|folder| unpack::read(folder).ok());
-    named.unwrap_or_else(|| Submission {
-        files: (super::rubric::built_in_starter(rubric)
-            .into_iter()
-            .flatten())
-        .collect(),
-        ..Submission::default()
-    })
+    (named.or_else(|| Some(Shipped::fitting(rubric)?.starter()))).unwrap_or_default()
 }
 
 /// The path and the text of the file called `name`.

@@ -1,33 +1,25 @@
-//! `warpgrade rubric`.
+//! `warpgrade rubric check`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::grading::Grader;
+use warpgrade_reference::text::{counted, joined};
+
+use crate::cli::options::Grading;
+use crate::cli::{Exit, Failure, console};
+use crate::grading::rubric::Origin;
+use crate::grading::{Grader, hollow};
 use crate::model::points::Points;
 use crate::model::report::{Report, Status};
 use crate::model::rubric::{self, Part, Rubric};
 use crate::model::submission::{Match, Submission};
 use crate::strings::printable;
-use warpgrade_reference::text::{counted, joined};
-
-use super::options::Grading;
-use super::{Exit, Failure, console};
-use crate::grading;
 use crate::unpack;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Validate a rubric, and grade the solution and the starter that it names
-    #[command(mut_arg("rubric", |option| option.hide(true)))]
-    Check {
-        /// The rubric [default: the built-in one]
-        #[arg(conflicts_with = "rubric")]
-        file: Option<PathBuf>,
-        #[command(flatten)]
-        grading: Grading,
-    },
-    /// Print the built-in rubric, to start a copy from
-    Show,
+/// What has been found against the rubric.
+#[derive(Default)]
+struct Doubts {
+    objections: Vec<&'static str>,
+    has_error: bool,
 }
 
 /// A submission that a rubric names, and whose grade is therefore known.
@@ -37,20 +29,8 @@ enum Example {
     Starter,
 }
 
-pub fn run(command: &Command) -> Result<Exit, Failure> {
-    match command {
-        Command::Check { file, grading } => {
-            let file = file.as_deref().or(grading.rubric.as_deref());
-            check(&grading::rubric::load(file)?, grading)
-        }
-        Command::Show => {
-            console::print(rubric::DEFAULT);
-            Ok(Exit::Success)
-        }
-    }
-}
-
-fn check(rubric: &Rubric, grading: &Grading) -> Result<Exit, Failure> {
+pub fn run(origin: &Origin, grading: &Grading) -> Result<Exit, Failure> {
+    let rubric = &origin.load()?;
     let parts = rubric.select(&grading.parts)?;
     let named = [
         (Example::Solution, &rubric.solution),
@@ -63,44 +43,87 @@ fn check(rubric: &Rubric, grading: &Grading) -> Result<Exit, Failure> {
         }
     }
     console::print(&printable(&summary(rubric)));
-    if examples.is_empty() {
+    if let Origin::Shipped(shipped) = origin {
+        console::print("\nIts solution does not come with warpgrade, so none was graded.\n");
+        examples.push((Example::Starter, shipped.starter()));
+    } else if examples.is_empty() {
         console::print("\nIt names no `solution` or `starter`, so nothing was graded.\n");
-        return Ok(Exit::Success);
     }
 
-    let grader = Grader::new(rubric, &grading.options()?, &|_| ())?;
-    grader
-        .notes()
-        .iter()
-        .for_each(|note| console::warning(note));
-    let mut reports = Vec::new();
-    for (example, submission) in examples {
-        let spinner = console::spinner();
-        let report = grader.grade(submission, &parts, &|doing| {
-            spinner.set_message(format!("the {}: {doing}", example.key()))
-        });
-        drop(spinner);
-        Failure::if_interrupted()?;
-        console::print(&printable(&example.account(&report)));
-        reports.push((example, report));
+    let options = grading.options()?;
+    let mut cases = parts.iter().flat_map(|part| &part.cases);
+    let grader = (!examples.is_empty() || cases.any(|case| case.answer.is_some()))
+        .then(|| Grader::new(rubric, &options, &|_| ()))
+        .transpose()?;
+    let mut doubts = Doubts::default();
+    if let Some(grader) = &grader {
+        (grader.notes().iter()).for_each(|note| console::warning(note));
+        for (example, submission) in examples {
+            let spinner = console::spinner();
+            let report = grader.grade(submission, &parts, &|doing| {
+                spinner.set_message(format!("the {}: {doing}", example.key()))
+            });
+            drop(spinner);
+            Failure::if_interrupted()?;
+            console::print(&printable(&example.account(&report)));
+            doubts.has_error |= report.has(Status::Error);
+            doubts.objections.extend(example.objection(&report));
+        }
     }
-    verdict(&reports)
+    doubts.try_hollow_outputs(&parts, grader.as_ref(), options.seed)?;
+    doubts.verdict()
 }
 
-fn verdict(reports: &[(Example, Report)]) -> Result<Exit, Failure> {
-    if reports.iter().any(|(_, report)| report.has(Status::Error)) {
-        return Err(Failure::our_fault(
-            "the grader or the machine failed, so the rubric is not proved. See the `error` lines above.",
-        ));
+impl Doubts {
+    fn try_hollow_outputs(
+        &mut self,
+        parts: &[&Part],
+        grader: Option<&Grader>,
+        seed: u64,
+    ) -> Result<(), Failure> {
+        let (mut lines, mut has_hole, mut has_error) = (String::new(), false, false);
+        for part in parts {
+            let spinner = console::spinner().with_message(format!("constants for {}", part.id));
+            let trial = hollow::trial(part, grader, seed);
+            drop(spinner);
+            Failure::if_interrupted()?;
+            let mut say = |label, text: &str| lines += &format!("  {label} {}: {text}\n", part.id);
+            match trial {
+                Ok(trial) => {
+                    has_hole |= !trial.holes.is_empty();
+                    trial.holes.iter().for_each(|it| say("loose", it));
+                    trial.remarks.iter().for_each(|it| say("note", it));
+                }
+                Err(problem) => {
+                    has_error = true;
+                    say("error", &problem.message);
+                }
+            }
+        }
+        let outcome = match (has_hole, has_error) {
+            (true, _) => "passes",
+            (_, true) => "could not be tried",
+            _ => "fails",
+        };
+        let text = format!("\nA constant or empty output {outcome}.\n{lines}");
+        console::print(&printable(&text));
+        self.has_error |= has_error;
+        let objection = "an output that takes no work passes. See the `loose` lines above.";
+        self.objections.extend(has_hole.then_some(objection));
+        Ok(())
     }
-    let objections: Vec<_> = reports
-        .iter()
-        .filter_map(|(example, report)| example.objection(report))
-        .collect();
-    if objections.is_empty() {
-        return Ok(Exit::Success);
+
+    fn verdict(self) -> Result<Exit, Failure> {
+        if self.has_error {
+            return Err(Failure::our_fault(
+                "the grader, the machine or the rubric's reference failed, so the rubric is not proved. See the `error` lines above.",
+            ));
+        }
+        if self.objections.is_empty() {
+            return Ok(Exit::Success);
+        }
+        Err(Failure::check_failed(self.objections.join(" Also, ")))
     }
-    Err(Failure::check_failed(objections.join(" Also, ")))
 }
 
 impl Example {
