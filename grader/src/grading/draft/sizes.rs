@@ -131,18 +131,33 @@ fn usual(part: &Part<'_, '_>, at: usize) -> Vec<String> {
     }
 }
 
-/// The values that differ in a case that the simulator can run, if the harness's is too large.
-pub(super) fn smaller(part: &Part<'_, '_>) -> Vec<(String, u64)> {
-    let given = |value: &Value| value.given.as_ref()?.parse::<u64>().ok();
+fn given(value: &Value) -> Option<u64> {
+    value.given.as_ref()?.parse().ok()
+}
+
+/// The number of elements in its largest buffer.
+fn largest(part: &Part<'_, '_>) -> u64 {
     let number = |extent: &String| match part.values.iter().find(|it| it.name == *extent) {
         Some(value) => given(value),
         None => extent.parse().ok(),
     };
-    let mut shapes = part
-        .buffers
-        .iter()
-        .map(|it| it.shape.iter().filter_map(number));
-    if shapes.all(|shape| shape.fold(1, u64::saturating_mul) <= SMALL_ELEMENTS) {
+    let sizes = part.buffers.iter().map(|it| {
+        it.shape
+            .iter()
+            .filter_map(number)
+            .fold(1, u64::saturating_mul)
+    });
+    sizes.max().unwrap_or(0)
+}
+
+/// Whether the simulator would keep a student waiting over the harness's sizes.
+pub(super) fn needs_a_gpu(part: &Part<'_, '_>) -> bool {
+    largest(part) >= 4 * SMALL_ELEMENTS
+}
+
+/// The values that differ in a case that the simulator can run, if the harness's is too large.
+pub(super) fn smaller(part: &Part<'_, '_>) -> Vec<(String, u64)> {
+    if largest(part) <= SMALL_ELEMENTS {
         return Vec::new();
     }
     let most = small_extent(part);

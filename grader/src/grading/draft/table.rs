@@ -163,7 +163,12 @@ pub(super) fn keys(
     let smaller = super::sizes::smaller(part);
     if !smaller.is_empty() {
         let values = values(smaller.iter().map(|(name, it)| (name, it.to_string())));
-        text += &format!("cases = [{{ id = \"small\", {values} }}, {{ id = \"full\" }}]\n");
+        let only = if super::sizes::needs_a_gpu(part) {
+            ", gpu_only = true"
+        } else {
+            ""
+        };
+        text += &format!("cases = [{{ id = \"small\", {values} }}, {{ id = \"full\"{only} }}]\n");
     }
     text += &list(
         "buffers",

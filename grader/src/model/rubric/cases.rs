@@ -7,10 +7,13 @@ use super::given::Given;
 use super::harness::Harness;
 use super::values::{Values, placeholders};
 use super::{Case, buffers, reference, schema};
-use crate::model::answer::Location;
+use crate::model::answer::{Location, Source};
 use crate::model::plan;
 
 const MAX_CASES: usize = 64;
+
+/// The most operations of a host kernel's case that the simulator may be given: those of 1024³.
+const MAX_SIMULATED_FLOPS: f64 = (1u64 << 31) as f64;
 
 pub(super) fn resolve(part: &schema::Part, given: &Given<'_>) -> Result<Vec<Case>, Mistake> {
     let buffers = part.buffers.get_ref();
@@ -83,6 +86,14 @@ fn case(
     let buffers = buffers.map(|(written, fill)| buffers::resolve(written, fill, &values, given));
     let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
     let (workload, answer) = reference::resolve(part, &buffers, &values, given)?;
+    let is_gpu_only = written.is_some_and(|case| case.gpu_only);
+    let is_built_in = (answer.as_ref()).is_some_and(|it| matches!(it.source, Source::Host(..)));
+    if is_built_in && !is_gpu_only && workload.flops() > Some(MAX_SIMULATED_FLOPS) {
+        return Err(Mistake::at(
+            &part.reference,
+            "the simulator would take many minutes over a product this large. Make it a case with gpu_only = true, and add a small case beside it.",
+        ));
+    }
     let call = values.fill_in(&part.call, &names)?;
     let setup = part.setup.as_ref().map(|it| values.fill_in(it, &names));
     let setup = setup.transpose()?.unwrap_or_default();
@@ -105,7 +116,7 @@ fn case(
             .unwrap_or_default(),
         call,
         values: values.whole,
-        is_gpu_only: written.is_some_and(|case| case.gpu_only),
+        is_gpu_only,
         workload,
         harness: Harness {
             setup,

@@ -5,6 +5,8 @@ use std::fs;
 use super::assert_run;
 use crate::support::{folder, grade, root};
 
+const CASES: &str = "cases = [{ id = 'right', values.lost = 0 }, { id = 'lost', values.lost = 1 }]";
+
 /// A part whose case `right` earns 2 points, and whose case `lost` must not earn its 1.
 fn part(id: &str, call: &str, buffers: &[(&str, &str, &str, &str)], rest: &str) -> String {
     let buffer = |(name, of, shape, fill): &(&str, &str, &str, &str)| match *name {
@@ -13,7 +15,7 @@ fn part(id: &str, call: &str, buffers: &[(&str, &str, &str, &str)], rest: &str) 
     };
     format!(
         "[[part]]\nid = '{id}'\nfile = 'work.cu'\ncall = '{call}'\ndeadline_seconds = 20\n\
-         cases = [{{ id = 'right', values.lost = 0 }}, {{ id = 'lost', values.lost = 1 }}]\n\
+         {CASES}\n\
          check = [{{ id = 'right', kind = 'correct', case = 'right', points = 2 }},\n\
          {{ id = 'lost', kind = 'correct', case = 'lost', points = 1 }}]\n\
          buffers = [{}]\n{rest}\n",
@@ -70,6 +72,17 @@ fn rubric([m, n, k]: [u32; 3], count: u32) -> String {
     format!("format = 1\nname = 'Classics'\n{}", parts.concat())
 }
 
+/// At a course's sizes. The product is then only for a GPU, and has a shallow case beside it.
+fn for_a_gpu() -> String {
+    let large = rubric([2048, 1536, 3072], (1 << 22) + 3).replacen("3072", "{k}", 1);
+    let large =
+        (large.replacen("[2048, 3072]", "[2048, '{k}']", 1)).replacen("[3072,", "['{k}',", 1);
+    let cases = "cases = [{ id = 'shallow', values = { lost = 0, k = 8 } },\n\
+        { id = 'right', values = { lost = 0, k = 3072 }, gpu_only = true },\n\
+        { id = 'lost', values = { lost = 1, k = 3072 }, gpu_only = true }]";
+    large.replacen(CASES, cases, 1)
+}
+
 fn only_the_right_work_passes(backend: &str, rubric: String) {
     let work = fs::read_to_string(root().join("grader/tests/data/host_kernels.cu")).unwrap();
     let course = folder(&[("work.cu", work), ("rubric.toml", rubric)]);
@@ -97,7 +110,27 @@ fn any_order_passes_and_one_lost_term_fails_on_the_simulator() {
 #[test]
 #[ignore = "needs a Hopper GPU"]
 fn any_order_passes_and_one_lost_term_fails_at_a_courses_sizes_on_the_gpu() {
-    only_the_right_work_passes("gpu", rubric([2048, 1536, 3072], (1 << 22) + 3));
+    only_the_right_work_passes("gpu", for_a_gpu());
+}
+
+#[test]
+fn a_product_that_would_keep_the_simulator_for_minutes_must_be_for_a_gpu() {
+    let course = folder(&[
+        ("all.toml", rubric([2048; 3], 9)),
+        ("only.toml", for_a_gpu()),
+    ]);
+    assert_run(
+        course.path(),
+        "rubric check all.toml",
+        2,
+        &["gpu_only = true"],
+    );
+    assert_run(
+        course.path(),
+        "rubric check only.toml --part absent",
+        2,
+        &["has no part"],
+    );
 }
 
 #[test]

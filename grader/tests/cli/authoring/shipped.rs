@@ -4,19 +4,21 @@ use std::fs;
 use std::process::Command;
 
 use super::assert_run;
-use crate::support::assignment::Assignment;
+use crate::support::assignment::{Assignment, folders};
 use crate::support::server::{Server, zip};
-use crate::support::{binary, folder, run};
+use crate::support::{binary, folder, root, run};
+
+fn all() -> Vec<Assignment> {
+    let names = folders(&root().join("fixtures"));
+    names.iter().map(|name| Assignment::named(name)).collect()
+}
 
 #[test]
 fn every_example_is_listed_and_can_be_copied_out_whole() {
     let work = folder::<&str>(&[]);
     let listed = assert_run(work.path(), "rubric list", 0, &["(the default)"]);
     let names = Vec::from_iter(listed.lines().filter_map(|line| line.split(' ').next()));
-    assert_eq!(
-        names,
-        Vec::from_iter(Assignment::all().into_iter().map(|it| it.name))
-    );
+    assert_eq!(names, Vec::from_iter(all().into_iter().map(|it| it.name)));
     for name in names {
         let shown = assert_run(work.path(), &format!("rubric show {name}"), 0, &[]);
         assert_eq!(
@@ -45,14 +47,8 @@ fn no_solution_is_in_the_binary() {
                 .map(|it| fs::read_to_string(it.unwrap().path()).unwrap()),
         )
     };
-    let starters: String = (Assignment::all()
-        .iter()
-        .flat_map(|it| texts(it.path("starter"))))
-    .collect();
-    for text in Assignment::all()
-        .iter()
-        .flat_map(|it| texts(it.path("solution")))
-    {
+    let starters: String = (all().iter().flat_map(|it| texts(it.path("starter")))).collect();
+    for text in all().iter().flat_map(|it| texts(it.path("solution"))) {
         let own = text
             .lines()
             .map(str::trim)
@@ -69,7 +65,7 @@ fn no_solution_is_in_the_binary() {
             .arg(binary()))
         .status
     };
-    assert!(telling.len() >= Assignment::all().len());
+    assert!(telling.len() >= all().len());
     assert_eq!(search(telling.join("\n")), 1);
     assert_eq!(
         search(
