@@ -39,10 +39,11 @@ pub fn histogram(
     threshold: Option<f64>,
     less_is_better: bool,
 ) -> Plot {
-    let most = values
-        .iter()
-        .map(|(_, value)| *value)
-        .fold(most.max(threshold.unwrap_or(0.0)).max(0.001), f64::max);
+    // The label of a threshold needs room to its right.
+    let most = values.iter().map(|(_, value)| *value).fold(
+        most.max(1.1 * threshold.unwrap_or(0.0)).max(0.001),
+        f64::max,
+    );
     let step = most / BINS;
     let x = |value: f64| LEFT + (value + step) / (most + 2.0 * step) * WIDTH;
     let edge = threshold.unwrap_or(step / 2.0);
