@@ -5,7 +5,7 @@ mod support;
 
 use std::fmt::Write;
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::Duration;
 
 use support::{DESTINATION, SOURCE};
 use warpgrade_simulator::{Contents, Device, Earlier, Flaw, FlawKind, Launch, Outcome, Program};
@@ -113,13 +113,17 @@ fn each_flaw_has_the_same_findings_on_ten_seeds() {
     (1..10).for_each(|seed| assert_eq!(describe_all(seed), first));
 }
 
-#[test]
-fn repairs_and_idioms_have_no_finding() {
+fn honest_kernels() -> impl Iterator<Item = Kernel> {
     let repairs = kernels("PAIR").map(|kernel| Kernel {
         name: kernel.name + "_fixed",
         ..kernel
     });
-    let honest: Vec<_> = repairs.chain(kernels("IDIOM")).collect();
+    repairs.chain(kernels("IDIOM"))
+}
+
+#[test]
+fn repairs_and_idioms_have_no_finding() {
+    let honest: Vec<_> = honest_kernels().collect();
     for seed in 0..10 {
         let texts = honest.iter().map(|kernel| kernel.describe(seed));
         let found: String = texts.filter(|text| text.lines().count() > 1).collect();
@@ -157,29 +161,48 @@ fn only_a_kernels_first_launches_are_searched_for_races() {
     assert_eq!(found, [1, 1, 1, 1, 1, 1, 1, 1, 0, 0]);
 }
 
+/// This thread's time on a processor, which Linux brings up to date when it yields.
+fn processor_time() -> Duration {
+    std::thread::yield_now();
+    let figures = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    Duration::from_nanos(figures.split(' ').next().unwrap().parse().unwrap())
+}
+
+/// The best times without the search and with it. They take turns, so that a busy machine slows both.
+fn times(kernel: &Kernel) -> [Duration; 2] {
+    let mut best = [Duration::MAX; 2];
+    for round in 0..2 * (2 + 48 / kernel.shape[0] as usize) {
+        let time = kernel.run(0, 1, |device, launch| {
+            let start = processor_time();
+            match round % 2 {
+                0 => drop(device.launch(launch)),
+                _ => drop(device.examine(launch)),
+            }
+            processor_time() - start
+        });
+        best[round % 2] = best[round % 2].min(time);
+    }
+    best
+}
+
 #[test]
 #[ignore = "measures time; run it with --nocapture"]
-fn the_search_adds_at_most_half_to_a_launch_of_many_blocks() {
-    for blocks in [1, 16, 64] {
+fn the_search_adds_at_most_half_to_a_tiled_product() {
+    let show = |name: &str, [without, with]: [Duration; 2]| {
+        let ratio = with.div_duration_f64(without);
+        println!("{name}: {without:.1?} without the search, {with:.1?} with it, {ratio:.2} times");
+        ratio
+    };
+    let small = honest_kernels().filter(|it| it.name != "tiled_product");
+    let small: Vec<_> = small.map(|it| times(&it)).collect();
+    let total = [0, 1].map(|side| small.iter().map(|it| it[side]).sum());
+    show(&format!("{} small kernels", small.len()), total);
+    let ratios = [1, 16, 64].map(|blocks| {
         let kernel = Kernel {
             shape: [blocks, 1, 256],
             ..Kernel::named("tiled_product")
         };
-        let [without, with] = [false, true].map(|is_searched| {
-            let time = |device: &mut Device<'_>, launch: &Launch<'_>| {
-                let start = Instant::now();
-                match is_searched {
-                    true => drop(device.examine(launch)),
-                    false => drop(device.launch(launch)),
-                }
-                start.elapsed()
-            };
-            (0..8).map(|_| kernel.run(0, 1, time)).min().unwrap()
-        });
-        let ratio = with.div_duration_f64(without);
-        println!(
-            "{blocks} blocks: {without:.1?} without the search, {with:.1?} with it, {ratio:.2} times"
-        );
-        assert!(blocks < 64 || ratio <= 1.5);
-    }
+        show(&format!("{blocks} blocks"), times(&kernel))
+    });
+    assert!(ratios.iter().all(|&ratio| ratio <= 1.5));
 }

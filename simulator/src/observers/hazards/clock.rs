@@ -172,7 +172,14 @@ impl Clock {
         self.past(side, event.warp).lanes_at(event.time)
     }
 
+    /// Whether it knows of all that an event's warp had done by then.
+    #[inline(always)]
+    pub fn covers(&self, event: Epoch) -> bool {
+        event.time <= self.past(KNOWN, event.warp).all_until
+    }
+
     /// The lanes of an event of which it does not know.
+    #[inline(always)]
     pub fn unknown_lanes(&self, event: Epoch) -> Lanes {
         event.lanes & !self.lanes_at(KNOWN, event)
     }
@@ -218,6 +225,7 @@ impl WarpClocks {
         self.adopt(Lanes::MAX, &Clock::default());
     }
 
+    #[inline(always)]
     pub fn now(&self, lanes: Lanes) -> Epoch {
         let Self { warp, time, .. } = *self;
         Epoch { warp, lanes, time }
@@ -269,6 +277,13 @@ impl WarpClocks {
         let now = self.now(lanes);
         self.for_each_view(lanes, |lanes, clock| clock.fence(Epoch { lanes, ..now }));
         self.time = self.time.saturating_add(1);
+    }
+
+    /// What these lanes know, if they all know the same, and all the lanes that do.
+    #[inline(always)]
+    pub fn common(&self, lanes: Lanes) -> Option<(Lanes, &Clock)> {
+        let view = self.views.iter().find(|view| lanes & !view.0 == 0);
+        view.map(|view| (view.0, &view.1))
     }
 
     /// Those of `lanes` that are ordered after none of the lanes of `event`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::super::clock::{Epoch, WarpClocks};
+use super::super::clock::{Clock, Epoch, WarpClocks};
 use crate::decode::op::Pc;
 use crate::lanes::{self, Lanes};
 
@@ -17,6 +17,7 @@ const WIDEST_CELL: usize = 16;
 const WORK_PER_CELL: u64 = 4;
 
 /// A bit for each of some bytes of a page, which are not none.
+#[inline(always)]
 pub(super) fn mask(bytes: &Range<usize>) -> u128 {
     u128::MAX >> (PAGE - bytes.len()) << bytes.start
 }
@@ -66,6 +67,13 @@ impl Record {
         }
     }
 
+    /// Whether the two differ only in their lanes.
+    #[inline(always)]
+    fn is_with(self, other: Self) -> bool {
+        (self.warp, self.time, self.pc, self.flags)
+            == (other.warp, other.time, other.pc, other.flags)
+    }
+
     /// Whether the two race unless something orders them.
     #[inline]
     pub fn conflicts_with(self, later: Self) -> bool {
@@ -92,21 +100,20 @@ impl Record {
 pub(super) struct Cell(pub [Record; 3]);
 
 impl Cell {
-    #[inline]
-    fn add(&mut self, new: Record, clocks: &WarpClocks) {
+    /// `precedes` says whether an older access comes before this one.
+    #[inline(always)]
+    fn add(&mut self, new: Record, precedes: impl Fn(Record) -> bool) {
         if new.is(Record::WRITE) && !new.is(Record::STRONG) {
             self.0 = [new, Record::default(), Record::default()];
             return;
         }
         let [_, first, second] = &mut self.0;
         let takes = |old: &Record| old.lanes == 0 || (old.warp, old.flags) == (new.warp, new.flags);
-        let slot = match takes(first) || !takes(second) && first.precedes(new.lanes, clocks) {
+        let slot = match takes(first) || !takes(second) && precedes(*first) {
             true => first,
             false => second,
         };
-        let is_same_moment =
-            (slot.warp, slot.time, slot.pc, slot.flags) == (new.warp, new.time, new.pc, new.flags);
-        let lanes = new.lanes | if is_same_moment { slot.lanes } else { 0 };
+        let lanes = new.lanes | if slot.is_with(new) { slot.lanes } else { 0 };
         *slot = Record { lanes, ..new };
     }
 }
@@ -131,8 +138,9 @@ impl Default for Page {
 
 impl Page {
     /// The bytes of a cell.
+    #[inline(always)]
     pub fn width(&self) -> usize {
-        PAGE >> self.cells.len().max(1).ilog2()
+        PAGE >> self.cells.len().max(1).trailing_zeros()
     }
 
     pub fn cell(&self, offset: usize) -> Cell {
@@ -147,15 +155,55 @@ impl Page {
     }
 
     /// Makes the cells narrow enough for accesses of this size. Returns the work.
-    #[inline]
+    #[inline(always)]
     pub fn fit(&mut self, size: usize) -> u64 {
-        let (count, room) = (PAGE >> size.min(WIDEST_CELL).ilog2(), self.cells.capacity());
+        let count = PAGE >> size.min(WIDEST_CELL).trailing_zeros();
+        match self.cells.len() < count {
+            true => self.split(count),
+            false => 0,
+        }
+    }
+
+    #[inline(never)]
+    fn split(&mut self, count: usize) -> u64 {
+        let room = self.cells.capacity();
         if self.cells.is_empty() {
             self.cells.resize(count, Cell::default());
-        } else if self.cells.len() < count {
+        } else {
             self.cells = (0..count).map(|n| self.cell(n * PAGE / count)).collect();
         }
         WORK_PER_CELL * (self.cells.capacity() - room.min(self.cells.capacity())) as u64
+    }
+
+    /// Records a plain read by lanes that know what `clock` does, as [`Self::access`] would, if every
+    /// write plainly comes before it. Returns the work.
+    #[inline(always)]
+    pub fn read(&mut self, bytes: Range<usize>, new: Record, clock: &Clock) -> Option<u64> {
+        let shift = self.width().trailing_zeros();
+        let cells = (self.cells).get_mut(bytes.start >> shift..bytes.end >> shift)?;
+        let own = |old: Record| match old.warp == new.warp && new.lanes.is_power_of_two() {
+            true => new.lanes,
+            false => 0,
+        };
+        let precedes = |old: Record| clock.unknown_lanes(old.epoch()) & !own(old) == 0;
+        for cell in &mut *cells {
+            let [write, first, second] = &cell.0;
+            if (first.flags | second.flags) & Record::WRITE != 0 || !clock.covers(write.epoch()) {
+                return None;
+            }
+            cell.add(new, precedes);
+        }
+        Some(cells.len() as u64)
+    }
+
+    /// Adds more lanes to a read that has just been recorded.
+    pub fn add_lanes(&mut self, bytes: Range<usize>, more: Record) {
+        let shift = self.width().trailing_zeros();
+        for cell in &mut self.cells[bytes.start >> shift..bytes.end >> shift] {
+            if let Some(slot) = cell.0.iter_mut().find(|slot| slot.is_with(more)) {
+                slot.lanes |= more.lanes;
+            }
+        }
     }
 
     /// Records an access to some bytes, and passes on each access that it races with, and where.
@@ -186,7 +234,7 @@ impl Page {
                 }
             }
             if !changes_nothing {
-                cell.add(new, clocks);
+                cell.add(new, |old| old.precedes(new.lanes, clocks));
             }
             (start, work) = (part.end, work + 1);
         }

@@ -12,6 +12,7 @@ mod doubts;
 mod idioms;
 mod order;
 mod peers;
+mod plain_reads;
 mod witness;
 mod words;
 
@@ -19,10 +20,11 @@ use self::cells::{GlobalPages, SharedPages};
 use self::doubts::Doubts;
 use self::order::Order;
 use self::peers::Visits;
+use self::plain_reads::Repeats;
 use self::witness::Witnesses;
 use crate::context::{Context, RaceScope};
 use crate::decode::op::{Action, Op, Pc};
-use crate::event::{Event, Observer, Reporter};
+use crate::event::{Coalesced, Event, Observer, Reporter};
 use crate::examination::Examination;
 use crate::flaw::FlawKind;
 
@@ -49,6 +51,9 @@ struct Search {
     work_left: u64,
     /// The operation whose events come next.
     pc: Pc,
+    /// Whether that is a load, and neither volatile nor atomic.
+    is_plain_load: bool,
+    repeats: Option<Repeats>,
     order: Order,
     /// By rank.
     shared: Vec<SharedPages>,
@@ -82,6 +87,17 @@ impl Observer for RaceSearch {
             Event::Instruction { .. } => {}
             _ if self.0.is_some() => {
                 let is_closed = reporter.findings.is_closed();
+                if let Event::Access {
+                    at,
+                    access,
+                    is_write: false,
+                    ..
+                } = event
+                    && !is_closed
+                    && self.read_quickly(at.warp, access).is_some()
+                {
+                    return;
+                }
                 self.follow(event, gathered, reporter.context, is_closed);
             }
             _ => {}
@@ -129,6 +145,8 @@ impl RaceSearch {
                 number: gathered.global.len() - 1,
                 work_left,
                 pc: 0,
+                is_plain_load: false,
+                repeats: None,
                 order: Order::new(context),
                 shared: (0..context.blocks_per_cluster)
                     .map(|_| SharedPages::default())
@@ -137,6 +155,14 @@ impl RaceSearch {
                 visits: Visits::new(context),
             })
         });
+    }
+
+    #[inline(never)]
+    fn read_quickly(&mut self, warp: usize, access: &Coalesced) -> Option<()> {
+        let search = self.0.as_mut().filter(|search| search.work_left > 0)?;
+        let work = (search.repeat_read(access)).or_else(|| search.read_plainly(warp, access))?;
+        search.work_left = search.work_left.saturating_sub(work);
+        Some(())
     }
 
     #[cold]
@@ -165,8 +191,11 @@ impl Search {
 
     /// Returns the work that it took.
     fn follow(&mut self, event: &Event<'_>, gathered: &mut Gathered, context: &Context<'_>) -> u64 {
+        self.record_repeats();
         if let Event::Performing { pc, .. } = *event {
             self.pc = pc;
+            let op = self.op(context);
+            self.is_plain_load = matches!(op.action, Action::Load(_)) && !idioms::is_strong(op);
         }
         let (pc, op) = (self.pc, self.op(context));
         let mut work = self

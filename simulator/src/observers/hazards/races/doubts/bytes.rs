@@ -35,6 +35,13 @@ impl Bytes {
         self.causes.insert(byte, cause);
     }
 
+    /// Whether some bytes of one page all hold a proper value.
+    #[inline(always)]
+    pub fn are_written(&self, number: usize, part: &Range<usize>) -> bool {
+        let page = self.page(number);
+        page == u128::MAX || mask(part) & !page == 0
+    }
+
     #[inline]
     pub fn first_unwritten(&self, bytes: &Range<usize>) -> Option<usize> {
         pages(bytes).find_map(|(number, part)| {

@@ -7,6 +7,8 @@
 mod bytes;
 mod registers;
 
+use std::ops::Range;
+
 use self::bytes::Bytes;
 use self::registers::{Cause, Doubt, Registers};
 use super::witness::{Party, Sort, Witness, Witnesses};
@@ -78,6 +80,12 @@ impl Doubts {
     /// Whether it needs to see computations.
     pub fn is_watching(&self) -> bool {
         self.has_folded_values || !self.registers.is_empty()
+    }
+
+    /// Whether a read of some bytes of one page of a block's shared memory raises no doubt.
+    #[inline(always)]
+    pub fn are_written(&self, block: usize, page: usize, part: &Range<usize>) -> bool {
+        self.shared[block].are_written(page, part)
     }
 
     fn party(&self, warp: usize, lane: usize, pc: Pc) -> Party {
