@@ -135,10 +135,33 @@ impl Output {
             wrong if wrong + survey.first as u64 == count => Pattern::TailMissing,
             _ => Pattern::Gaps,
         });
+        let transposed = || (self.is_transposed(found, expected)).then_some(Pattern::Transposed);
+        let pattern = pattern.or_else(transposed);
         Some(Miss {
             elements: survey.wrong.max(1),
             mismatch: Mismatch { summary, pattern },
         })
+    }
+
+    /// Whether a matrix would pass if its rows were its columns.
+    fn is_transposed(&self, found: &[u8], expected: &[u8]) -> bool {
+        let (size, count) = (self.item.bytes(), self.elements());
+        let (&[rows, columns], true) = (&*self.shape, found.len() as u64 == self.bytes()) else {
+            return false;
+        };
+        [[rows, columns], [columns, rows]]
+            .iter()
+            .any(|[rows, columns]| {
+                let mut turned = Vec::with_capacity(found.len());
+                for index in (0..count).map(|index| index % columns * rows + index / columns) {
+                    turned.extend_from_slice(&found[index as usize * size..][..size]);
+                }
+                let (survey, at) = (self.survey(&turned, expected), |_| String::new());
+                (self
+                    .too_many(&survey, count, at)
+                    .or_else(|| self.too_far(&survey, count, at)))
+                .is_none()
+            })
     }
 
     /// An element of an output that has `count` of them, as a subscript.
@@ -308,6 +331,20 @@ mod tests {
         }
         let wrong = said(exact, [4.0, 4.0, 6.0, 4.0]).unwrap();
         assert!(wrong.ends_with("c[1][0]: expected 4.0, found 6.0."));
+    }
+
+    #[test]
+    fn a_transposed_matrix_is_recognised() {
+        let output = Output::new("c".into(), Scalar::U8.into(), vec![2, 3]);
+        let pattern = |found: [u8; 6]| {
+            output
+                .compare(&found, &[0, 1, 2, 3, 4, 5])?
+                .mismatch
+                .pattern
+        };
+        assert_eq!(pattern([0, 3, 1, 4, 2, 5]), Some(Pattern::Transposed));
+        assert_eq!(pattern([0, 2, 4, 1, 3, 5]), Some(Pattern::Transposed));
+        assert_eq!(pattern([0, 3, 1, 2, 4, 5]), None);
     }
 
     #[test]

@@ -170,6 +170,10 @@ impl Descriptor {
         })
     }
 
+    pub fn dimensions(&self) -> &[Dimension] {
+        &self.dimensions[..self.rank]
+    }
+
     /// The bytes that a load reports to its barrier: the whole box, filled elements included.
     pub fn box_bytes(&self) -> u64 {
         (self.row_count * self.row_bytes) as u64

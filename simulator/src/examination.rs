@@ -3,6 +3,7 @@
 use crate::flaw::Flaw;
 use crate::hang::Hang;
 use crate::report::Report;
+use crate::sweep::Sweep;
 
 /// The result of [`Device::examine`](crate::Device::examine).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +17,10 @@ pub struct Examination {
     pub printed: String,
     /// Who waits for whom, after a deadlock that one cluster soon reaches by itself.
     pub hang: Option<Hang>,
+    /// What to try after a fault, where more is known of the cause than its kind says.
+    pub advice: Option<&'static str>,
+    /// Where the copies through each of the first few tensor maps went.
+    pub sweeps: Vec<Sweep>,
 }
 
 /// What became of the work that comes before a sampled launch.

@@ -10,6 +10,15 @@ const MOST_OF_A_KIND: usize = 32;
 
 type Key = (FlawKind, Option<(u32, u32)>);
 
+/// A finding's message, and any [advice](Flaw::advice) of its own.
+pub(crate) struct Wording(pub String, pub Option<&'static str>);
+
+impl From<String> for Wording {
+    fn from(message: String) -> Self {
+        Self(message, None)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Findings {
     found: Vec<(Key, Flaw)>,
@@ -50,18 +59,20 @@ impl Findings {
     }
 
     /// `message` gets a phrase for the other side's line, and runs only for a new finding.
-    pub fn add(
+    pub fn add<W: Into<Wording>>(
         &mut self,
         program: &Program,
         kind: FlawKind,
         (here, other): (Origin, Origin),
-        message: impl FnOnce(&str) -> String,
+        message: impl FnOnce(&str) -> W,
     ) {
         let key = (kind, program.line_key(here));
         if self.wants(key) {
+            let Wording(message, advice) = message(&program.mention(other, here)).into();
             let hazard = Flaw {
                 kind,
-                message: message(&program.mention(other, here)),
+                message,
+                advice,
                 site: program.site(here),
                 other: other.map(|_| program.site(other)),
             };

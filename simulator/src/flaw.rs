@@ -16,6 +16,8 @@ pub struct Flaw {
     pub site: Site,
     /// The operation that it conflicts with.
     pub other: Option<Site>,
+    /// What to try, where more is known of the cause than the kind says.
+    pub advice: Option<&'static str>,
 }
 
 impl Flaw {

@@ -95,8 +95,23 @@ impl<'a> Context<'a> {
             ))
         };
         let name = self.program.module().variables.iter().find_map(in_variable);
-        name.or_else(in_output)
+        let in_buffer = || Some(self.memory.buffer_near(address)?.element_at(address));
+        name.or_else(in_buffer)
+            .or_else(in_output)
             .unwrap_or_else(|| format!("address {address:#x}"))
+    }
+
+    /// Ends a sentence about the use of a global address, which lies `where_to` buffer.
+    pub fn stray(&self, address: u64, where_to: &str) -> String {
+        match self.memory.buffer_near(address) {
+            Some(buffer) => format!(
+                "{} here, but {} has {}",
+                buffer.element_at(address),
+                buffer.name,
+                buffer.size()
+            ),
+            None => format!("address {address:#x} here, which lies {where_to} buffer"),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::numeric::Type;
 use crate::origin::{Origin, PackedLocation};
 use crate::ptx::{Initial, Module, Operand, SourceLine};
 use crate::report::Site;
+use crate::shown_lines::lines_to_show;
 use crate::symbols::{ModuleVariable, Symbols, is_device_data};
 
 /// A module's code. Each kernel is decoded on its first launch; devices may share a program.
@@ -20,25 +21,6 @@ pub struct Program {
     code: Vec<OnceLock<Code>>,
     pub(crate) device_c: DeviceC,
     launch_registers: HashMap<String, u32>,
-}
-
-/// Picks for each location the innermost line in an own file, else the outermost line.
-fn lines_to_show(module: &Module, is_own_file: impl Fn(&str) -> bool) -> Vec<Option<(u32, u32)>> {
-    let own: HashMap<u32, bool> = (module.files.iter())
-        .map(|(&index, path)| (index, is_own_file(path)))
-        .collect();
-    let mut shown: Vec<Option<(u32, u32)>> = Vec::with_capacity(module.locations.len());
-    for location in &module.locations {
-        let caller = location
-            .inlined_at
-            .and_then(|id| *shown.get(id.0 as usize)?);
-        let itself = (location.line != 0).then_some((location.file, location.line));
-        shown.push(match own.get(&location.file) {
-            Some(true) => itself.or(caller),
-            _ => caller.or(itself),
-        });
-    }
-    shown
 }
 
 impl Program {

@@ -44,7 +44,8 @@ pub enum Outcome {
 /// A place in the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Site {
-    /// The line to show: the innermost one in the author's own files, else the outermost.
+    /// The line to show: the innermost one in the author's own files, else the outermost. A function
+    /// that only wraps one line of assembly is shown at its call.
     pub line: Option<SourceLine>,
     /// The innermost line first, then each call that inlined it. Empty without `-lineinfo`.
     pub chain: Vec<SourceLine>,

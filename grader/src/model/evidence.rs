@@ -11,6 +11,7 @@ use crate::model::plan::Plan;
 use crate::model::report::timeline::Timeline;
 use crate::model::report::{EncodedMap, Finding, LaunchFacts, Place, Tile};
 use crate::model::routes::Routes;
+use crate::model::sweep::Sweep;
 use crate::model::symptom::Symptom;
 use crate::os::process::Output;
 
@@ -36,6 +37,9 @@ pub struct Evidence {
     /// How each case that went wrong did so, by its index.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub symptoms: BTreeMap<usize, Symptom>,
+    /// Where the tensor copies of each case with a wrong output went, by its index.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sweeps: BTreeMap<usize, Vec<Sweep>>,
     /// One block of the first case that hangs, or else of the first that is worth a picture.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,

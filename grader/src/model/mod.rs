@@ -17,6 +17,7 @@ pub mod routes;
 pub mod rubric;
 pub mod sources;
 pub mod submission;
+pub mod sweep;
 pub mod symptom;
 pub mod tokens;
 pub mod wire;

@@ -13,6 +13,8 @@ pub enum Symptom {
     WrongOutput(WrongOutput),
     /// A wait can never end, for want of this.
     Hung(Lack),
+    /// The kernel faulted, and the simulator has this advice on it.
+    Faulted(String),
     /// An `assert` failed, or the kernel trapped.
     Stopped,
     /// An instruction had operands that the hardware refuses.
@@ -29,6 +31,10 @@ pub enum Lack {
     Bytes,
     /// Arrivals on an mbarrier.
     Arrivals,
+    /// A first arrival in an mbarrier's phase, which some thread would make if it got that far.
+    FirstArrival,
+    /// The same, where no thread is seen ever to arrive there.
+    AnyArrival,
     /// Threads at a barrier of the warp, the block or the cluster.
     Threads,
     /// A change in what a loop tests.

@@ -18,6 +18,7 @@ mod headers;
 mod launchers;
 mod leaks;
 mod machine;
+mod mistakes;
 mod own_reference;
 mod puzzle;
 mod references;

@@ -254,12 +254,11 @@ impl Situation {
             .filter(|_| could_find)
             .filter(|&kind| part.findings.iter().all(|finding| finding.kind != *kind));
         differences.extend(missing.map(|kind| format!("{} has no finding {kind}", part.id)));
-        let blames_a_map = |kind: &String| kind == "tensor-map";
-        if part.findings.iter().any(|it| blames_a_map(&it.kind))
-            && !expected.findings.iter().any(blames_a_map)
-        {
-            differences.push(format!("{} has a false tensor-map finding", part.id));
-        }
+        let blames = part.findings.iter().filter(|it| {
+            matches!(&*it.kind, "tensor-map" | "coordinates")
+                && !expected.findings.contains(&it.kind)
+        });
+        differences.extend(blames.map(|it| format!("{} is falsely told: {}", part.id, it.message)));
         let cause = part.findings.iter().find(|it| it.kind == "wrong-product");
         let cause = cause.map(|it| {
             let source = it.place.as_ref().map_or("", |place| &place.source);

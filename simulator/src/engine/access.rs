@@ -77,16 +77,14 @@ impl<O: Observer> Cluster<'_, O> {
         let what = match result {
             Ok(Touched::Allocations) => return Ok(()),
             Ok(Touched::Guard { address }) => {
+                let context = self.context;
                 self.report(hazard, at, None, |who, _| {
-                    format!(
-                        "{who} {verb} address {address:#x} here, which lies just outside a buffer"
-                    )
+                    format!("{who} {verb} {}", context.stray(address, "just outside a"))
                 });
                 return Ok(());
             }
             Err(MemoryError::Unmapped { address }) => {
-                let what =
-                    format!("{verb} address {address:#x} here, which lies outside every buffer");
+                let what = format!("{verb} {}", self.context.stray(address, "outside every"));
                 return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what));
             }
             Err(MemoryError::NotKept { .. }) => {

@@ -14,6 +14,7 @@ use crate::context::{Context, WarpName, coordinates};
 use crate::decode::op::SHARED_BASE;
 use crate::descriptor::Descriptors;
 use crate::event::{At, BarrierId, Coalesced, Event, Observer};
+use crate::findings::Wording;
 use crate::flaw::FlawKind;
 use crate::lanes::Lanes;
 use crate::origin::Origin;
@@ -243,12 +244,12 @@ impl<'a, O: Observer> Cluster<'a, O> {
     }
 
     /// Adds a finding for what the engine itself must detect to go on: a bad address or a hang.
-    pub fn report(
+    pub fn report<W: Into<Wording>>(
         &mut self,
         kind: FlawKind,
         at: At,
         other: Origin,
-        message: impl FnOnce(WarpName, &str) -> String,
+        message: impl FnOnce(WarpName, &str) -> W,
     ) {
         let (mut reporter, _) = self.output.split(self.context, &self.index);
         reporter.report(kind, at, other, message);
@@ -263,10 +264,23 @@ impl<'a, O: Observer> Cluster<'a, O> {
         hazard: Option<FlawKind>,
         what: &str,
     ) -> Box<Outcome> {
+        self.advised_fault(at, (kind, hazard), what, None)
+    }
+
+    /// The same, with what to try if more is known of the cause than the two kinds say.
+    #[cold]
+    pub fn advised_fault(
+        &mut self,
+        at: At,
+        (kind, hazard): (FaultKind, Option<FlawKind>),
+        what: &str,
+        advice: Option<&'static str>,
+    ) -> Box<Outcome> {
         let message = format!("{} {what}", self.who(at.warp));
         if let Some(hazard) = hazard {
-            self.report(hazard, at, None, |_, _| message.clone());
+            self.report(hazard, at, None, |_, _| Wording(message.clone(), advice));
         }
+        self.output.advice = advice;
         let site = self.context.program.site(at.origin);
         Box::new(Outcome::Fault(Fault {
             kind,

@@ -4,17 +4,17 @@ use std::rc::Rc;
 
 use warpgrade_reference::tensor_map::{DataType, ENCODED_BYTES, MAX_RANK};
 
-use super::Step;
 use super::cluster::Cluster;
 use super::step::Flow;
 use super::transfer::{PendingLoad, unbroken_address};
 use super::warp::LaneGroup;
+use super::{Step, advice};
 use crate::decode::op::{Address, BulkCopy, Direction, Far, Source};
 use crate::descriptor::Descriptor;
 use crate::event::{At, Event, FarEnd, Observer, Place, Transfer};
 use crate::flaw::FlawKind;
 use crate::lanes;
-use crate::memory::Reader;
+use crate::memory::{MemoryError, Reader};
 use crate::numeric::{Float, Operation, Reduction, Type};
 use crate::report::FaultKind;
 
@@ -134,14 +134,22 @@ impl<O: Observer> Cluster<'_, O> {
         let address = self.address_in(at, map, lane);
         if let Place::Local(_) | Place::Shared { .. } = self.place(at, map.space, address) {
             let what = "gives the TMA a tensor map in local or shared memory here; a map that is passed by value must be a __grid_constant__ parameter";
-            return Err(self.fault(at, FaultKind::IllegalAddress, None, what));
+            let kinds = (FaultKind::IllegalAddress, None);
+            return Err(self.advised_fault(at, kinds, what, Some(advice::MAP_BY_VALUE)));
         }
         let decoded = match self.locate(at, map.space, address, ENCODED_BYTES, 64)? {
             Place::Param(offset) => (self.context.launch.parameters[offset..].first_chunk())
                 .and_then(|bytes| self.descriptors.decode(bytes)),
             _ => {
                 let mut bytes = [0; ENCODED_BYTES];
-                self.read_global(at, address, &mut bytes, Reader::Descriptor)?;
+                self.progress.touch(address);
+                let read = (self.context.memory).load(address, &mut bytes, Reader::Descriptor);
+                if let Err(MemoryError::Unmapped { .. }) = read {
+                    let what = "gives the TMA a tensor map here that is not in device memory";
+                    let kinds = (FaultKind::IllegalAddress, Some(FlawKind::OutOfBounds));
+                    return Err(self.advised_fault(at, kinds, what, Some(advice::MAP_ON_HOST)));
+                }
+                self.judge_global(at, "reads", bytes.len(), read)?;
                 self.descriptors.decode(&bytes)
             }
         };
@@ -176,8 +184,8 @@ impl<O: Observer> Cluster<'_, O> {
                 "starts a box at element {} of a row here, which is not a multiple of 16 bytes",
                 corner[0]
             );
-            let hazard = Some(FlawKind::Misaligned);
-            return Err(self.fault(at, FaultKind::IllegalInstruction, hazard, &what));
+            let kinds = (FaultKind::IllegalInstruction, Some(FlawKind::Misaligned));
+            return Err(self.advised_fault(at, kinds, &what, Some(advice::COLUMN)));
         }
         if !is_load && corner.iter().any(|&coordinate| coordinate < 0) {
             let what = format!(

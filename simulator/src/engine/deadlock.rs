@@ -47,6 +47,9 @@ fn describe_phase(context: &Context<'_>, barrier: &Barrier) -> (Cause, Origin, S
         let came = grouped(barrier.expected.saturating_sub(barrier.pending).into());
         reasons.push(format!("it needs {needed} and {came} came"));
     }
+    if barrier.pending == barrier.expected && barrier.bytes_expected > 0 {
+        reasons.push("expecting bytes is not in itself an arrival".to_owned());
+    }
     let (phase, shown, reasons) = (
         barrier.phase(),
         context.shared_at(barrier.offset),

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 
 use warpgrade_reference::text::counted;
 
-use super::Step;
 use super::cluster::Cluster;
 use super::step::Flow;
 use super::transfer::PendingLoad;
 use super::warp::{LaneGroup, State};
+use super::{Step, advice};
 use crate::decode::op::{Address, Mbarrier, SINK, Source, Space, ZERO};
 use crate::event::{At, BarrierId, Event, Observer};
+use crate::findings::Wording;
 use crate::flaw::FlawKind;
 use crate::lanes::{self, Lanes};
 use crate::origin::Origin;
@@ -304,14 +305,16 @@ impl<O: Observer> Cluster<'_, O> {
             let what = format!(
                 "makes {arrivals} arrivals at once at the barrier at {shown} here, whose phase takes {takes}"
             );
-            return Err(self.fault(at, FaultKind::Trap, None, &what));
+            let advice = Some(advice::ARRIVALS_AT_ONCE);
+            return Err(self.advised_fault(at, (FaultKind::Trap, None), &what, advice));
         }
+        let advice = Some(advice::ARRIVAL_TOO_SOON);
         if let Some(sender) = barrier
             .sender
             .filter(|_| context.is_examined && barrier.pending == 0)
         {
             self.report(FlawKind::DataRace, at, sender.origin, |who, there| {
-                format!("{who} arrives at the barrier at {shown} here, but its phase has had its {takes} and may still be waiting for the copy {there}; wait until a buffer is free before you load it again, or give the barrier more arrivals")
+                Wording(format!("{who} arrives at the barrier at {shown} here, but its phase has had its {takes} and may still be waiting for the copy {there}; wait until a buffer is free before you load it again, or give the barrier more arrivals"), advice)
             });
         }
         let what = format!(
@@ -324,7 +327,7 @@ impl<O: Observer> Cluster<'_, O> {
         self.land_until_phase_ends(id)?;
         match arrivals <= self.barrier_mut(id).pending.into() {
             true => Ok(()),
-            false => Err(self.fault(at, FaultKind::Trap, None, &what)),
+            false => Err(self.advised_fault(at, (FaultKind::Trap, None), &what, advice)),
         }
     }
 

@@ -10,6 +10,7 @@
 
 mod absentees;
 mod access;
+mod advice;
 mod atomic;
 mod barrier;
 mod block;

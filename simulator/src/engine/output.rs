@@ -15,6 +15,8 @@ pub(super) struct Output<O: Observer> {
     pub steps: u64,
     /// The number of the first cluster that deadlocked.
     pub hung: Option<u64>,
+    /// What to try about the fault that ended the launch.
+    pub advice: Option<&'static str>,
     observed: O::Output,
     findings: Findings,
     /// At most one byte more than the limit, which shows that it was cut.
@@ -26,6 +28,7 @@ impl<O: Observer> Default for Output<O> {
         Self {
             steps: 0,
             hung: None,
+            advice: None,
             observed: O::Output::default(),
             findings: Findings::default(),
             printed: Vec::new(),
@@ -42,6 +45,7 @@ impl<O: Observer> Output<O> {
     pub fn merge(&mut self, later: Self) {
         self.steps += later.steps;
         self.hung = self.hung.or(later.hung);
+        self.advice = self.advice.or(later.advice);
         O::merge(&mut self.observed, later.observed);
         self.findings.merge(later.findings);
         self.print(&later.printed);
@@ -67,6 +71,7 @@ impl<O: Observer> Output<O> {
         let printed_is_cut = self.printed.len() > REPORTED_BYTES;
         let start = &self.printed[..self.printed.len().min(REPORTED_BYTES)];
         let flaws = self.findings.into_flaws();
+        let advice = (self.advice).filter(|_| matches!(outcome, Outcome::Fault(_)));
         let report = Report {
             outcome,
             hazards: flaws.iter().filter_map(Flaw::as_hazard).collect(),
@@ -80,6 +85,8 @@ impl<O: Observer> Output<O> {
             flaws,
             printed: String::from_utf8_lossy(&self.printed).into_owned(),
             hang: None,
+            advice,
+            sweeps: Vec::new(),
         };
         O::finish(self.observed, &mut examination);
         examination

@@ -1,14 +1,15 @@
 //! Finds the memory that an address is in, and checks that a thread may use it.
 
-use warpgrade_reference::text::grouped;
+use warpgrade_reference::text::{counted, grouped};
 
-use super::Step;
 use super::cluster::Cluster;
+use super::{Step, advice};
 use crate::address::{
     LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, window_of,
 };
 use crate::decode::op::{Address, Space};
 use crate::event::{At, Observer, Place};
+use crate::findings::Wording;
 use crate::flaw::FlawKind;
 use crate::report::{FaultKind, Outcome};
 
@@ -130,11 +131,11 @@ impl<O: Observer> Cluster<'_, O> {
     fn misaligned(&mut self, at: At, place: Place, align: usize) -> Box<Outcome> {
         let shown = match place {
             Place::Shared { offset, .. } => self.context.shared_at(offset).to_string(),
-            Place::Global(address) => format!("address {address:#x}"),
+            Place::Global(address) => self.context.global_name(address),
             Place::Local(offset) => format!("local+{offset:#x}"),
             Place::Param(offset) => format!("byte {offset} of the parameters"),
         };
-        let what = format!("uses {shown} here, which must be a multiple of {align} bytes");
+        let what = format!("uses {shown} here, whose address must be a multiple of {align} bytes");
         self.fault(
             at,
             FaultKind::MisalignedAddress,
@@ -160,6 +161,13 @@ impl<O: Observer> Cluster<'_, O> {
         }
     }
 
+    /// Whether the kernel's last shared variable is an `extern` array.
+    fn has_dynamic_shared(&self) -> bool {
+        let layout = &self.context.code.shared;
+        let start = u64::from(RESERVED_SHARED) + layout.static_bytes;
+        (layout.variables.last()).is_some_and(|last| last.address >= start)
+    }
+
     fn outside_shared(&mut self, at: At, block: usize, offset: usize, length: usize) -> Step {
         let (context, hazard) = (self.context, FlawKind::OutOfBounds);
         let Some(target) = self.blocks.get(block) else {
@@ -176,15 +184,22 @@ impl<O: Observer> Cluster<'_, O> {
         if offset < context.shared_start || offset + length > context.shared_end {
             let what = || {
                 let owned = grouped((context.shared_end - RESERVED_SHARED as usize) as u64);
-                let (length, start) = (grouped(length as u64), context.shared_at(offset));
+                let (length, start) = (counted(length as u64, "byte"), context.shared_at(offset));
                 format!(
-                    "uses {length} bytes at {start} here, but the block has {owned} bytes of shared memory"
+                    "uses {length} at {start} here, but the block has {owned} bytes of shared memory"
                 )
             };
+            let advice = match offset < context.shared_start {
+                true => Some(advice::BEFORE_SHARED),
+                false => self.has_dynamic_shared().then_some(advice::DYNAMIC_SHARED),
+            };
             if offset + length > context.shared_allocated {
-                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what()));
+                let kinds = (FaultKind::IllegalAddress, Some(hazard));
+                return Err(self.advised_fault(at, kinds, &what(), advice));
             }
-            self.report(hazard, at, None, |who, _| format!("{who} {}", what()));
+            self.report(hazard, at, None, |who, _| {
+                Wording(format!("{who} {}", what()), advice)
+            });
         }
         Ok(())
     }

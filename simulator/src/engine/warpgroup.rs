@@ -4,12 +4,13 @@ use std::mem::discriminant;
 
 use warpgrade_reference::text::grouped;
 
-use super::Step;
 use super::cluster::Cluster;
 use super::warp::{LaneGroup, State, Warp};
+use super::{Step, advice};
 use crate::decode::matrix_op::{MatrixOp, WARPGROUP, Wgmma, WgmmaA};
 use crate::decode::op::Action;
 use crate::event::{At, Event, IssuedWgmma, Observer};
+use crate::findings::Wording;
 use crate::flaw::FlawKind;
 use crate::lanes::Lanes;
 use crate::matrix::Tile;
@@ -54,6 +55,10 @@ impl<'a, O: Observer> Cluster<'a, O> {
             return Err(self.undefined(at, "meets its warpgroup at different instructions"));
         };
         let issued = self.agree(at, first, [w, x, y, z])?;
+        // Before the check, so that a caller can learn why a descriptor overreaches.
+        if let Some(seen) = &self.context.seen_wgmmas {
+            self.keep_wgmma(at, &issued, seen)?;
+        }
         for tile in issued.tiles() {
             self.check_tile(at, tile)?;
         }
@@ -128,10 +133,14 @@ impl<'a, O: Observer> Cluster<'a, O> {
             grouped(tile.leading_offset as u64),
             grouped(tile.stride_offset as u64),
         );
+        let advice = Some(advice::DESCRIPTOR);
         if (tile.first_read_in(&(context.shared_allocated..usize::MAX))).is_some() {
-            return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what));
+            let kinds = (FaultKind::IllegalAddress, Some(hazard));
+            return Err(self.advised_fault(at, kinds, &what, advice));
         }
-        self.report(hazard, at, None, |who, _| format!("{who} {what}"));
+        self.report(hazard, at, None, |who, _| {
+            Wording(format!("{who} {what}"), advice)
+        });
         Ok(())
     }
 }

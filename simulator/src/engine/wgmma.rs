@@ -22,9 +22,6 @@ impl<O: Observer> Cluster<'_, O> {
             let what = format!("issues a wgmma here with no descriptor that names {swizzle}");
             return Err(self.fault(at, FaultKind::Trap, None, &what));
         }
-        if let Some(seen) = &self.context.seen_wgmmas {
-            self.keep_wgmma(at, issued, seen)?;
-        }
         let has_scales = !matches!(form.arithmetic.d, Element::Integer(_));
         let negates = form.negates != (mode.is_negated && has_scales);
         // Whoever follows bytes must be told of every factor.

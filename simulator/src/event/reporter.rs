@@ -2,7 +2,7 @@
 
 use super::At;
 use crate::context::{Context, WarpName};
-use crate::findings::Findings;
+use crate::findings::{Findings, Wording};
 use crate::flaw::FlawKind;
 use crate::origin::Origin;
 
@@ -24,12 +24,12 @@ impl Reporter<'_> {
 
     /// Adds a finding, unless its line has one of this kind. `message` gets the warp's name and a
     /// phrase for the line of `other`, such as "on line 12".
-    pub fn report(
+    pub fn report<W: Into<Wording>>(
         &mut self,
         kind: FlawKind,
         at: At,
         other: Origin,
-        message: impl FnOnce(WarpName, &str) -> String,
+        message: impl FnOnce(WarpName, &str) -> W,
     ) {
         let (context, cluster) = (self.context, *self.cluster);
         (self.findings).add(context.program, kind, (at.origin, other), |there| {

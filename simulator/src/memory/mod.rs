@@ -1,6 +1,7 @@
 //! Global memory: regions at fixed addresses, which may be far larger than the host's memory.
 
 mod marks;
+mod names;
 mod page;
 mod region;
 mod runs;
@@ -85,6 +86,7 @@ struct SharedState {
 pub struct GlobalMemory {
     /// Sorted by address.
     regions: Vec<Region>,
+    names: Vec<names::NamedBuffer>,
     state: SharedState,
     is_following: bool,
     /// The most bytes of the followed input that the TMA has loaded into one block.
@@ -96,6 +98,7 @@ impl GlobalMemory {
     pub(crate) fn new() -> Self {
         Self {
             regions: Vec::new(),
+            names: Vec::new(),
             is_following: false,
             most_loaded: AtomicU64::new(0),
             has_short_rows: AtomicBool::new(false),

@@ -8,6 +8,7 @@ mod following;
 mod hazards;
 mod signals;
 mod stale_reads;
+mod sweeps;
 mod tampering;
 pub(crate) mod tracing;
 
@@ -18,7 +19,10 @@ pub(crate) type All = (
         (hazards::HazardSearch, accumulators::Accumulators),
     ),
     (
-        (byte_counts::ByteCounts, tampering::Tampering),
+        (
+            (byte_counts::ByteCounts, sweeps::Sweeps),
+            tampering::Tampering,
+        ),
         (
             following::Following,
             (activity::Activities, crate::event::Signals),

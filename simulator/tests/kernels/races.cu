@@ -448,7 +448,7 @@ IDIOM(ragged_small_copies, 1, 1, 64) {
     out[64 + T] = tile[0][63 - T];
 }
 
-// Nearly every instruction touches shared memory, which is the search's worst case.
+// Nearly every instruction touches shared memory.
 IDIOM(tiled_product, 2, 1, 256) {
     __shared__ float left[16][16], right[16][16];
     float sum = 0;
@@ -460,4 +460,16 @@ IDIOM(tiled_product, 2, 1, 256) {
         __syncthreads();
     }
     if (B < 16) out[256 * B + T] = sum;
+}
+
+// Of the lanes that read one word, all but the first race with its write.
+PAIR(one_word_for_many_lanes, 1, 1, 32) {
+    __shared__ float words[2];
+    if (T < 2) words[T] = in[T];
+    __syncthreads();
+    out[T] = words[T / 16];
+    if (FIXED) __syncwarp();
+    if (T == 0) words[0] = in[2];
+    __syncthreads();
+    out[32 + T] = words[0];
 }

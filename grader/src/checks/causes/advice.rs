@@ -63,7 +63,7 @@ fn on_hazard(kind: FlawKind) -> Option<&'static str> {
             "Declare the memory with the alignment that the message names, as in alignas(128), and keep every offset into it a multiple of that."
         }
         FlawKind::OutOfBounds => {
-            "Check that this line's pointer is the one that you meant, and its largest index against the size of that memory. Look for bytes taken for elements, a last tile that is not whole, or a launch that asks for too little dynamic shared memory. For a wgmma, check the descriptor's swizzle and offsets."
+            "Check that this line's pointer is the one that you meant, and its largest index against the size of that memory. Look for bytes taken for elements, a missing bounds check, or a last tile that is not whole."
         }
         FlawKind::DataRace => {
             "Order the two lines: __syncthreads() between them within a block, a cluster barrier across a cluster, or an atomic where threads update one value."
@@ -118,7 +118,7 @@ pub(super) fn weight(finding: &Finding) -> Option<Weight> {
     }
 }
 
-pub(super) fn on_symptom(symptom: &Symptom, is_puzzle: bool) -> Option<(Weight, &'static str)> {
+pub(super) fn on_symptom(symptom: &Symptom, is_puzzle: bool) -> Option<(Weight, &str)> {
     let advice = match symptom {
         Symptom::WrongOutput(wrong) => return on_wrong_output(wrong, is_puzzle),
         Symptom::Hung(Lack::Bytes) => {
@@ -127,12 +127,19 @@ pub(super) fn on_symptom(symptom: &Symptom, is_puzzle: bool) -> Option<(Weight, 
         Symptom::Hung(Lack::Arrivals) => {
             "Initialise the barrier with the number of arrivals that one phase gets: each thread that arrives counts, and so does an arrive that expects bytes. If that is right, check the wait's parity, which starts at 0 and flips on each reuse."
         }
+        Symptom::Hung(Lack::AnyArrival) => {
+            "Have a thread arrive at this barrier in each phase. For a load, use the call that both expects its bytes and arrives."
+        }
+        Symptom::Hung(Lack::FirstArrival) => {
+            "Nothing arrives in this phase, so check which one the wait is for: parity starts at 0 and flips on each reuse, and a first wait for a free buffer needs parity 1. If that is right, check that the thread which should arrive gets there: before its own wait, and as often as this one waits."
+        }
         Symptom::Hung(Lack::Threads) => {
             "Let every thread that this barrier counts reach it, the same number of times. Move it out of any branch or loop that only some of them take."
         }
         Symptom::Hung(Lack::Change) => {
             "Check that some thread can change what this loop tests, and is not itself waiting for this one. A flag must be volatile or atomic, and must be given its first value before any thread polls it."
         }
+        Symptom::Faulted(advice) => advice,
         Symptom::Stopped => {
             "The kernel stopped itself here. Print the values that the condition tests, and work back from the first that surprises you."
         }

@@ -4,6 +4,7 @@
 //! advice, and the rubric's hint stays only where there is no clue.
 
 mod advice;
+mod sweeps;
 mod tensor_maps;
 
 use self::advice::Weight;
@@ -11,6 +12,7 @@ use super::common::right_run;
 use crate::model::check::Subject;
 use crate::model::evidence::Cause;
 use crate::model::report::{self, EncodedMap, Finding, FindingKind, Status};
+use crate::model::symptom::Symptom;
 
 /// Adds the findings that only a failure calls for, says which findings explain which check, and
 /// gives both their advice.
@@ -30,24 +32,34 @@ pub(super) fn explain(subjects: &[Subject<'_>], part: &mut report::Part) {
 
 fn explain_one(subject: &Subject<'_>, check: &mut report::Check, findings: &mut Vec<Finding>) {
     let case = wrong_case(subject);
-    let on_maps = map_findings(subject, check, case);
+    let symptom = case.and_then(|case| subject.evidence.symptoms.get(&case));
+    let mut roots = map_findings(subject, check, case);
+    // Coordinates mean little in a map that is wrong.
+    if let Some(case) = case.filter(|_| roots.is_empty()) {
+        roots = sweeps::findings(subject, case);
+    }
     // A reader should meet the root of the trouble before what follows from it.
-    for finding in on_maps.iter().rev() {
+    for finding in roots.iter().rev() {
         if findings.iter().all(|it| it.message != finding.message) {
             findings.insert(0, finding.clone());
         }
     }
+    let id = case.and_then(|case| Some(&subject.part.cases.get(case)?.id));
+    let is_of_case =
+        |it: &Finding| it.cases.is_empty() || id.is_some_and(|id| it.cases.contains(id));
+    let has_faulted = matches!(symptom, Some(Symptom::Faulted(_)));
     let weight = |finding: &Finding| match finding.kind {
-        FindingKind::TensorMap => (on_maps.iter())
+        FindingKind::TensorMap | FindingKind::Coordinates => (roots.iter())
             .any(|it| it.message == finding.message)
             .then_some(Weight::Root),
         _ if check.tells(finding) || subject.check.kind.is_failed_by(finding) => Some(Weight::Told),
+        _ if !is_of_case(finding) => None,
+        FindingKind::WrongProduct if has_faulted => Some(Weight::Root),
         _ => case.and_then(|_| advice::weight(finding)),
     };
     let weights: Vec<_> = findings.iter().map(weight).collect();
     let best = weights.iter().flatten().min().copied();
-    let symptom = case
-        .and_then(|case| subject.evidence.symptoms.get(&case))
+    let symptom = symptom
         .and_then(|symptom| advice::on_symptom(symptom, subject.part.is_puzzle))
         .filter(|&(weight, _)| best.is_none_or(|best| weight < best));
     // The slightest clue that is still named as a cause.
@@ -108,7 +120,7 @@ mod tests {
 
     use super::*;
     use crate::checks::example::Example;
-    use crate::model::symptom::{Symptom, WrongOutput};
+    use crate::model::symptom::WrongOutput;
 
     /// The advice on a wrong output, and whether the hazard is named as its cause.
     fn explained(hazard: FlawKind, pattern: Option<Pattern>, wrong: u32) -> (String, bool) {

@@ -81,17 +81,25 @@ pub fn leave_out_the_rest(part: &Part, evidence: &mut Evidence) {
 pub fn add_sampled(evidence: &mut Evidence, case: usize, hazards: &[Finding]) {
     let run = evidence.cases.get(case).map(|case| &case.run);
     if matches!(run, Some(Ok(run)) if run.wrong == 0 && run.traffic.is_none()) {
-        add_findings(evidence, hazards);
+        add_findings(evidence, hazards, None);
     }
 }
 
-/// Cases run the same lines, so each kind is kept once for a line.
-fn add_findings<'f>(evidence: &mut Evidence, findings: impl IntoIterator<Item = &'f Finding>) {
+/// Cases run the same lines, so each kind is kept once for a line, with the id of each case that has it.
+fn add_findings<'f>(
+    evidence: &mut Evidence,
+    findings: impl IntoIterator<Item = &'f Finding>,
+    case: Option<&String>,
+) {
+    let all = &mut evidence.findings;
     for finding in findings {
-        let mut earlier = evidence.findings.iter();
-        if !earlier.any(|it| (&it.kind, &it.place) == (&finding.kind, &finding.place)) {
-            evidence.findings.push(finding.clone());
-        }
+        let is_same = |it: &Finding| (&it.kind, &it.place) == (&finding.kind, &finding.place);
+        let index = all.iter().position(is_same).unwrap_or_else(|| {
+            all.push(finding.clone());
+            all.len() - 1
+        });
+        let cases = &mut all[index].cases;
+        cases.extend(case.filter(|&id| !cases.contains(id)).cloned());
     }
 }
 
@@ -167,7 +175,14 @@ impl<'a> Gatherer<'a> {
             let _ = self.simulator.traffic();
         }
         let findings = self.simulator.hazards().iter().chain(&self.other_layout);
-        add_findings(evidence, findings.chain(&self.simulator.wrong_product()));
+        let cases = &self.job.part.cases;
+        let id = (cases.len() > 1).then(|| &cases[self.job.case].id);
+        add_findings(
+            evidence,
+            findings.chain(&self.simulator.wrong_product()),
+            id,
+        );
+        (evidence.sweeps).extend(self.simulator.sweeps().map(|it| (self.job.case, it)));
         self.followed.product = self.simulator.product().filter(|_| self.gpu.is_none());
         self.draw(evidence);
         let ending = || self.simulator.ending().filter(|_| gathered.is_err());

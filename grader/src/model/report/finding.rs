@@ -24,6 +24,9 @@ pub struct Finding {
     /// What to try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// The ids of the cases in which the simulator found it, if the part has several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<String>,
     /// The ids of the failed checks that it accounts for. With none it is a warning.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub explains: Vec<String>,
@@ -57,6 +60,7 @@ impl Finding {
             place: None,
             other: None,
             hint: None,
+            cases: Vec::new(),
             explains: Vec::new(),
         }
     }
@@ -129,6 +133,7 @@ pub enum FindingKind {
     UnprovedTechnique,
     WrongProduct,
     TensorMap,
+    Coordinates,
     NotStarted,
     /// A misuse that the simulator found.
     #[serde(untagged, with = "hazard")]

@@ -230,6 +230,7 @@ impl From<&Finding> for report::Finding {
             kind: serde_json::from_value(from.kind.as_str().into())
                 .unwrap_or_else(|_| FindingKind::Other(from.kind.clone())),
             hint: None,
+            cases: Vec::new(),
             explains: Vec::new(),
         }
     }

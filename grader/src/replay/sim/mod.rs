@@ -8,6 +8,7 @@ mod origins;
 mod product;
 mod regions;
 mod sample;
+mod sweeps;
 mod timeline;
 mod words;
 mod work;
@@ -88,6 +89,7 @@ struct Seen {
     hang: Option<Timeline>,
     /// How a kernel that did not finish ended, where no hazard says.
     ending: Option<Symptom>,
+    sweeps: Vec<simulator::Sweep>,
 }
 
 impl Seen {
@@ -107,6 +109,7 @@ impl Seen {
             is_wgmma_token: false,
             hang: None,
             ending: None,
+            sweeps: Vec::new(),
         }
     }
 }
@@ -285,6 +288,10 @@ impl<'a> Simulator<'a> {
         for region in &self.job.layout(opening)?.regions {
             regions::map(device.memory_mut(), region, workload, opening.seed)?;
         }
+        for (index, buffer) in workload.buffers().iter().enumerate() {
+            let (addresses, size) = (plan::buffer_range(workload, index), buffer.element.bytes());
+            (device.memory_mut()).name(&buffer.name, addresses, size as u64);
+        }
         if self.job.plan.heap_bytes > 0 {
             device.memory_mut().map(
                 plan::HEAP,
@@ -407,12 +414,13 @@ impl<'a> Simulator<'a> {
         let result = match request.probe {
             Some(_) => device
                 .launch(&translated)
-                .map(|report| (report, Vec::new(), None)),
-            None => device
-                .examine(&translated)
-                .map(|it| (it.report, it.flaws, it.hang)),
+                .map(|report| (report, Vec::new(), None, None)),
+            None => device.examine(&translated).map(|it| {
+                sweeps::add(&mut seen.sweeps, it.sweeps);
+                (it.report, it.flaws, it.hang, it.advice)
+            }),
         };
-        let (report, mut flaws, hang) = result
+        let (report, mut flaws, hang, advice) = result
             .map_err(|error| Problem::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
         *budget = budget.saturating_sub(report.steps);
         seen.crossing.bytes += report.crossed_bytes;
@@ -421,7 +429,7 @@ impl<'a> Simulator<'a> {
         }
         words::add_exits_that_count(self.job.part, &report, &mut flaws);
         words::add_hazards(self.job.sources, &flaws, &mut seen.hazards);
-        seen.ending = words::ending(&report.outcome, hang.as_ref());
+        seen.ending = words::ending(&report.outcome, hang.as_ref(), advice);
         Err(match report.outcome {
             Outcome::Finished => return Ok(()),
             Outcome::Fault(fault) => words::fault(self.job.sources, &fault),

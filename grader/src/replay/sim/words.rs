@@ -24,6 +24,7 @@ pub(super) fn finding(sources: &Sources, hazard: &Flaw) -> Finding {
         .at(place(sources, &hazard.site));
     Finding {
         other: hazard.other.as_ref().and_then(|site| place(sources, site)),
+        hint: hazard.advice.map(String::from),
         ..finding
     }
 }
@@ -68,8 +69,13 @@ pub(super) fn hang(sources: &Sources, deadlock: &Deadlock) -> Problem {
         .at(place(sources, &deadlock.site))
 }
 
-pub(super) fn ending(outcome: &Outcome, hang: Option<&Hang>) -> Option<Symptom> {
+pub(super) fn ending(
+    outcome: &Outcome,
+    hang: Option<&Hang>,
+    advice: Option<&str>,
+) -> Option<Symptom> {
     match outcome {
+        Outcome::Fault(_) if advice.is_some() => advice.map(|it| Symptom::Faulted(it.into())),
         Outcome::Fault(fault) => match fault.kind {
             FaultKind::Assert | FaultKind::Trap => Some(Symptom::Stopped),
             FaultKind::IllegalInstruction => Some(Symptom::IllegalInstruction),
@@ -79,6 +85,12 @@ pub(super) fn ending(outcome: &Outcome, hang: Option<&Hang>) -> Option<Symptom> 
             let wait = hang?.waits.first()?;
             Some(Symptom::Hung(match wait.awaited {
                 Awaited::Mbarrier if wait.bytes.is_some() => Lack::Bytes,
+                Awaited::Mbarrier if matches!(wait.arrivals, Some([0, _])) => {
+                    match wait.suppliers {
+                        Some(_) => Lack::FirstArrival,
+                        None => Lack::AnyArrival,
+                    }
+                }
                 Awaited::Mbarrier => Lack::Arrivals,
                 Awaited::BlockBarrier | Awaited::ClusterBarrier | Awaited::OwnLanes => {
                     Lack::Threads

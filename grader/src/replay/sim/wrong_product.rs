@@ -9,17 +9,23 @@ use super::operands::{Reader, labels};
 use super::{Simulator, Stopped, budget};
 use crate::model::plan::{Action, buffer_address};
 use crate::model::report::{Finding, FindingKind};
+use crate::model::symptom::Symptom;
 
 /// The steps in which the first block must come to its first few `wgmma`.
 const STEPS_TO_WATCH: u64 = 20_000_000;
 
 impl Simulator<'_> {
-    /// Why the unchanged plan's output was wrong here, if it is a product and that can be told.
+    /// Why the unchanged plan's output was wrong here, or why a `wgmma` read out of bounds and
+    /// faulted, if it is a product and that can be told.
     pub fn wrong_product(&self) -> Option<Finding> {
         let (workload, seen) = (self.job.workload(), self.seen.as_ref()?);
+        let is_stray = |it: &&Finding| it.kind == FindingKind::Hazard(FlawKind::OutOfBounds);
+        let has_faulted = matches!(seen.ending, Some(Symptom::Faulted(_)));
+        let stray = seen.hazards.iter().rfind(is_stray).filter(|_| has_faulted);
         let is_product = workload.kernel() == Kernel::Matmul;
-        let cause = (seen.is_wrong && is_product).then_some(&seen.cause)?;
-        let wgmmas = self.first_wgmmas().unwrap_or_default();
+        let cause = (is_product && (seen.is_wrong || stray.is_some())).then_some(&seen.cause)?;
+        let mut wgmmas = self.first_wgmmas().unwrap_or_default();
+        wgmmas.retain(|wgmma| stray.is_none_or(|it| it.place == self.place(&wgmma.site)));
         let finding = |message| Finding::new(FindingKind::WrongProduct, message);
         // A tile that has not arrived says nothing of its descriptor.
         let is_early = |it: &Finding| it.kind == FindingKind::Hazard(FlawKind::ReadBeforeArrival);

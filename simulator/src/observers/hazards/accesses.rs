@@ -7,6 +7,7 @@ use super::clock::Clock;
 use super::shadow::{GroupState, IssuedStore, LastAccess};
 use crate::context::Context;
 use crate::event::{At, Coalesced, Place, Reporter};
+use crate::findings::Wording;
 use crate::flaw::FlawKind;
 use crate::lanes::Lanes;
 use crate::matrix::Tile;
@@ -15,6 +16,8 @@ use crate::origin::Origin;
 
 /// A prime. Addresses that collide share their ordering, which can hide a hazard but not make one.
 const SIGNAL_CLOCKS: usize = 509;
+
+const WRONG_PARITY: &str = "Wait with the parity of the load's own phase. Keep one for each barrier: start it at 0, flip it after each wait, and start again at 0 if you initialise the barrier again.";
 
 /// How shared memory is being used.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -187,13 +190,22 @@ impl HazardSearch {
                 let barrier = &block.mbarriers[load.barrier];
                 let unaware = barrier.unaware_of_landing(clocks, used.lanes, load.landed.get());
                 let start = (unaware != 0).then(|| touching(unaware, span))??;
-                Some((start, load.origin, barrier.offset))
+                let wrong_wait = barrier.wrong_wait(used.at.warp, load.landed.get());
+                Some((start, load.origin, barrier.offset, wrong_wait))
             });
-        if let Some((start, load, barrier)) = early {
+        if let Some((start, load, barrier, wrong_wait)) = early {
             let (verb, context) = (used.usage.verb(), reporter.context);
             let (start, barrier) = (used.name(start, context), context.shared_at(barrier));
             reporter.report(FlawKind::ReadBeforeArrival, used.at, load, |who, there| {
-                format!("{who} {verb} {start} here, but the TMA load {there} may not have arrived; first wait for its phase of the barrier at {barrier}")
+                let early = format!("{who} {verb} {start} here, but the TMA load {there} may not have arrived");
+                let Some((wait, phase)) = wrong_wait else {
+                    return format!("{early}; first wait for its phase of the barrier at {barrier}").into();
+                };
+                let (wait, right) = (context.program.mention(wait, used.at.origin), phase % 2);
+                Wording(
+                    format!("{early}: the wait {wait} is for parity {} and so passes at once, while that load is in phase {phase} of the barrier at {barrier}, whose parity is {right}", 1 - right),
+                    Some(WRONG_PARITY),
+                )
             });
         }
     }

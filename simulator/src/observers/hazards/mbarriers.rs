@@ -54,6 +54,7 @@ pub(super) struct Mbarrier {
     pub offset: usize,
     /// Completed phases, counted on across initialisations.
     completed: u64,
+    completed_at_init: u64,
     pub in_flight: VecDeque<Rc<IssuedLoad>>,
     /// The latest load to land, and `completed` then, until some thread sees that phase end.
     unseen_load: Option<(Origin, u64)>,
@@ -69,12 +70,14 @@ pub(super) struct Mbarrier {
     waits: [Vec<Epoch>; REMEMBERED_PHASES as usize],
     /// A bit for each warp among the latest of those, modulo 64, which spares newcomers a search.
     waiter_bits: u64,
+    /// The latest wait that passed on old news while a load was in flight, and `completed` then.
+    stale_wait: Option<(At, u64)>,
 }
 
 impl Mbarrier {
     fn reset(&mut self, offset: usize) {
         (self.offset, self.completed) = (offset, 0);
-        (self.is_used, self.unseen_load) = (true, None);
+        (self.is_used, self.unseen_load, self.stale_wait) = (true, None, None);
         self.arrivals.clear();
         self.released.clear();
         self.waits.iter_mut().for_each(Vec::clear);
@@ -96,6 +99,14 @@ impl Mbarrier {
         self.released.copy_from(&self.arrivals);
         self.latest_waits().clear();
         self.waiter_bits = 0;
+    }
+
+    /// The line on which `warp` has waited for a load with the wrong parity, and the load's phase.
+    pub fn wrong_wait(&self, warp: usize, landed: Option<u64>) -> Option<(Origin, u64)> {
+        let (wait, completed) = self.stale_wait?;
+        let phase = completed.checked_sub(self.completed_at_init)?;
+        (wait.warp == warp && completed == landed.unwrap_or(self.completed))
+            .then_some((wait.origin, phase))
     }
 
     /// Those of `lanes` that are not ordered after a wait which covers a load.
@@ -128,16 +139,20 @@ fn unaware_of_all<'a>(
 }
 
 /// Adds an event, unless its lanes have already done the same: the earliest is the one that counts.
+/// Returns whether it was added.
 #[inline]
-fn add_first(events: &mut Vec<Epoch>, event: Epoch) {
+fn add_first(events: &mut Vec<Epoch>, event: Epoch) -> bool {
     let is_own = |earlier: &&Epoch| earlier.warp == event.warp;
     let Some(first) = events.iter().position(|earlier| is_own(&earlier)) else {
-        return events.push(event);
+        events.push(event);
+        return true;
     };
     let own = events[first..].iter().filter(is_own);
-    if own.fold(event.lanes, |lanes, earlier| lanes & !earlier.lanes) != 0 {
+    let is_new = own.fold(event.lanes, |lanes, earlier| lanes & !earlier.lanes) != 0;
+    if is_new {
         events.push(event);
     }
+    is_new
 }
 
 impl HazardSearch {
@@ -174,6 +189,7 @@ impl HazardSearch {
         }
         add_first(&mut barrier.initialisers, warp.clocks.now(lanes));
         (barrier.init_origin, barrier.aware_warps) = (at.origin, 0);
+        barrier.completed_at_init = barrier.completed;
     }
 
     #[inline(always)]
@@ -226,9 +242,16 @@ impl HazardSearch {
         let (warp, barrier) = self.warp_and_mbarrier(at, id);
         warp.clocks.acquire(lanes, &barrier.released);
         let (now, bit) = (warp.clocks.now(lanes), 1 << (at.warp % 64));
-        match barrier.waiter_bits & bit {
-            0 => barrier.latest_waits().push(now),
+        let is_new = match barrier.waiter_bits & bit {
+            0 => {
+                barrier.latest_waits().push(now);
+                true
+            }
             _ => add_first(barrier.latest_waits(), now),
+        };
+        let is_old_news = !is_new || barrier.completed == barrier.completed_at_init;
+        if is_old_news && !barrier.in_flight.is_empty() {
+            barrier.stale_wait = Some((at, barrier.completed));
         }
         barrier.waiter_bits |= bit;
         (barrier.unseen_load).take_if(|(_, landed)| *landed < barrier.completed);

@@ -1,0 +1,190 @@
+//! The usual mistakes, written as a student would write them. Each must be told its own cause.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::assignment::Assignment;
+use crate::support::folder;
+use crate::support::puzzle::giveaways;
+
+type Edits<'a> = &'a [(&'a str, &'a str)];
+
+/// The report on one part of a solution, in which the first of each text is replaced.
+fn graded(assignment: &str, id: &str, edits: Edits<'_>) -> Value {
+    let assignment = Assignment::named(assignment);
+    let rubric = fs::read_to_string(assignment.rubric()).unwrap();
+    let rubric: toml::Table = rubric.parse().unwrap();
+    let mut parts = rubric["part"].as_array().unwrap().iter();
+    let part = parts.find(|part| part["id"].as_str() == Some(id)).unwrap();
+    let file = part["file"].as_str().unwrap();
+    let mut text = fs::read_to_string(assignment.path("solution").join(file)).unwrap();
+    for (from, to) in edits {
+        assert!(text.contains(from), "{from}");
+        text = text.replacen(from, to, 1);
+    }
+    let arguments = ["--backend", "sim", "--seed", "1", "--part", id];
+    let graded = assignment.grade(folder(&[(file, text)]).path(), &arguments, &[]);
+    if id == "swizzle" {
+        assert_eq!(giveaways(&graded.json), [""; 0]);
+    }
+    serde_json::from_str::<Value>(&graded.json).unwrap()["parts"][0].take()
+}
+
+/// A check's message, line and advice, and those of its causes.
+fn told(part: &Value, id: &str) -> String {
+    let [checks, findings] = ["checks", "findings"].map(|key| part[key].as_array().unwrap());
+    let check = checks.iter().find(|check| check["id"] == id).unwrap();
+    let explains =
+        |it: &&Value| (it["explains"].as_array()).is_some_and(|ids| ids.contains(&id.into()));
+    let causes = findings.iter().filter(explains);
+    let said = [check].into_iter().chain(causes);
+    let lines: String = said
+        .map(|it| format!("{} at {}\n", it["message"], it["source"]))
+        .collect();
+    format!("{lines}try: {}", check["hint"])
+}
+
+#[track_caller]
+fn assert_told(assignment: &str, part: &str, edits: Edits<'_>, says: &[&str], advises: &str) {
+    let told = told(&graded(assignment, part, edits), "correct");
+    let (said, advice) = told.split_once("try: ").unwrap();
+    let is_right = says.iter().all(|words| said.contains(words)) && advice.contains(advises);
+    assert!(is_right, "{told}");
+}
+
+const LOAD: &str = "cp_async_bulk_tensor_2d_global_to_shared(tile, &src_map, 0, 0, &bar);";
+
+/// Part 0, in four boxes of 16 rows, of which `t` is loaded from these coordinates.
+fn assert_coordinates(coordinates: &str, says: &str, advises: &str) {
+    let loads = format!(
+        "for (int t = 0; t < 4; t++) cp_async_bulk_tensor_2d_global_to_shared(tile + 2048 * t, &src_map, {coordinates}, &bar);"
+    );
+    let edits = [
+        ("box[] = {columns, rows}", "box[] = {columns, 16}"),
+        (LOAD, &loads),
+    ];
+    assert_told("lab9", "load", &edits, &[says, coordinates], advises);
+}
+
+#[test]
+fn wrong_coordinates_are_named_at_their_copy() {
+    assert_coordinates("0, t", "numbers of tiles", "not tiles");
+    assert_coordinates("t, 0", "element 1 of a row", "not tiles");
+    assert_coordinates("0, 2048 * t", "128 times too large", "along each dimension");
+    assert_coordinates("16 * t, 0", "swapped", "the column, and then the row");
+}
+
+#[test]
+fn two_maps_that_do_not_go_together_are_named() {
+    let swapped = [("(src_map, dest_map);", "(dest_map, src_map);")];
+    assert_told(
+        "lab9",
+        "store",
+        &swapped,
+        &["which is the input"],
+        "Swap the two maps",
+    );
+    let one_swizzled = [
+        (
+            "uint32_t columns) {",
+            "uint32_t columns, int swizzle = 0) {",
+        ),
+        ("CU_TENSOR_MAP_SWIZZLE_NONE", "CUtensorMapSwizzle(swizzle)"),
+        ("(src, TILE_M, TILE_N)", "(src, 128, 64)"),
+        (
+            "(dest, TILE_M, TILE_N)",
+            "(dest, 128, 64, CU_TENSOR_MAP_SWIZZLE_128B)",
+        ),
+    ];
+    let says = [
+        "reads it here with CU_TENSOR_MAP_SWIZZLE_128B",
+        "reduce_add_2d(&dest_map",
+    ];
+    assert_told("lab9", "reduce", &one_swizzled, &says, "same swizzle");
+}
+
+#[test]
+fn a_fault_or_a_hang_gets_the_advice_for_its_own_cause() {
+    let by_pointer = [
+        (
+            "__grid_constant__ const CUtensorMap src",
+            "const CUtensorMap *src",
+        ),
+        ("tile, &src_map", "tile, src_map"),
+        (">>>(src_map", ">>>(&src_map"),
+    ];
+    let dynamic = [
+        (
+            "__shared__ alignas(128) bf16 tile[TILE_M * TILE_N]",
+            "extern __shared__ __align__(128) bf16 tile[]",
+        ),
+        ("sizeof(tile)", "16384"),
+        ("<<<1, 1>>>", "<<<1, 1, TILE_M * TILE_N>>>"),
+    ];
+    #[rustfmt::skip]
+    let mistakes: [(Edits<'_>, &str, &str); 7] = [
+        (&[("__grid_constant__ ", "")], "local or shared memory", "__grid_constant__"),
+        (&by_pointer, "not in device memory", "__grid_constant__"),
+        (&dynamic, "16,384 bytes at tile[0]", "third argument"),
+        (&[("<<<1, 1>>>", "<<<1, 32>>>")], "32 arrivals", "Let one thread"),
+        (&[("expect_bytes_and_arrive(", "expect_bytes(")], "not in itself an arrival", "both expects"),
+        (&[("async_proxy_fence();", "wait(&bar, 0);")], "0 came", "before its own wait"),
+        (&[("dest[i] = tile", "dest[2 * i] = tile")], "dest[8192] here, but dest has 8,192", "largest index"),
+    ];
+    for (edits, says, advises) in mistakes {
+        assert_told("lab9", "load", edits, &[says], advises);
+    }
+}
+
+#[test]
+fn a_parity_that_is_never_flipped_is_told_from_a_missing_wait() {
+    let again = |wait: &str| {
+        format!("wait(&bar, 0);\nexpect_bytes_and_arrive(&bar, sizeof(tile));\n{LOAD}\n{wait}")
+    };
+    let findings =
+        |wait| graded("lab9", "load", &[("wait(&bar, 0);", &again(wait))])["findings"].to_string();
+    let (unflipped, missing) = (findings("wait(&bar, 0);"), findings(""));
+    assert!(
+        unflipped.contains("is for parity 0") && unflipped.contains("phase 1"),
+        "{unflipped}"
+    );
+    assert!(missing.contains("first wait for its phase"), "{missing}");
+}
+
+#[test]
+fn a_hazard_is_the_cause_only_in_the_cases_that_have_it() {
+    let edits = [
+        ("wait(&bar, 0);", "if (OFFSET != 3) wait(&bar, 0);"),
+        ("[i ^ flip]", "[OFFSET == 1 ? i : i ^ flip]"),
+    ];
+    let part = graded("lab9", "swizzle", &edits);
+    let [second, last] = ["offset-128", "offset-384"].map(|id| told(&part, id));
+    assert!(
+        second.contains("by experiment") && !second.contains("arrived;"),
+        "{second}"
+    );
+    assert!(last.contains("may not have arrived"), "{last}");
+}
+
+#[test]
+fn a_descriptor_that_overreaches_is_told_its_swizzle_at_the_call_of_its_wrapper() {
+    let wrapper = r#"namespace own {
+__device__ __forceinline__ void multiply(float (&d)[4], uint64_t a, uint64_t b) {
+    asm volatile("wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {%0, %1, %2, %3}, %4, %5, 1, 1, 1, 0, 0;"
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(a), "l"(b));
+}
+}
+static CUtensorMap"#;
+    let edits = [
+        ("static CUtensorMap", wrapper),
+        ("wgmma_m64n8(sums", "own::multiply(sums"),
+        ("Swizzle::Bytes64", "Swizzle::Bytes128"),
+    ];
+    let says = [
+        "faults",
+        "written with the 64-byte swizzle",
+        "own::multiply(sums",
+    ];
+    assert_told("lab10", "swizzle-m64n8k32", &edits, &says, "the swizzle");
+}

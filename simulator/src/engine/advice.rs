@@ -1,0 +1,17 @@
+//! What to try about the mistakes that the engine can tell from others of their kind.
+
+pub(super) const MAP_BY_VALUE: &str = "Declare the kernel's parameter as `const __grid_constant__ CUtensorMap`, and hand its address to the TMA. Pass it on by pointer or reference: any copy of it is in local memory.";
+
+pub(super) const MAP_ON_HOST: &str = "Pass the CUtensorMap itself, as a `const __grid_constant__` parameter. A kernel cannot follow a pointer to the launcher's variable.";
+
+pub(super) const COLUMN: &str = "Give a copy the position of its box's first element, column first. Coordinates count elements, not tiles: multiply a tile's number by the box's side.";
+
+pub(super) const ARRIVALS_AT_ONCE: &str = "Let one thread expect the bytes and issue the copy, as in `if (threadIdx.x == 0)`, while all of them wait. If every thread is meant to arrive, initialise the barrier with their number.";
+
+pub(super) const ARRIVAL_TOO_SOON: &str = "Let each phase end before the next lap arrives. Check the parity of the waits in between: it starts at 0 and flips on each reuse, and a wait with the wrong one passes at once. Then check the count that the barrier was initialised with.";
+
+pub(super) const BEFORE_SHARED: &str = "This address is in no __shared__ variable. Look for a negative index, and check that the variable is declared __shared__, as a barrier and a TMA copy's buffer must be.";
+
+pub(super) const DYNAMIC_SHARED: &str = "Ask for enough dynamic shared memory: the launch's third argument counts bytes, not elements, and is 0 if it is left out. If that is right, check this line's largest index.";
+
+pub(super) const DESCRIPTOR: &str = "Give the descriptor the address, the swizzle and the offsets of the tile as it was written. A wider swizzle makes each row longer, and so reaches further.";
