@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use crate::declaration::{Classes, DeclarationKind, Declared};
+use crate::declaration::{Classes, DeclarationKind, Declared, OPERATOR};
 use crate::lexer;
 use crate::library::Entry;
 use crate::outline::{self, Extent};
@@ -37,7 +37,9 @@ pub(crate) fn of<'t>(entry: &Entry<'t>, classes: &Classes<'t>) -> Vec<Member<'t>
             return None;
         };
         // A class that lost every constructor would be given others.
-        if !says("friend") && !says("~") && seen.insert(name) {
+        let is_first = !says("friend") && !says("~") && seen.insert(name);
+        // One operand is of this class, and the other may convert, as the 0 in `order < 0` does.
+        if is_first || (name == OPERATOR && declared.templates == 0) {
             declared.takes.clear();
         }
         let is_optional = matches!(declared.kind, Class | Forward | Overload)

@@ -106,7 +106,10 @@ fn a_member_is_left_out_until_something_names_it() {
         assert!(is_member_kept(member, "int v = u.x;"), "{member}");
         assert!(!is_member_kept(member, ""), "{member}");
     }
-    for member in ["explicit c(other);", "bool operator<(const other &) {}"] {
+    for member in [
+        "explicit c(other);",
+        "template <class T> bool operator<(other) {}",
+    ] {
         let member = format!("operator int(); {member}");
         assert!(is_member_kept(&member, "other v;"), "{member}");
         assert!(!is_member_kept(&member, ""), "{member}");
@@ -126,6 +129,7 @@ fn a_class_keeps_its_layout_and_its_traits() {
         "union { int x; };",
         "virtual void x() = 0;",
         "c(other);",
+        "friend bool operator<(c, other) {}",
         "c(const c &) : a{1}, b(2) {}",
         "static_assert(sizeof(int) == 4);",
     ] {
