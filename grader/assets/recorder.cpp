@@ -29,7 +29,7 @@ namespace {
 
 constexpr uint64_t ARENA = 0x500000000000, ARENA_BYTES = 1ull << 40;
 constexpr size_t MAX_BLOB_BYTES = 64 << 20;
-constexpr int CHANNEL = 63, MAX_FRAMES = 24;
+constexpr int CHANNEL = 63, MAX_FRAMES = 96;
 
 struct Word {
     uint64_t bits = 0;
@@ -80,15 +80,16 @@ const void *handler_return;
 void tell(const char *api, const char *operation, const Word *words, size_t count, const void *blob, size_t blob_bytes) {
     struct {
         char api[64], operation[32];
+        uint64_t words, blob_bytes, depth;
         void *frames[MAX_FRAMES];
-        uint64_t words, blob_bytes;
-    } header = {{}, {}, {}, count, blob_bytes};
+    } header = {{}, {}, count, blob_bytes, 0, {}};
     strncpy(header.api, api, sizeof header.api - 1);
     strncpy(header.operation, operation, sizeof header.operation - 1);
+    header.depth = backtrace(header.frames, MAX_FRAMES);
     // The grader looks one byte before each return address. An interrupted frame holds no such thing.
-    for (int frame = backtrace(header.frames, MAX_FRAMES) - 1; frame > 0; frame--)
+    for (int frame = header.depth - 1; frame > 0; frame--)
         if (header.frames[frame - 1] == handler_return) header.frames[frame] = (char *)header.frames[frame] + 1;
-    send_all(&header, sizeof header);
+    send_all(&header, (char *)(header.frames + header.depth) - (char *)&header);
     send_all(words, count * sizeof *words);
     send_all(blob, blob_bytes);
 }

@@ -9,6 +9,7 @@ pub mod compiles;
 pub mod correct;
 pub mod instructions;
 pub mod launch;
+pub mod libraries;
 pub mod no_hazards;
 pub mod shared_memory;
 pub mod single_block;

@@ -8,6 +8,7 @@ use warpgrade_simulator::ptx;
 use warpgrade_reference::gpu::GpuModel;
 
 use crate::model::image::{Image, Kernel, attributes};
+use crate::model::libraries::Library;
 use crate::model::routes::Routes;
 
 /// `.nv.info` attributes whose value is a symbol's index and then a figure.
@@ -59,7 +60,7 @@ pub fn read(cubin: Vec<u8>, ptx: &str, gpu: &GpuModel) -> Result<Image, ImageErr
                 .or_insert(instruction.location);
         }
         let described = Kernel {
-            name: source_name(&kernel.name),
+            name: source_name(&kernel.name, Library::of_function(&module, kernel)),
             parameters: kernel
                 .parameters
                 .iter()
@@ -152,8 +153,9 @@ fn figures<'a>(elf: &object::File<'a>) -> HashMap<(&'a str, u8), u32> {
     figures
 }
 
-/// `copy<64, 128>` for `_Z4copyILi64ELi128EEvPi`.
-fn source_name(mangled: &str) -> String {
+/// `copy<64, 128>` for `_Z4copyILi64ELi128EEvPi`. A library's inner namespaces and arguments would
+/// fill a screen, so its kernels have names like `cub::DeviceScanKernel`.
+fn source_name(mangled: &str, library: Option<Library>) -> String {
     let options = cpp_demangle::DemangleOptions::new()
         .no_params()
         .no_return_type();
@@ -161,6 +163,11 @@ fn source_name(mangled: &str) -> String {
         .filter(|name| name.len() <= 1000)
         .and_then(|name| cpp_demangle::Symbol::new(name).ok());
     let name = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
-    let name = warpgrade_unit::without_namespaces(name.as_deref().unwrap_or(mangled));
+    let mut name = warpgrade_unit::without_namespaces(name.as_deref().unwrap_or(mangled));
+    if let Some(library) = library {
+        let path = name.split('<').next().unwrap_or_default();
+        let last = path.rsplit("::").next().filter(|it| !it.starts_with("_Z"));
+        name = format!("{}::{}", library.name(), last.unwrap_or("kernel")).into();
+    }
     crate::strings::clipped(&name, 100)
 }

@@ -12,8 +12,8 @@ use super::store::Names;
 use crate::os::timings::{Activity, timed};
 
 /// The processor time for one pass of a shortcut. A file that needs more is left to plain nvcc,
-/// which has the rubric's limit.
-const SECONDS: u64 = 10;
+/// which has the rubric's limit. A file that uses much of Thrust takes half of this.
+const SECONDS: u64 = 30;
 
 /// cudafe++ otherwise spends a third of its time on page faults.
 const HUGE_PAGES: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608";

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use warpgrade_reference::swizzle::Swizzle;
 
 use crate::model::following::Followed;
+use crate::model::libraries::LibraryUse;
 use crate::model::plan::Plan;
 use crate::model::report::timeline::Timeline;
 use crate::model::report::{EncodedMap, Finding, LaunchFacts, Place, Tile};
@@ -34,6 +35,9 @@ pub struct Evidence {
     /// The tensor maps that were used or refused, by the index of the case.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub maps: BTreeMap<usize, Vec<EncodedMap>>,
+    /// The uses of Thrust and CUB, by the index of the case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub libraries: BTreeMap<usize, Vec<LibraryUse>>,
     /// How each case that went wrong did so, by its index.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub symptoms: BTreeMap<usize, Symptom>,

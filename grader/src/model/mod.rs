@@ -5,6 +5,7 @@ pub mod check;
 pub mod evidence;
 pub mod following;
 pub mod image;
+pub mod libraries;
 pub mod live;
 pub mod marks;
 pub mod plan;

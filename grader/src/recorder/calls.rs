@@ -79,6 +79,8 @@ pub struct Runtime<'a> {
     pub plan: Plan,
     /// Where each of the plan's launches was made.
     pub launch_traces: Vec<Trace>,
+    /// How many steps the plan had when the launcher was first called.
+    pub(super) steps_before_call: Option<usize>,
     pub phase: Phase,
     pub remarks: Vec<Remark>,
     /// The runtime's last error, until the launcher collects it.
@@ -128,6 +130,7 @@ impl<'a> Runtime<'a> {
             placeholder,
             plan: Plan::default(),
             launch_traces: Vec::new(),
+            steps_before_call: None,
             phase: Phase::NotStarted,
             remarks: Vec::new(),
             pending: None,
@@ -152,7 +155,7 @@ impl<'a> Runtime<'a> {
 
     /// Answers a call; `None` ends the recording.
     pub fn answer(&mut self, call: &Call) -> Option<Answer> {
-        self.last_trace = call.trace;
+        self.last_trace.clone_from(&call.trace);
         // This holds from the program's start: a static object's constructor could do the work too.
         if !call.api.is_empty()
             && self
@@ -166,7 +169,7 @@ impl<'a> Runtime<'a> {
                     "The launcher calls {}, which this assignment forbids. Do that work in your own kernel.",
                     call.api
                 ),
-                trace: call.trace,
+                trace: call.trace.clone(),
             });
             return None;
         }
@@ -186,7 +189,7 @@ impl<'a> Runtime<'a> {
                 self.gap = Some(Remark {
                     kind: RemarkKind::Unmodelled,
                     message,
-                    trace: call.trace,
+                    trace: call.trace.clone(),
                 });
                 None
             }
@@ -226,6 +229,7 @@ impl<'a> Runtime<'a> {
                 Ok(Answer::words([self.runs_main().into()]))
             }
             "begin" => {
+                self.steps_before_call.get_or_insert(self.plan.steps.len());
                 let buffers = self.memory.buffers.iter().map(|buffer| buffer.start);
                 Ok(Answer::words(
                     [self.case as u64]
@@ -347,7 +351,7 @@ impl<'a> Runtime<'a> {
         let remark = Remark {
             kind: RemarkKind::Finding(kind),
             message,
-            trace: call.trace,
+            trace: call.trace.clone(),
         };
         if self.remarks.len() < MAX_REMARKS
             && self
@@ -369,7 +373,7 @@ impl<'a> Runtime<'a> {
             return self.overflow(call);
         }
         if matches!(action, Action::Launch(_)) {
-            self.launch_traces.push(call.trace);
+            self.launch_traces.push(call.trace.clone());
         }
         self.plan.steps.push(Step { stream, action });
     }
@@ -386,7 +390,7 @@ impl<'a> Runtime<'a> {
         self.gap.get_or_insert(Remark {
             kind: RemarkKind::TooLarge,
             message,
-            trace: call.trace,
+            trace: call.trace.clone(),
         });
     }
 }

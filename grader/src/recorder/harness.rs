@@ -28,7 +28,7 @@ impl Runtime<'_> {
                         buffer.name,
                         MAX_BUFFER_BYTES >> 30
                     ),
-                    trace: call.trace,
+                    trace: call.trace.clone(),
                 });
             }
             Some(_) => {

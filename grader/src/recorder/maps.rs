@@ -76,7 +76,7 @@ impl Runtime<'_> {
             self.map_calls.push(MapCall {
                 arguments,
                 refusal: map.as_ref().err().cloned(),
-                trace: call.trace,
+                trace: call.trace.clone(),
             });
         }
         if index >= MAX_STEPS {

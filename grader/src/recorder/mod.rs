@@ -7,6 +7,7 @@ mod ending;
 mod errors;
 mod harness;
 mod kernels;
+mod libraries;
 mod maps;
 mod memory;
 mod own_main;
@@ -34,6 +35,7 @@ pub use self::questions::ReadSoFar;
 use self::wire::Call;
 use crate::model::evidence::{Cause, Evidence, Problem, Recording};
 use crate::model::image::Program;
+use crate::model::libraries::LibraryUse;
 use crate::model::readings::Readings;
 use crate::model::report::{EncodedMap, Finding, FindingKind};
 use crate::model::rubric::Part;
@@ -99,6 +101,7 @@ pub struct Recorded {
     pub is_idle: bool,
     pub findings: Vec<Finding>,
     pub maps: Vec<EncodedMap>,
+    pub libraries: Vec<LibraryUse>,
     pub output: Output,
 }
 
@@ -107,6 +110,9 @@ impl Recorded {
     pub fn report(&self, case: usize, evidence: &mut Evidence) {
         if !self.maps.is_empty() {
             evidence.maps.insert(case, self.maps.clone());
+        }
+        if !self.libraries.is_empty() {
+            evidence.libraries.insert(case, self.libraries.clone());
         }
         evidence.output.append(&self.output);
         for finding in &self.findings {
@@ -143,6 +149,7 @@ impl Recorder<'_> {
                         is_idle: false,
                         findings: Vec::new(),
                         maps: Vec::new(),
+                        libraries: Vec::new(),
                         output: Output::default(),
                     };
                 }
@@ -170,6 +177,12 @@ impl Recorder<'_> {
             .remarks
             .iter()
             .filter_map(|remark| match &remark.kind {
+                // A library reads back what it must, and the team cannot remove that.
+                RemarkKind::Finding(FindingKind::ReadBack)
+                    if places.library_called(&remark.trace).is_some() =>
+                {
+                    None
+                }
                 RemarkKind::Finding(kind) => {
                     Some(Finding::new(kind.clone(), &remark.message).at(places.of(&remark.trace)))
                 }
@@ -180,6 +193,7 @@ impl Recorder<'_> {
         });
         let findings = findings.chain(gap).collect();
         let maps = runtime.encoded_maps(&places);
+        let libraries = libraries::uses(&runtime, &places, self.sources);
         let is_idle = ending::is_idle(&runtime) && output == Output::default();
         let recording = self
             .judge(&runtime, ending, &output, &places)
@@ -205,6 +219,7 @@ impl Recorder<'_> {
             is_idle,
             findings,
             maps,
+            libraries,
             output,
         }
     }

@@ -1,17 +1,24 @@
 //! From return addresses in a launcher to the team's own lines.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::Recorder;
 use super::calls::Runtime;
 use super::wire::Trace;
+use super::{Recorder, libraries};
+use crate::model::libraries::Library;
 use crate::model::report::Place;
 
-/// More than this many distinct addresses would overrun what is kept of `addr2line`'s output.
-const MAX_ADDRESSES: usize = 64;
+/// The most addresses that are looked up.
+const MAX_ADDRESSES: usize = 1024;
 
-/// The team's lines behind each address, innermost first.
-pub struct Places(HashMap<u64, Vec<Place>>);
+/// A line that is running, or that has had the running one inlined into it.
+enum Frame {
+    Team(Place),
+    Library(Library),
+}
+
+/// The lines behind each address, innermost first.
+pub struct Places(HashMap<u64, Vec<Frame>>);
 
 impl Places {
     /// Looks up the traces that a recording may need to show.
@@ -21,24 +28,16 @@ impl Places {
             .iter()
             .chain(&runtime.remarks)
             .map(|remark| &remark.trace);
-        let traces = [&runtime.last_trace].into_iter().chain(remarks).chain(
-            runtime
-                .launch_traces
-                .iter()
-                .take(1000)
-                .chain(runtime.launch_traces.last()),
-        );
-        let traces = traces.chain(runtime.map_calls.iter().map(|call| &call.trace));
-        let mut addresses = Vec::new();
+        let maps = runtime.map_calls.iter().map(|call| &call.trace);
+        let traces = [&runtime.last_trace].into_iter().chain(remarks).chain(maps);
+        let (mut seen, sources) = (HashSet::new(), recorder.sources);
+        let mut launches: Vec<_> = runtime.launch_traces.iter().collect();
+        launches.dedup();
         // The program is linked low; anything above is in a shared library.
-        for address in traces
-            .flat_map(call_sites)
-            .filter(|&address| address < 1 << 32)
-        {
-            if addresses.len() < MAX_ADDRESSES && !addresses.contains(&address) {
-                addresses.push(address);
-            }
-        }
+        let addresses: Vec<_> = (traces.chain(launches).flat_map(call_sites))
+            .filter(|&address| address < 1 << 32 && seen.insert(address))
+            .take(MAX_ADDRESSES)
+            .collect();
         let (mut places, mut current) = (HashMap::<_, Vec<_>>::new(), 0);
         for line in recorder
             .toolchain
@@ -51,23 +50,39 @@ impl Places {
             {
                 current = address;
             } else if let Some((path, rest)) = line.rsplit_once(':') {
-                let number = rest
-                    .split(' ')
-                    .next()
-                    .and_then(|number| number.parse().ok());
-                places
-                    .entry(current)
-                    .or_default()
-                    .extend(number.and_then(|number| recorder.sources.place(path, number)));
+                let number = rest.split(' ').next().and_then(|it| it.parse().ok());
+                let own = number.and_then(|number| sources.place(path, number));
+                let of_library = || libraries::of_file(sources, path).map(Frame::Library);
+                let frame = own.map(Frame::Team).or_else(of_library);
+                places.entry(current).or_default().extend(frame);
             }
         }
         Self(places)
     }
 
-    fn lines(&self, trace: &Trace) -> impl Iterator<Item = &Place> {
+    fn frames(&self, trace: &Trace) -> impl Iterator<Item = &Frame> {
         call_sites(trace)
             .filter_map(|address| self.0.get(&address))
             .flatten()
+    }
+
+    fn lines(&self, trace: &Trace) -> impl Iterator<Item = &Place> {
+        self.frames(trace).filter_map(|frame| match frame {
+            Frame::Team(place) => Some(place),
+            Frame::Library(_) => None,
+        })
+    }
+
+    /// The library that the team's code called, if it is a library that made the call at `trace`.
+    pub fn library_called(&self, trace: &Trace) -> Option<Library> {
+        let mut called = None;
+        for frame in self.frames(trace) {
+            match frame {
+                Frame::Library(library) => called = Some(*library),
+                Frame::Team(_) => return called,
+            }
+        }
+        None
     }
 
     /// The team's line that led to `trace`: a launch and not the stub that nvcc puts at the

@@ -7,8 +7,11 @@ const MAX_WORDS: u64 = 256;
 /// The most bytes that one call can carry.
 pub const MAX_BLOB_BYTES: u64 = 64 << 20;
 
-/// Return addresses in the launcher, innermost first, then zeros.
-pub type Trace = [u64; 24];
+/// `MAX_FRAMES` in `assets/recorder.cpp`. Unoptimised, Thrust alone is some 40 calls deep.
+const MAX_FRAMES: u64 = 96;
+
+/// Return addresses in the launcher, innermost first.
+pub type Trace = Vec<u64>;
 
 /// One call that the launcher made.
 #[derive(Clone, Debug, Default)]
@@ -60,17 +63,12 @@ impl Answer {
 impl Call {
     pub fn read(channel: &mut impl Read) -> io::Result<Self> {
         let (api, operation) = (name::<64>(channel)?, name::<32>(channel)?);
-        let mut trace = Trace::default();
-        for frame in &mut trace {
-            *frame = word(channel)?;
-        }
-        let (words, blob_bytes) = (word(channel)?, word(channel)?);
-        if words > MAX_WORDS || blob_bytes > MAX_BLOB_BYTES {
+        let (words, blob_bytes, frames) = (word(channel)?, word(channel)?, word(channel)?);
+        if words > MAX_WORDS || blob_bytes > MAX_BLOB_BYTES || frames > MAX_FRAMES {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        let words = (0..words)
-            .map(|_| word(channel))
-            .collect::<Result<_, _>>()?;
+        let mut list = |count| (0..count).map(|_| word(channel)).collect::<io::Result<_>>();
+        let (trace, words) = (list(frames)?, list(words)?);
         let mut blob = vec![0; blob_bytes as usize];
         channel.read_exact(&mut blob)?;
         Ok(Self {

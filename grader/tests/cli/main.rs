@@ -17,6 +17,7 @@ mod gpu;
 mod headers;
 mod launchers;
 mod leaks;
+mod libraries;
 mod machine;
 mod mistakes;
 mod own_reference;

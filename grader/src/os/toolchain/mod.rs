@@ -208,7 +208,9 @@ impl Toolchain {
         let mut command = self.command(sandbox, Path::new("addr2line"), folder, &[], 120);
         command.args(["-a", "-i", "-e"]).arg(executable);
         command.args(addresses.iter().map(|address| format!("{address:x}")));
-        match process::run(command, Duration::from_secs(600)) {
+        let (wall, folder) = (Duration::from_secs(600), None);
+        let child = process::Child::spawn_keeping(command, 1 << 20);
+        match child.and_then(|child| child.wait(&process::Watch { wall, folder })) {
             Ok((ending, output)) if ending.succeeded() => output.text(),
             _ => String::new(),
         }

@@ -9,6 +9,7 @@ use warpgrade_simulator::{Device, Program};
 use super::regions::{self, inspect};
 use super::{Seen, Simulator};
 use crate::model::evidence::{Crossing, Problem, Traffic};
+use crate::model::libraries::Library;
 use crate::model::plan::{self, Action, Launch};
 use crate::replay::layout::Layout;
 use crate::replay::rewrite::Addresses;
@@ -16,6 +17,10 @@ use crate::replay::{Job, Replay, ReplayRequest};
 
 /// How many launches that each do the whole of the work a replay has room for.
 const MAX_PASSES: u64 = 16;
+
+/// What a kernel of Thrust's or CUB's gets beyond a pass. Some fill the whole card with blocks,
+/// however little data there is.
+const LIBRARY_STEPS: u64 = 80_000_000;
 
 /// The steps that a replay has left. No one launch gets more than a pass over the data needs, so an
 /// endless loop is given up as soon as ever.
@@ -81,6 +86,13 @@ pub fn run_and_stop<'p>(
 }
 
 impl Simulator<'_> {
+    /// The steps that `launch` gets for being a library's.
+    pub(super) fn library_steps(&self, launch: &Launch) -> u64 {
+        let module = &self.job.image.module;
+        let library = (module.kernel(&launch.kernel)).and_then(|it| Library::of_function(module, it));
+        library.map_or(0, |_| LIBRARY_STEPS)
+    }
+
     /// The request whose input the plan starts on.
     pub(super) fn opening(&self, request: ReplayRequest) -> ReplayRequest {
         match self.job.second_call {

@@ -7,12 +7,10 @@ use warpgrade_reference::workload::{Fill, Workload};
 use warpgrade_simulator::{Departure, GlobalMemory, MemoryError};
 
 use super::product::is_sparse;
-use super::regions::inspect;
 use super::{Seen, Simulator, Stopped};
 use crate::model::evidence::Problem;
 use crate::model::following::Origins;
 use crate::model::plan::buffer_address;
-use crate::replay::layout::Layout;
 
 /// The largest output whose order of chunks is kept.
 const MAX_ORDERED_BYTES: u64 = 64 << 10;
@@ -28,20 +26,14 @@ impl Simulator<'_> {
         let follow = |memory: &mut GlobalMemory| {
             memory.follow(buffer_address(input), buffer_address(workload.output()))
         };
-        let Stopped { device, .. } = self.run_steps(
+        let Stopped { device, addresses } = self.run_steps(
             self.program(&self.program),
             request,
             &mut Seen::nothing(),
             follow,
         )?;
-        let layout = Layout::new(workload, request);
-        let (replay, traffic) = inspect(
-            workload,
-            device.memory(),
-            &layout,
-            request,
-            self.job.threads,
-        )?;
+        let steps = self.job.last_call();
+        let (replay, traffic) = self.inspect_call(&device, &addresses, request, steps)?;
         if !replay.is_right() {
             return Err(Problem::limit(
                 "On the simulator the output is wrong. Run with --backend sim to see why.",
