@@ -164,6 +164,29 @@ impl Output {
             })
     }
 
+    /// Gives the error of one found element against the expected one, or 0 if it is close enough to
+    /// be no part of a mistake. `expected` is the whole output. Under an RMSE, an element is close
+    /// enough if the output would pass with all as far off.
+    pub fn gauge(&self, expected: &[u8]) -> impl Fn(&[u8], &[u8]) -> f64 + use<'_> {
+        let leeway = self.leeway;
+        let scaled = leeway.relative_rmse.map(|share| {
+            let numbers = self.item.numbers(expected).filter(|it| it.is_finite());
+            let (count, squares) = numbers.fold((0.0, 0.0), |(n, sum), x| (n + 1.0, sum + x * x));
+            share * (squares / f64::max(count, 1.0)).sqrt()
+        });
+        let mean = leeway.rmse.into_iter().chain(scaled).reduce(f64::min);
+        move |found, expected| {
+            let beyond = |field| {
+                let (error, magnitude) = error(field, found, expected);
+                let own = (leeway.tolerance).map(|[absolute, share]| absolute + share * magnitude);
+                let allowed = own.into_iter().chain(mean).reduce(f64::min);
+                (error > allowed.unwrap_or(0.0)).then_some(error)
+            };
+            let errors = self.item.fields().iter().filter_map(beyond);
+            errors.fold(0.0, f64::max)
+        }
+    }
+
     /// An element of an output that has `count` of them, as a subscript.
     fn place(&self, index: u64, count: u64) -> String {
         match count == self.elements() {

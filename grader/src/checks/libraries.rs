@@ -61,7 +61,8 @@ impl Kind for Libraries {
         let banned = joined(&self.forbidden, " or ");
         over_cases(subject, self.cases, |case, _| {
             let uses = subject.evidence.libraries.get(&case).into_iter().flatten();
-            let holds = Verdict::Holds(format!("The launcher and its kernels do not use {banned}."));
+            let holds =
+                Verdict::Holds(format!("The launcher and its kernels do not use {banned}."));
             Verdict::worst(uses.filter_map(|it| self.verdict_on(it)).chain([holds]))
         })
     }

@@ -89,6 +89,7 @@ pub fn judge(device: &Device, gpu: &GpuModel, part: &Part, evidence: &Evidence) 
         .filter_map(|case| case.work.clone());
     add_new(&mut notes.facts.work, work, MAX_FACTS);
     notes.facts.timeline.clone_from(&evidence.timeline);
+    notes.facts.pictures.clone_from(&evidence.pictures);
     let subject = |check| Subject {
         device,
         part,

@@ -10,7 +10,7 @@ use crate::model::following::Followed;
 use crate::model::libraries::LibraryUse;
 use crate::model::plan::Plan;
 use crate::model::report::timeline::Timeline;
-use crate::model::report::{EncodedMap, Finding, LaunchFacts, Place, Tile};
+use crate::model::report::{EncodedMap, Finding, LaunchFacts, Picture, Place, Tile};
 use crate::model::routes::Routes;
 use crate::model::sweep::Sweep;
 use crate::model::symptom::Symptom;
@@ -53,6 +53,9 @@ pub struct Evidence {
     /// The SMs that the launcher was told of, if they were the card's own and not the rubric's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sms: Option<u64>,
+    /// The first wrong outputs that can be drawn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
     /// What was noticed on the way.
     pub findings: Vec<Finding>,
     /// What the launcher and its kernels printed.

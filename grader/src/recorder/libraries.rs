@@ -92,8 +92,9 @@ fn launches_of_the_harness(runtime: &Runtime<'_>) -> usize {
     let is_buffer = |address: u64| (ARENA..HEAP).contains(&address);
     let finds_a_buffer = |step: &Step| match &step.action {
         &Action::Copy { to, from, .. } => is_buffer(to) || is_buffer(from),
-        action => (action.payload().as_chunks().0.iter())
-            .any(|&word| is_buffer(u64::from_le_bytes(word))),
+        action => {
+            (action.payload().as_chunks().0.iter()).any(|&word| is_buffer(u64::from_le_bytes(word)))
+        }
     };
     match early.clone().any(finds_a_buffer) {
         true => 0,

@@ -7,6 +7,7 @@ pub mod gradescope;
 pub mod html;
 pub mod junit;
 pub mod markdown;
+mod picture;
 pub mod prairielearn;
 pub mod prose;
 pub mod snippet;

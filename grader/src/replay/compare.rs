@@ -23,7 +23,7 @@ impl Replay {
 
 impl Job<'_> {
     /// What the window of `replay` should hold.
-    fn expected(&self, request: ReplayRequest, replay: &Replay) -> Vec<u8> {
+    pub(super) fn expected(&self, request: ReplayRequest, replay: &Replay) -> Vec<u8> {
         replay.expected.clone().unwrap_or_else(|| {
             let start = replay.tally.window(self.workload()).start;
             self.workload()

@@ -7,6 +7,7 @@ pub mod gpu;
 mod layout;
 mod outputs;
 mod partial;
+mod picture;
 mod rewrite;
 mod sim;
 
@@ -147,4 +148,7 @@ pub struct Replay {
     /// What the host has against the outputs, if it judges them. The tally then has only a count.
     #[serde(skip)]
     pub mismatch: Option<Mismatch>,
+    /// Each of those outputs that could be found, if one is wrong and the reference has no judge.
+    #[serde(skip)]
+    pub found: Vec<Option<Vec<u8>>>,
 }

@@ -80,16 +80,19 @@ impl Job<'_> {
                 Ok(Lying::OnDevice(addresses)) => read(addresses)?,
                 Err(miss) => {
                     misses.push(miss);
+                    all_found.push(None);
                     continue;
                 }
             };
-            if answer.has_judge() {
-                all_found.push(found);
-            } else {
+            if !answer.has_judge() {
                 misses.extend(output.compare(&found, expected));
             }
+            all_found.push(Some(found));
         }
-        if answer.has_judge() && misses.is_empty() {
+        if !answer.has_judge() && !misses.is_empty() {
+            replay.found = all_found;
+        } else if answer.has_judge() && misses.is_empty() {
+            let all_found: Vec<_> = all_found.into_iter().flatten().collect();
             let verdict = self.references()?.judge(case, request.seed, &all_found)?;
             misses.extend(verdict.map(|why| Miss::whole(format!("The output is wrong: {why}"))));
         }

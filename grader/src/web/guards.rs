@@ -9,7 +9,7 @@ pub const TOKEN_FIELD: &str = "form-token";
 
 /// A page may load only our own style sheet and script, and nobody may frame it.
 pub const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
-    img-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+    img-src 'self' data:; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// Adds the headers that every response needs, where it has none of its own.
 pub fn protect(headers: &mut HeaderMap) {

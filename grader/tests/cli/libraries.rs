@@ -48,7 +48,9 @@ fn grade_launchers(file: &str, sizes: &[u32], backend: &str) -> Graded {
 /// Every output is right with no finding, and each launcher breaks just the ban that is listed for
 /// it, at a line with that text.
 fn assert_uses(graded: &Graded, sizes: &[u32], uses: &[(&str, &str, &str)]) {
-    for (&(name, library, line), n) in (uses.iter()).flat_map(|it| sizes.iter().map(move |n| (it, n))) {
+    for (&(name, library, line), n) in
+        (uses.iter()).flat_map(|it| sizes.iter().map(move |n| (it, n)))
+    {
         graded.assert(&format!("{name}-{n}"), Pass, "");
         for ban in BANS {
             let id = format!("{name}-{n}-{ban}");

@@ -21,6 +21,7 @@ mod libraries;
 mod machine;
 mod mistakes;
 mod own_reference;
+mod pictures;
 mod puzzle;
 mod references;
 mod released;

@@ -12,7 +12,7 @@ use crate::model::evidence::{
     CaseEvidence, Cause, Evidence, PlanSummary, Probe, Probed, Problem, Run, Timing,
 };
 use crate::model::following::Followed;
-use crate::model::report::Finding;
+use crate::model::report::{Finding, Picture};
 use crate::model::rubric::Part;
 use crate::model::symptom::Symptom;
 use crate::replay::gpu::Session;
@@ -23,6 +23,9 @@ const CHECKED_REPLAYS: u32 = 20;
 
 /// Simulating more than this takes longer than getting the GPU back afterwards.
 const LONG_SIMULATION_BYTES: u64 = 64 << 20;
+
+/// The most pictures of one part's outputs. One can take 150 KB.
+const MAX_PICTURES: usize = 2;
 
 /// Probes, each with what it gave.
 pub type Probes = Vec<(Probe, Result<Probed, Problem>)>;
@@ -125,6 +128,7 @@ struct Gatherer<'a> {
     other_layout: Option<Finding>,
     /// What that output looked like.
     symptom: Option<Symptom>,
+    picture: Option<Picture>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -159,6 +163,7 @@ impl<'a> Gatherer<'a> {
             has_more_times: false,
             other_layout: None,
             symptom: None,
+            picture: None,
         }
     }
 
@@ -185,6 +190,8 @@ impl<'a> Gatherer<'a> {
         (evidence.sweeps).extend(self.simulator.sweeps().map(|it| (self.job.case, it)));
         self.followed.product = self.simulator.product().filter(|_| self.gpu.is_none());
         self.draw(evidence);
+        let has_room = evidence.pictures.len() < MAX_PICTURES;
+        (evidence.pictures).extend(self.picture.take().filter(|_| has_room));
         let ending = || self.simulator.ending().filter(|_| gathered.is_err());
         let symptom = self.symptom.filter(|_| gathered.is_ok()).or_else(ending);
         evidence
@@ -392,6 +399,7 @@ impl<'a> Gatherer<'a> {
                 self.other_layout = self.job.other_layout(request, &replay);
                 let wrong = self.job.wrong_output(request, &replay);
                 self.symptom = Some(Symptom::WrongOutput(wrong));
+                self.picture = self.job.picture(request, &replay);
             }
         }
         Ok(replay)

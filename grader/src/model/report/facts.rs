@@ -5,7 +5,7 @@ use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::text::{counted, grouped, joined};
 
 use super::timeline::Timeline;
-use super::{Bandwidth, EncodedMap, Estimate, Rate, Reading, Time};
+use super::{Bandwidth, EncodedMap, Estimate, Picture, Rate, Reading, Time};
 use crate::model::plan::volume;
 
 /// What was measured about a part.
@@ -37,6 +37,9 @@ pub struct Facts {
     /// What one block does over time, if its copies or its hang are worth a picture.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
+    /// The first wrong outputs that have rows and columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
 }
 
 /// What a typical block of one launch does on the simulator.

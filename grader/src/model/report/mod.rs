@@ -3,6 +3,7 @@
 mod estimate;
 mod facts;
 mod finding;
+mod picture;
 mod rate;
 mod scale;
 mod secrets;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::estimate::Estimate;
 pub use self::facts::{Facts, LaunchFacts, Permutation, Tile, Work};
 pub use self::finding::{Finding, FindingKind, Place};
+pub use self::picture::Picture;
 pub use self::rate::{Bandwidth, Rate, Unit};
 pub use self::scale::{Reading, Scale, Time};
 pub use self::secrets::Secrets;

@@ -29,6 +29,7 @@ impl Part {
             return;
         };
         self.facts.permutations.clear();
+        self.facts.pictures.clear();
         self.findings
             .retain(|finding| finding.kind != FindingKind::OtherLayout);
         let of_checks = self.checks.iter_mut().map(|check| &mut check.message);

@@ -89,7 +89,8 @@ impl Simulator<'_> {
     /// The steps that `launch` gets for being a library's.
     pub(super) fn library_steps(&self, launch: &Launch) -> u64 {
         let module = &self.job.image.module;
-        let library = (module.kernel(&launch.kernel)).and_then(|it| Library::of_function(module, it));
+        let library =
+            (module.kernel(&launch.kernel)).and_then(|it| Library::of_function(module, it));
         library.map_or(0, |_| LIBRARY_STEPS)
     }
 
