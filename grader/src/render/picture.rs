@@ -43,9 +43,9 @@ impl Picture {
             span("column", self.wrong_columns),
         );
         match self.wrong {
-            1 => format!("The one wrong element is in {rows}, {columns}."),
+            1 => format!("The one element that differs is in {rows}, {columns}."),
             wrong => format!(
-                "The {} wrong elements lie in {rows}, {columns}.",
+                "The {} elements that differ lie in {rows}, {columns}.",
                 grouped(wrong)
             ),
         }

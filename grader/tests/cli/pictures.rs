@@ -54,8 +54,8 @@ fn drawn_on(backend: &str) -> Vec<(&'static str, TempDir, Vec<u64>)> {
     let examples = [
         (
             "fractal/wrong-last-row",
-            "wrong_rows",
-            json!([100, 100]),
+            "wrong_columns",
+            json!([0, 100]),
             vec![101],
         ),
         (
