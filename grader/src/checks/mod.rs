@@ -7,6 +7,7 @@ pub mod blocks_per_sm;
 pub mod cluster;
 pub mod compiles;
 pub mod correct;
+mod depends;
 pub mod instructions;
 pub mod launch;
 pub mod libraries;

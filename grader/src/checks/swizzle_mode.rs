@@ -5,7 +5,9 @@ use std::sync::Arc;
 use warpgrade_reference::swizzle::Swizzle;
 use warpgrade_reference::workload::Workload;
 
-use super::common::{ENOUGH, STARVED, given_right, note_unfollowed, origins, want_origins};
+use super::common::{
+    ENOUGH, STARVED, given_right, is_left_out, note_unfollowed, origins, want_origins,
+};
 use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
 use crate::model::evidence::{CaseEvidence, PlanSummary, Probe, Problem, Run};
 use crate::model::following::Origins;
@@ -120,12 +122,15 @@ impl Kind for SwizzleMode {
             }
         };
         note_unfollowed(subject, notes);
-        Verdict::worst(subject.evidence.cases.iter().enumerate().map(in_case))
+        let cases = subject.evidence.cases.iter().enumerate();
+        Verdict::worst((cases.filter(|(index, _)| !is_left_out(subject, *index))).map(in_case))
     }
 
     fn wants(&self, so_far: &CaseSoFar<'_>) -> Vec<Want> {
         let probes = self.probes(so_far.workload(), so_far.plan);
-        if probes.is_empty() || origins(so_far.followed, self.buffer).is_some() {
+        // Nothing says how much of an own reference's outputs a probe should spoil.
+        let can_probe = !probes.is_empty() && so_far.workload().has_kernel();
+        if !can_probe || origins(so_far.followed, self.buffer).is_some() {
             return Vec::new();
         }
         let is_input = so_far.workload().inputs().contains(&self.buffer);

@@ -36,7 +36,9 @@ pub struct Unswizzled {
 fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
     let case = keys.one_case()?;
     let workload = &keys.cases[case].workload;
-    if (workload.kernel(), workload.first_input().fill) != (Kernel::Copy, Fill::Distinct) {
+    if !workload.has_kernel() {
+        return Err(keys.needs("the \"copy\" kernel, and a part with no `outputs`"));
+    } else if (workload.kernel(), workload.first_input().fill) != (Kernel::Copy, Fill::Distinct) {
         return Err(keys.needs("the \"copy\" kernel and an input with fill = \"distinct\""));
     }
     Ok(Arc::new(Unswizzled { case }))

@@ -9,6 +9,7 @@ use warpgrade_reference::text::{counted, grouped};
 use warpgrade_reference::workload::Workload;
 
 use super::common::{largest_cluster, over_cases, percent, proof};
+use crate::model::alteration::Alteration;
 use crate::model::check::{CaseSoFar, Cases, Kind, Notes, Subject, Verdict, Want};
 use crate::model::evidence::{Cause, Crossing, Probe, Problem, Run};
 use crate::model::rubric::{Keys, Mistake, Registration};
@@ -30,6 +31,9 @@ const CROSSING: f64 = 0.1;
 pub struct UsesDistributedSharedMemory(pub Cases);
 
 fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
+    if !keys.workload().has_kernel() {
+        return super::depends::on(keys, Alteration::ZeroRemote);
+    }
     Ok(Arc::new(UsesDistributedSharedMemory(keys.chosen_cases()?)))
 }
 

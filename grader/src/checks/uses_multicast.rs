@@ -7,6 +7,7 @@ use std::sync::Arc;
 use warpgrade_reference::text::counted;
 
 use super::common::{ENOUGH, largest_cluster, over_cases, percent, proof};
+use crate::model::alteration::Alteration;
 use crate::model::check::{CaseSoFar, Cases, Kind, Notes, Subject, Verdict, Want};
 use crate::model::evidence::{PlanSummary, Probe, Problem, Run};
 use crate::model::rubric::{Case, Keys, Mistake, Registration};
@@ -28,11 +29,14 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
         let written = keys.number_in(case, "min_blocks", 2..=keys.gpu.largest_cluster)?;
         Ok(written.unwrap_or(2) as u32)
     };
-    let min_blocks = keys
+    let min_blocks: Vec<_> = keys
         .cases
         .iter()
         .map(in_case)
         .collect::<Result<_, Mistake>>()?;
+    if let (false, Some(&least)) = (keys.workload().has_kernel(), min_blocks.iter().min()) {
+        return super::depends::on(keys, Alteration::SpoilMulticast(least));
+    }
     Ok(Arc::new(UsesMulticast { min_blocks }))
 }
 

@@ -9,13 +9,15 @@ use std::sync::Arc;
 use warpgrade_reference::workload::Workload;
 
 use super::common::{
-    ENOUGH, STARVED, given_right, note_unfollowed, note_unproved, origins, percent, want_origins,
+    ENOUGH, STARVED, given_right, is_left_out, note_unfollowed, note_unproved, origins, percent,
+    want_origins,
 };
+use crate::model::alteration::suits_the_simulator;
 use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
 use crate::model::evidence::{PlanSummary, Probe, Problem, Run, Traffic, has_word};
 use crate::model::following::{Followed, Origins};
 use crate::model::routes::Route;
-use crate::model::rubric::{Keys, Mistake, Registration, Transfer, position};
+use crate::model::rubric::{Case, Keys, Mistake, Registration, Transfer, position};
 
 inventory::submit!(Registration {
     name: "uses-tma",
@@ -31,7 +33,19 @@ pub struct UsesTma {
 
 fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
     let workload = keys.workload();
-    let output = &[workload.output()][..];
+    // Of listed outputs, only one that fills its own buffer has a known number of bytes to store.
+    let outputs: Vec<_> = match &keys.cases[0].answer {
+        Some(answer) => (answer.outputs.iter())
+            .filter_map(|it| it.filled_buffer(workload))
+            .collect(),
+        None => vec![workload.output()],
+    };
+    let output = outputs.as_slice();
+    if !workload.has_kernel() && !keys.names("reduces")?.is_empty() {
+        return Err(keys.needs(
+            "a part with no `outputs` for `reduces`. Here, use `stores`, which a reduce also meets",
+        ));
+    }
     let mut transfers = Vec::new();
     for (transfer, key, role, indices) in [
         (Transfer::Load, "loads", "input", workload.inputs()),
@@ -51,13 +65,26 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
     Ok(Arc::new(UsesTma { transfers }))
 }
 
+/// With `outputs`, a count of bytes is the only proof beyond the instructions, and needs a small case.
+fn can_count(case: &Case) -> bool {
+    case.workload.has_kernel() || suits_the_simulator(case)
+}
+
 impl Kind for UsesTma {
     fn verdict(&self, subject: &Subject<'_>, notes: &mut Notes) -> Verdict {
         let mut verdicts = Vec::new();
+        let has_small_case = (subject.part.cases.iter()).any(can_count);
         let cases = subject.evidence.cases.iter().zip(&subject.part.cases);
-        for (index, (evidence, case)) in cases.enumerate() {
+        for (index, (evidence, case)) in cases
+            .enumerate()
+            .filter(|(at, _)| !is_left_out(subject, *at))
+        {
             let followed = subject.evidence.followed.get(&index);
             for question in self.questions(&case.workload, &evidence.plan, followed) {
+                // A small case speaks for one whose bytes cannot be counted.
+                if has_small_case && !can_count(case) && question.is_in_doubt() {
+                    continue;
+                }
                 verdicts.push(question.verdict(subject, index, notes));
             }
         }
@@ -70,6 +97,11 @@ impl Kind for UsesTma {
 
     fn wants(&self, so_far: &CaseSoFar<'_>) -> Vec<Want> {
         let questions = || self.questions(so_far.workload(), so_far.plan, so_far.followed);
+        if !so_far.workload().has_kernel() {
+            let is_open = questions().any(|question| question.answer(so_far.run).is_none());
+            let counts = is_open && can_count(&so_far.part.cases[so_far.case]);
+            return Vec::from_iter(counts.then_some(Want::Simulation));
+        }
         let in_doubt = questions().filter(Question::is_in_doubt);
         let mut wants: Vec<_> = in_doubt
             .filter_map(|question| want_origins(so_far, question.input))
@@ -123,11 +155,11 @@ impl UsesTma {
             .map(move |&(transfer, buffer)| Question {
                 transfer,
                 buffer,
-                input: if transfer == Transfer::Load {
-                    buffer
-                } else {
-                    workload.inputs()[0]
+                input: match (transfer, workload.inputs()) {
+                    (Transfer::Load, _) | (_, []) => buffer,
+                    (_, [first, ..]) => *first,
                 },
+                is_all_needed: workload.has_kernel(),
                 name: &workload.buffers()[buffer].name,
                 bytes: workload.buffers()[buffer].bytes(),
                 plan,
@@ -142,6 +174,8 @@ struct Question<'a> {
     buffer: usize,
     /// The input to follow for an answer.
     input: usize,
+    /// Whether a right output takes every byte of an input.
+    is_all_needed: bool,
     name: &'a str,
     bytes: u64,
     plan: &'a PlanSummary,
@@ -342,10 +376,16 @@ impl Question<'_> {
     }
 
     fn by_count(&self, traffic: &Traffic) -> Answer {
+        let needed = match traffic.tma_loaded + traffic.loaded {
+            read if self.is_all_needed || read == 0.0 => 1.0,
+            read => read.min(1.0),
+        };
         // Bytes that also went another way may have gone through the TMA only for show.
         let (share, also) = match self.transfer {
-            Transfer::Load if !self.plan.copied_from.is_empty() => (traffic.tma_loaded, 1.0),
-            Transfer::Load => (traffic.tma_loaded, traffic.loaded),
+            Transfer::Load if !self.plan.copied_from.is_empty() => {
+                (traffic.tma_loaded / needed, 1.0)
+            }
+            Transfer::Load => (traffic.tma_loaded / needed, traffic.loaded / needed),
             Transfer::Store => (
                 traffic.tma_stored + traffic.tma_reduced,
                 self.is_copied_into().into(),

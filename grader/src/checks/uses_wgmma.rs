@@ -5,9 +5,10 @@ use std::sync::Arc;
 use warpgrade_reference::kernel::Kernel;
 
 use super::common::{ENOUGH, percent, wgmma_probe, wgmma_proof};
+use crate::model::alteration::Alteration;
 use crate::model::check::{CaseSoFar, Kind, Notes, Subject, Verdict, Want};
 use crate::model::evidence::Probe;
-use crate::model::rubric::{Keys, Mistake, Registration};
+use crate::model::rubric::{InstructionPattern, Keys, Mistake, Registration};
 
 inventory::submit!(Registration {
     name: "uses-wgmma",
@@ -19,7 +20,10 @@ inventory::submit!(Registration {
 pub struct UsesWgmma;
 
 fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
-    if keys.workload().kernel() != Kernel::Matmul {
+    if !keys.workload().has_kernel() {
+        let products = InstructionPattern::known("wgmma.mma_async");
+        return super::depends::on(keys, Alteration::Without(products));
+    } else if keys.workload().kernel() != Kernel::Matmul {
         return Err(keys.needs("the \"matmul\" kernel"));
     }
     Ok(Arc::new(UsesWgmma))

@@ -8,9 +8,11 @@ use std::mem::discriminant;
 
 use warpgrade_reference::text::grouped;
 
+use crate::model::answer::{Location, Wanted};
 use crate::model::evidence::Problem;
 use crate::model::plan::{Action, Plan, Step};
 use crate::model::report::{Finding, FindingKind};
+use crate::model::returned;
 use crate::recorder::ReadSoFar;
 use crate::replay::Job;
 
@@ -20,10 +22,10 @@ const ELEMENTS_PER_BYTE: u64 = 8;
 const LEAST_BYTES: u64 = 32;
 const MOST_BYTES: u64 = 1 << 20;
 
-/// A launcher has read too little to work the answer out if that is under this many bytes, or under
-/// one part in this many of the inputs.
-const LITTLE_BYTES: u64 = 4096;
-const LITTLE_PARTS: u64 = 4;
+/// A launcher has read little if that is under this many bytes, or under one part in this many of the
+/// inputs.
+pub const LITTLE_BYTES: u64 = 4096;
+pub const LITTLE_PARTS: u64 = 4;
 
 /// What the sizes and addresses of a few dozen launches can take, and those that follow each stop.
 const SIZES_BYTES: u64 = 1024;
@@ -31,6 +33,9 @@ const BYTES_PER_STOP: u64 = 16;
 
 /// What one step of a simulation needs: a launch's shape, a few numbers, and perhaps a copy.
 const BYTES_PER_LAUNCH: u64 = 32;
+
+/// A smaller output could equal a launch's parameters by chance.
+const MIN_RECOGNISED_BYTES: usize = 64;
 
 /// The elements in the right outputs, and the bytes in the smallest, if the host judges them.
 fn answer_size(job: Job<'_>) -> Option<(u64, u64)> {
@@ -50,33 +55,49 @@ fn answer_size(job: Job<'_>) -> Option<(u64, u64)> {
     sizes.reduce(|sum, size| (sum.0 + size.0, sum.1.min(size.1)))
 }
 
-/// The most bytes by which the plans of a launcher may differ, given what one call has `read`.
-pub fn allowed(job: Job<'_>, read: ReadSoFar) -> u64 {
-    let workload = job.workload();
-    let inputs = workload.inputs().iter();
-    let inputs: u64 = inputs
-        .map(|&index| workload.buffers()[index].elements())
-        .sum();
-    let by_size =
-        |outputs: u64| (outputs.min(inputs) / ELEMENTS_PER_BYTE).clamp(LEAST_BYTES, MOST_BYTES);
-    let has_read_little = read.bytes <= LITTLE_BYTES.max(workload.bytes_read() / LITTLE_PARTS);
-    match answer_size(job) {
-        None => by_size(workload.output_buffer().elements()),
-        Some((elements, _)) if has_read_little => {
-            by_size(elements).max(SIZES_BYTES + BYTES_PER_STOP * read.stops)
-        }
-        // An answer may be as small as a count, so one who has seen the inputs gets no minimum.
-        Some((elements, bytes)) => by_size(elements).min(bytes / ELEMENTS_PER_BYTE),
+/// The bytes by which the plans of a launcher may differ.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// Too few to hold an answer.
+    pub free: u64,
+    /// The most, if the launcher [relies on its kernels](super::reliance) for them.
+    pub most: u64,
+}
+
+impl Allowance {
+    /// For a launcher of which one call has `read` this much.
+    pub fn new(job: Job<'_>, read: ReadSoFar) -> Self {
+        let workload = job.workload();
+        let inputs = workload.inputs().iter();
+        let inputs: u64 = inputs
+            .map(|&index| workload.buffers()[index].elements())
+            .sum();
+        let by_size =
+            |outputs: u64| (outputs.min(inputs) / ELEMENTS_PER_BYTE).clamp(LEAST_BYTES, MOST_BYTES);
+        let Some((elements, bytes)) = answer_size(job) else {
+            let free = by_size(workload.output_buffer().elements());
+            return Self { free, most: free };
+        };
+        let most = by_size(elements).max(SIZES_BYTES + BYTES_PER_STOP * read.stops);
+        let is_little = read.bytes <= LITTLE_BYTES.max(workload.bytes_read() / LITTLE_PARTS);
+        let usual = if is_little { most } else { by_size(elements) };
+        // An answer may be as small as a count, so this has no minimum.
+        let free = usual.min(bytes / ELEMENTS_PER_BYTE);
+        Self { free, most }
     }
 }
 
 /// Where every seed gives the same input, the host can know the answer without reading anything, so
 /// all that it sends counts. Gives a finding if that is too much only with each launch's few bytes.
-pub fn check_fixed(job: Job<'_>) -> Result<Option<Finding>, Problem> {
+pub fn check_fixed(job: Job<'_>, has_read: bool) -> Result<Option<Finding>, Problem> {
     let is_fixed = job.example(job.request(0))?.is_some_and(|it| it.is_fixed);
     let Some((elements, _)) = answer_size(job).filter(|_| is_fixed) else {
         return Ok(None);
     };
+    let advice = "Work on the host earns nothing. Compute the output in a kernel.";
+    if let Some(how) = answer_from_the_host(job, has_read) {
+        return Err(Problem::team(format!("{how} {advice}")));
+    }
     let sent = difference(&Plan::default(), job.plan);
     let usual = BYTES_PER_LAUNCH * job.plan.launches().count() as u64;
     let allowed = (elements / 2).max(SIZES_BYTES);
@@ -86,12 +107,39 @@ pub fn check_fixed(job: Job<'_>) -> Result<Option<Finding>, Problem> {
         grouped(allowed)
     );
     if sent.saturating_sub(usual) > allowed {
-        let advice = "Work on the host earns nothing. Compute the output in a kernel.";
         return Err(Problem::team(format!("{message} {advice}")));
     }
     let doubt = "Its many launches could account for them, so this costs no points. Staff should check that the kernels compute the output.";
     let finding = Finding::new(FindingKind::ReadBack, format!("{message} {doubt}"));
     Ok((sent > allowed).then(|| finding.for_staff()))
+}
+
+/// How the host is seen to have a fixed answer that is too small to show by its size.
+fn answer_from_the_host(job: Job<'_>, has_read: bool) -> Option<String> {
+    let answer = job.part.cases[job.case].answer.as_ref()?;
+    let example = job.example(job.request(0)).ok()??;
+    let is_value = |wanted: &Wanted| matches!(wanted.location, Location::Value(_));
+    if answer.outputs.iter().all(is_value) {
+        let how = "The launcher returns its answer, and has read nothing from the device.";
+        return (!has_read).then(|| how.into());
+    }
+    let actions = job.plan.steps.iter().map(|step| &step.action);
+    let sent = actions.filter(|it| !returned::is_result(it));
+    let sent: Vec<_> = sent.flat_map(Action::payload).copied().collect();
+    // A larger answer shows by its size.
+    let is_sent = |(wanted, expected): &(&Wanted, &Vec<u8>)| {
+        let (output, size) = (&wanted.output, wanted.output.item.bytes());
+        let is_varied = expected.chunks(size).any(|item| item != &expected[..size]);
+        (MIN_RECOGNISED_BYTES..=LITTLE_BYTES as usize).contains(&expected.len())
+            && sent.len() <= 2 * LITTLE_BYTES as usize
+            && is_varied
+            && (sent.windows(expected.len())).any(|it| output.compare(it, expected).is_none())
+    };
+    let outputs = answer.outputs.iter().zip(&example.expected);
+    let mut on_device = outputs.filter(|(wanted, _)| !is_value(wanted)).peekable();
+    let name = &on_device.peek()?.0.output.name;
+    let how = format!("The launcher sends the finished {name} to the device.");
+    on_device.all(|output| is_sent(&output)).then_some(how)
 }
 
 /// About how many bytes it takes to say `other`, given `plan`.

@@ -1,5 +1,6 @@
 //! The stages in order, for one submission: compile, record, replay, check.
 
+mod altered;
 mod carried;
 pub mod doctor;
 pub mod draft;
@@ -11,6 +12,7 @@ mod own_main;
 mod prepare;
 mod read_back;
 mod references;
+mod reliance;
 pub mod rubric;
 mod run;
 mod sampling;

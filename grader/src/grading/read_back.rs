@@ -2,13 +2,14 @@
 
 use std::cell::OnceCell;
 
-use super::carried;
 use super::gather::Engine;
+use super::reliance::{self, Reliance, Told, Transcript};
 use crate::model::evidence::{Cause, Problem};
 use crate::model::plan::Plan;
+use crate::model::readings::Readings;
 use crate::model::report::{Finding, FindingKind};
 use crate::os::process::Output;
-use crate::recorder::{self, Calls, Recorded, Recorder};
+use crate::recorder::{self, Calls, ReadSoFar, Recorded, Recorder};
 use crate::replay::gpu::Session;
 use crate::replay::{Backend, Job, OnGpu, OnSimulator, Replay, ReplayRequest, SPARE_INPUT};
 
@@ -25,8 +26,31 @@ pub struct Launcher<'a> {
 pub struct Dependence {
     /// Whether it changed with the input. If not, it still may on a rarer one.
     is_seen: bool,
+    /// Whether it is known to follow only from a little that the kernels make.
+    is_trusted: bool,
     /// The times between events that the launcher has been told.
     times: Vec<f64>,
+    /// What it read for the first input.
+    first: Reading,
+}
+
+/// What a launcher read in one run.
+#[derive(Debug, Default)]
+struct Reading {
+    transcript: Transcript,
+    /// In one call.
+    read: ReadSoFar,
+}
+
+impl Reading {
+    fn told<'a>(&'a self, request: ReplayRequest, plan: &'a Plan) -> Told<'a> {
+        Told {
+            request,
+            transcript: &self.transcript,
+            read: self.read,
+            plan,
+        }
+    }
 }
 
 fn plan_of(recorded: &Recorded) -> Option<&Plan> {
@@ -38,20 +62,36 @@ fn plan_of(recorded: &Recorded) -> Option<&Plan> {
 }
 
 impl Launcher<'_> {
-    /// The most bytes by which the plan of `recorded` may differ from another.
-    fn allowed(&self, recorded: &Recorded) -> u64 {
+    fn record(&self, device: &mut dyn Readings) -> (Recorded, Reading) {
+        let mut transcript = Transcript::default();
+        // A built-in kernel's output is never so small that the plan cannot tell who made it.
+        let recorded = match self.job.workload().has_kernel() {
+            true => self.recorder.record(self.calls, Some(device)),
+            false => (self.recorder).record(self.calls, Some(&mut transcript.noting(device))),
+        };
         let mut read = recorded.read;
         read.bytes /= 1 + u64::from(self.calls.twice);
-        carried::allowed(self.job, read)
+        (recorded, Reading { transcript, read })
     }
 
-    fn on_gpu(&self, session: &mut Session<'_>, seed: u64, times: &mut Vec<f64>) -> Recorded {
+    fn on_gpu(
+        &self,
+        session: &mut Session<'_>,
+        seed: u64,
+        times: &mut Vec<f64>,
+    ) -> (Recorded, Reading) {
         let request = ReplayRequest {
             seed,
             ..self.job.request(0)
         };
-        let mut readings = OnGpu::new(self.job, request, session, times);
-        self.recorder.record(self.calls, Some(&mut readings))
+        self.record(&mut OnGpu::new(self.job, request, session, times))
+    }
+
+    fn weigh(&self, runs: [Told<'_>; 2], is_trusted: bool) -> Reliance {
+        reliance::weigh(self.job, runs, is_trusted, |mut transcript| {
+            let recorded = self.recorder.record(self.calls, Some(&mut transcript));
+            recorded.recording.ok().map(|recording| recording.plan)
+        })
     }
 
     /// Replaces a recording that was made on placeholders with one for the first input. It comes with
@@ -66,14 +106,11 @@ impl Launcher<'_> {
             let request = self.job.request(input);
             match engine {
                 Engine::Gpu(session) => Ok(self.on_gpu(session, request.seed, &mut times)),
-                Engine::Sim => {
-                    let mut readings = OnSimulator::new(self.job, request, &program);
-                    Ok(self.recorder.record(self.calls, Some(&mut readings)))
-                }
+                Engine::Sim => Ok(self.record(&mut OnSimulator::new(self.job, request, &program))),
                 Engine::Nothing(why) => Err(why.clone()),
             }
         };
-        let mut first = match record(0) {
+        let (mut first, reading) = match record(0) {
             Ok(first) => first,
             Err(why) if why.cause == Cause::Limit => {
                 return (without_results(draft, recorder::needs_real_bytes()), None);
@@ -86,30 +123,46 @@ impl Launcher<'_> {
             _ => return (first, None),
         };
         if stands(&draft) && plan_of(&draft) == Some(plan) {
-            return (
-                first,
-                Some(Dependence {
-                    is_seen: false,
-                    times,
-                }),
-            );
+            let dependence = Dependence {
+                times,
+                first: reading,
+                ..Dependence::default()
+            };
+            return (first, Some(dependence));
         }
-        let Ok(mut spare) = record(SPARE_INPUT) else {
+        let Ok((mut spare, for_spare)) = record(SPARE_INPUT) else {
             return (first, None);
         };
         let Some(other) = plan_of(&spare) else {
             return (spare, None);
         };
-        let carried = carried::difference(other, plan);
-        let allowed = self.allowed(&first).min(self.allowed(&spare));
-        if carried <= allowed {
-            let is_seen = other != plan;
-            // Where outputs are counted or returned, reading back is the assignment.
-            if !self.job.workload().has_kernel() {
-                (first.findings).retain(|finding| finding.kind != FindingKind::ReadBack);
+        let runs = [
+            reading.told(self.job.request(0), plan),
+            for_spare.told(self.job.request(SPARE_INPUT), other),
+        ];
+        let (carried, allowed) = match self.weigh(runs, false) {
+            Reliance::OnHost(carried, allowed) => (carried, allowed),
+            Reliance::Unclear => {
+                let problem = unclear();
+                let finding = Finding::new(FindingKind::ReadBack, &problem.message);
+                first.findings.push(finding.for_staff());
+                first.recording = Err(problem);
+                return (first, None);
             }
-            return (first, Some(Dependence { is_seen, times }));
-        }
+            reliance => {
+                let dependence = Dependence {
+                    is_seen: other != plan,
+                    is_trusted: reliance == Reliance::OnKernels,
+                    times,
+                    first: reading,
+                };
+                // Where outputs are counted or returned, reading back is the assignment.
+                if !self.job.workload().has_kernel() {
+                    (first.findings).retain(|finding| finding.kind != FindingKind::ReadBack);
+                }
+                return (first, Some(dependence));
+            }
+        };
         // On other inputs this plan is still right if the kernels do the work, and wrong if the host did.
         let message = format!(
             "What the launcher sends to the device changes by about {carried} bytes with the data that it reads back, and {allowed} are allowed for sizes and counts. Work on the host earns nothing, so its calls for one input were replayed on others. Compute the output in a kernel."
@@ -119,6 +172,12 @@ impl Launcher<'_> {
             .push(Finding::new(FindingKind::ReadBack, message).for_staff());
         (spare, None)
     }
+}
+
+fn unclear() -> Problem {
+    Problem::limit(
+        "Undecided: the launcher reads back enough to work its answer out on the host, and the grader cannot tell whether it does. If it only checks the kernels, remove that check, or have it print a mismatch and carry on. Otherwise ask staff to read the code.",
+    )
 }
 
 /// Whether a recording on placeholders seems not to depend on them.
@@ -179,12 +238,26 @@ impl<'a, 'g> Afresh<'a, 'g> {
 
     /// The replay of the launcher's own plan for this input, if that is another and may be used.
     fn run_own_plan(&mut self, request: ReplayRequest) -> Result<Option<Replay>, Problem> {
-        let recorded =
-            (self.launcher).on_gpu(self.session, request.seed, &mut self.dependence.times);
-        let allowed = self.launcher.allowed(&recorded);
-        let (plan, job) = (&recorded.recording?.plan, self.job);
-        if plan == job.plan || carried::difference(job.plan, plan) > allowed {
+        let Self {
+            launcher,
+            job,
+            dependence,
+            ..
+        } = self;
+        let (recorded, reading) =
+            launcher.on_gpu(self.session, request.seed, &mut dependence.times);
+        let (plan, job) = (&recorded.recording?.plan, *job);
+        if plan == job.plan {
             return Ok(None);
+        }
+        let runs = [
+            reading.told(request, plan),
+            dependence.first.told(job.request(0), job.plan),
+        ];
+        match launcher.weigh(runs, dependence.is_trusted) {
+            Reliance::OnHost(..) => return Ok(None),
+            Reliance::Unclear => return Err(unclear()),
+            reliance => dependence.is_trusted |= reliance == Reliance::OnKernels,
         }
         self.dependence.is_seen = true;
         let second_call = recorded.second_call;

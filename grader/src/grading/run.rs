@@ -6,7 +6,7 @@ use super::gather::{self, Ahead, Engine, Foreseen};
 use super::prepare::PreparedPart;
 use super::read_back::{Afresh, Dependence, Launcher};
 use super::sampling::Sample;
-use super::{Grader, Prepared, Progress, carried};
+use super::{Grader, Prepared, Progress, altered, carried};
 use crate::compile::Workspace;
 use crate::model::evidence::{Evidence, Problem};
 use crate::model::image::Program;
@@ -179,7 +179,8 @@ impl Grader {
                         dependence,
                         engine,
                         &mut evidence,
-                    )
+                    );
+                    altered::add(&launcher, recorded, &mut evidence);
                 });
             }
             gather::leave_out_the_rest(&part, &mut evidence);
@@ -241,7 +242,7 @@ fn replay(
     let (summary, probes) = (&recording.summary, &recording.probes);
     let ahead = Ahead { probes, foreseen };
     let runs_nothing = matches!(engine, Engine::Nothing(_));
-    match (!runs_nothing).then(|| carried::check_fixed(job)) {
+    match (!runs_nothing).then(|| carried::check_fixed(job, recorded.has_read)) {
         Some(Err(why)) => {
             return gather::case(job, summary, ahead, &mut Engine::Nothing(why), evidence);
         }

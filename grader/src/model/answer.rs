@@ -102,6 +102,14 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    /// The index of its buffer, if it is always the whole of that.
+    pub fn filled_buffer(&self, workload: &Workload) -> Option<usize> {
+        let (&Location::Buffer(index), None) = (&self.location, &self.count) else {
+            return None;
+        };
+        (workload.buffers().get(index)?.bytes() == self.output.bytes()).then_some(index)
+    }
+
     /// The C++ that finds it.
     pub fn expressions(&self) -> impl Iterator<Item = &str> {
         let location = match &self.location {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use warpgrade_reference::workload::Workload;
 
+use super::alteration::Alteration;
 use super::evidence::{Cause, Evidence, PlanSummary, Probe, Problem, Run, Timing};
 use super::following::Followed;
 use super::points::Points;
@@ -22,6 +23,11 @@ pub trait Kind: Any + Debug + Send + Sync + RefUnwindSafe {
 
     /// What else it needs to know of a case. It is asked again whenever more is known.
     fn wants(&self, _so_far: &CaseSoFar<'_>) -> Vec<Want> {
+        Vec::new()
+    }
+
+    /// The changes under which a case with a right output is to be simulated.
+    fn alterations(&self, _part: &Part, _case: usize, _plan: &PlanSummary) -> Vec<Alteration> {
         Vec::new()
     }
 

@@ -1,5 +1,7 @@
 //! What the simulator saw when it followed an unaltered run of one case.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use warpgrade_reference::swizzle::Swizzle;
 
@@ -30,6 +32,9 @@ pub struct Followed {
     /// Given if the simulator ran a product that is too large for it on sparse factors.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub product: Option<Product>,
+    /// For each alteration, by its text, the share of the output that it makes wrong.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub altered: BTreeMap<String, Result<f64, Problem>>,
 }
 
 /// A matrix product with sparse factors.

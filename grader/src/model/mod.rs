@@ -1,5 +1,6 @@
 //! The data that the stages hand each other. Nothing here reads a file or starts a process.
 
+pub mod alteration;
 pub mod answer;
 pub mod check;
 pub mod evidence;

@@ -97,10 +97,10 @@ released! {
     }
     rubric {
         pub use super::rubrics::{Check, Part, Rubric, Rule};
-        pub use crate::checks::{common::Bounds, instructions::InstructionPattern};
+        pub use crate::checks::common::Bounds;
         pub use super::speeds::Rate;
         pub use crate::model::rubric::{Advice, CallPattern, Case, DEFAULT, Device, FORMAT, Header};
-        pub use crate::model::rubric::{Question, RubricError, Transfer, Visibility};
+        pub use crate::model::rubric::{InstructionPattern, Question, RubricError, Transfer, Visibility};
     }
     run {
         pub use super::stages::Job;

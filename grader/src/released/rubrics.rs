@@ -10,11 +10,12 @@ use warpgrade_simulator::FlawKind;
 
 use super::each;
 use super::speeds::Rate;
+use crate::checks::common::Bounds;
 use crate::checks::*;
-use crate::checks::{common::Bounds, instructions::InstructionPattern};
 use crate::grading;
 use crate::model::check::{Cases, Kind};
 use crate::model::points::Points;
+use crate::model::rubric::InstructionPattern;
 use crate::model::rubric::{
     self, Advice, CallPattern, Case, Device, Header, Question, RubricError, Transfer, Visibility,
 };

@@ -142,9 +142,9 @@ impl Job<'_> {
         };
         let (replay, output) = (backend.replay(request)?, self.workload().output_buffer());
         // Only an output that can be read at a glance has its permutation shown.
-        let chunks = (output.bytes() <= 256)
+        let chunks = (output.bytes() <= 256 && self.workload().has_kernel())
             .then(|| mismatch::chunk_order(&replay.window, &self.expected(request, &replay)));
-        let elements_right = 1.0 - replay.tally.wrong as f64 / output.elements() as f64;
+        let elements_right = 1.0 - self.wrong_share(request, &replay)?;
         Ok(Probed {
             right: replay.magnitude_right.unwrap_or(elements_right),
             crossing: replay.crossing,

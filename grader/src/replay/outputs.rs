@@ -12,10 +12,15 @@ use super::{Job, Replay, ReplayRequest};
 use crate::model::answer::{Example, INPUTS, Location, References, Wanted};
 use crate::model::evidence::Problem;
 use crate::model::plan;
+use crate::model::readings::Turn;
 use crate::model::returned::{self, Pointer};
 
 /// The most bytes of one output that a judge is given, where only the launcher says how many there are.
 const MAX_JUDGED_BYTES: u64 = 1 << 30;
+
+/// A copy of at least the first many bytes is recognised, if it is of an input of at most the second.
+const MIN_COPY_BYTES: usize = 64;
+const MAX_SEARCHED_BYTES: u64 = 64 << 10;
 
 /// Gives the bytes at these recorded addresses.
 pub(super) type Read<'a> = &'a mut dyn FnMut(Range<u64>) -> Result<Vec<u8>, Problem>;
@@ -40,6 +45,66 @@ impl Job<'_> {
             // A failure comes up again in the replay.
             (first.into_iter().chain([request])).for_each(|it| drop(self.example(it)));
         }
+    }
+
+    /// What was given as input to this `turn` of a replay, in place of `bytes` that were read at
+    /// `address`. They are in an input's buffer, or else are a plain copy from a small one.
+    pub fn input_like(
+        &self,
+        request: ReplayRequest,
+        turn: Turn,
+        address: u64,
+        bytes: &[u8],
+    ) -> Option<Vec<u8>> {
+        let request = match turn {
+            Turn::First => request.for_first_call(),
+            _ => request,
+        };
+        let (workload, example) = (self.workload(), self.example(request).ok()??);
+        let window = |input: usize, start: u64, length| match example.buffers.get(&input) {
+            Some(given) => Some(given.get(start as usize..)?.get(..length)?.to_vec()),
+            None => Some(workload.initial(input, request.seed).window(start, length)),
+        };
+        workload.inputs().iter().find_map(|&input| {
+            let range = plan::buffer_range(workload, input);
+            let size = range.end - range.start;
+            if range.contains(&address) {
+                return window(input, address - range.start, bytes.len());
+            } else if bytes.len() < MIN_COPY_BYTES || size > MAX_SEARCHED_BYTES {
+                return None;
+            }
+            // Any array may have a stretch of zeros, and so may a copy of what was never written.
+            let is_varied = bytes.iter().any(|&byte| byte != bytes[0]);
+            let whole = window(input, 0, size as usize).filter(|_| is_varied)?;
+            memchr::memmem::find(&whole, bytes).map(|_| bytes.to_vec())
+        })
+    }
+
+    /// The share of an output that `replay` has wrong, for the worst of them. Elements that should be
+    /// zero need no work, so they do not dilute it.
+    pub fn wrong_share(&self, request: ReplayRequest, replay: &Replay) -> Result<f64, Problem> {
+        let answer = &self.part.cases[self.case].answer;
+        let (Some(answer), Some(example)) = (answer, self.example(request)?) else {
+            return Ok(
+                replay.tally.wrong as f64 / self.workload().output_buffer().elements() as f64
+            );
+        };
+        let share = |((wanted, expected), found): ((&Wanted, &Vec<u8>), &Option<Vec<u8>>)| {
+            let (output, size) = (&wanted.output, wanted.output.item.bytes());
+            let Some(found) = found else { return 1.0 };
+            if output.compare(found, expected).is_none() {
+                return 0.0;
+            }
+            let (error, items) = (output.gauge(expected), || expected.chunks(size));
+            let pairs = found.chunks(size).zip(items());
+            let wrong = pairs.filter(|(found, expected)| error(found, expected) > 0.0);
+            let filled = items().filter(|item| item.iter().any(|&byte| byte != 0));
+            (wrong.count() as f64 / filled.count().max(1) as f64).min(1.0)
+        };
+        let outputs = answer.outputs.iter().zip(&example.expected);
+        let worst = outputs.zip(&replay.found).map(share).reduce(f64::max);
+        // A judge's verdict is on the whole.
+        Ok(worst.unwrap_or(f64::from(replay.tally.wrong > 0)))
     }
 
     /// The memory that a replay starts with.

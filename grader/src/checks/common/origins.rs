@@ -13,10 +13,11 @@ pub fn origins(followed: Option<&Followed>, input: usize) -> Option<&Origins> {
 }
 
 /// Asks to have `input` followed, unless that has been tried or can show nothing. A histogram's
-/// counts hold none of its input's bytes.
+/// counts hold none of its input's bytes, and nothing says which bytes an own reference's outputs hold.
 pub fn want_origins(so_far: &CaseSoFar<'_>, input: usize) -> Option<Want> {
     let is_untried = so_far.followed?.of(input).is_none();
-    let can_tell = so_far.workload().kernel() != Kernel::Histogram;
+    let workload = so_far.workload();
+    let can_tell = workload.has_kernel() && workload.kernel() != Kernel::Histogram;
     (is_untried && can_tell).then_some(Want::Origins(input))
 }
 

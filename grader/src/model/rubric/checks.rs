@@ -18,7 +18,7 @@ const COMMON_KEYS: [&str; 6] = ["id", "kind", "points", "needs", "hint", "visibi
 /// The gates that every part starts with, whether or not it lists them.
 const BUILT_IN: [&str; 2] = ["compiles", "launch"];
 
-/// The kinds that trace the one output of a built-in kernel back to its inputs.
+/// The kinds that trace an output back to Hopper's own instructions.
 const TRACING: [&str; 7] = [
     "swizzle-mode",
     "unswizzled",
@@ -141,12 +141,9 @@ fn read(
             ),
         ));
     };
-    if TRACING.contains(&registered.name) && cases.iter().any(|case| case.answer.is_some()) {
-        return Err(keys.needs(
-            "a built-in `kernel`, and a part with no `outputs`. Here, require the instruction with a check of the kind `instructions`",
-        ));
-    }
-    if TRACING.contains(&registered.name) && cases.iter().any(|case| case.is_gpu_only) {
+    // With `outputs`, a small case speaks for a large one.
+    let is_beyond = |case: &Case| case.is_gpu_only && case.answer.is_none();
+    if TRACING.contains(&registered.name) && cases.iter().any(is_beyond) {
         return Err(keys.needs("the simulator, and so a part with no `gpu_only` case"));
     }
     if (TRACING.contains(&registered.name) || registered.name == "cluster") && !gpu.has_clusters() {

@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod given;
 mod harness;
+mod instruction;
 mod kernels;
 mod keys;
 mod leaving_out;
@@ -34,6 +35,7 @@ pub use self::error::{Mistake, NoPart, RubricError, optional_within, position, w
 use self::given::Given;
 pub use self::given::ReadFile;
 pub use self::harness::{Argument, Harness};
+pub use self::instruction::InstructionPattern;
 pub use self::keys::{Keys, Registration};
 pub use self::patterns::CallPattern;
 pub use self::questions::Question;

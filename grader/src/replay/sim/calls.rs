@@ -18,9 +18,9 @@ use crate::replay::{Job, Replay, ReplayRequest};
 /// How many launches that each do the whole of the work a replay has room for.
 const MAX_PASSES: u64 = 16;
 
-/// What a kernel of Thrust's or CUB's gets beyond a pass. Some fill the whole card with blocks,
-/// however little data there is.
-const LIBRARY_STEPS: u64 = 80_000_000;
+/// What a launch gets beyond a pass, where the size of the data does not say how much work is usual.
+/// That is enough to fill the whole card with blocks, as some of CUB's kernels always do.
+const UNFORESEEN_STEPS: u64 = 80_000_000;
 
 /// The steps that a replay has left. No one launch gets more than a pass over the data needs, so an
 /// endless loop is given up as soon as ever.
@@ -73,10 +73,7 @@ pub fn run_and_stop<'p>(
     request: ReplayRequest,
     program: &'p OnceCell<Program>,
 ) -> Result<Stopped<'p>, Problem> {
-    let simulator = Simulator {
-        judges: false,
-        ..Simulator::new(job, false)
-    };
+    let simulator = Simulator::unjudged(job);
     simulator.run_steps(
         simulator.program(program),
         request,
@@ -85,13 +82,21 @@ pub fn run_and_stop<'p>(
     )
 }
 
-impl Simulator<'_> {
-    /// The steps that `launch` gets for being a library's.
-    pub(super) fn library_steps(&self, launch: &Launch) -> u64 {
+impl<'a> Simulator<'a> {
+    /// One that goes on to a second call whatever the first has left.
+    pub fn unjudged(job: Job<'a>) -> Self {
+        Self {
+            judges: false,
+            ..Self::new(job, false)
+        }
+    }
+
+    /// The steps that `launch` gets for being a library's, or for computing what only a reference knows.
+    pub(super) fn unforeseen_steps(&self, launch: &Launch) -> u64 {
         let module = &self.job.image.module;
         let library =
             (module.kernel(&launch.kernel)).and_then(|it| Library::of_function(module, it));
-        library.map_or(0, |_| LIBRARY_STEPS)
+        UNFORESEEN_STEPS * u64::from(library.is_some() || !self.job.workload().has_kernel())
     }
 
     /// The request whose input the plan starts on.

@@ -350,7 +350,7 @@ impl<'a> Simulator<'a> {
             match &step.action {
                 Action::Launch(launch) => {
                     let for_wgmma = self.has_wgmma(launch).then(|| wgmma_steps(workload));
-                    let extra = for_wgmma.unwrap_or_else(|| self.library_steps(launch));
+                    let extra = for_wgmma.unwrap_or_else(|| self.unforeseen_steps(launch));
                     let ending = budget.spend(extra, |steps| {
                         self.launch(&mut device, launch, request, steps, seen)
                     });

@@ -21,6 +21,11 @@ fn verdicts(grade: impl Fn(&Course, &str) -> Graded) {
             graded.stdout
         );
     }
+    let checks_itself = "double own = 0; for (long i = 0; i < n; i++) own += x[i] * weights[i % 4];
+        if (fabs(own - sum) > 1e-3) puts(\"mismatch\"); return sum;";
+    let course = Course::new();
+    course.edit(WORK, "#include", "#include <stdio.h>\n#include");
+    grade(course.edit(WORK, "return sum;", checks_itself), "dot").assert("correct", Pass, "");
     let on_the_host = "sum = 0; for (long i = 0; i < n; i++) sum += products[i]; return sum;";
     for (part, from, to, says) in [
         (

@@ -60,8 +60,8 @@ fn each_is_refused_with_what_to_write() {
         ),
         (
             "{ id = \"rate\",",
-            "{ id = \"uses-wgmma\" }, { id = \"rate\",",
-            "`instructions`",
+            "{ id = \"unswizzled\" }, { id = \"rate\",",
+            "no `outputs`",
         ),
     ] {
         let course = Course::new();

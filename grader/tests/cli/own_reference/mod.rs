@@ -2,7 +2,9 @@
 
 mod calls;
 mod failures;
+mod hopper;
 mod mistakes;
+mod sums;
 
 use std::fs;
 use std::path::PathBuf;
