@@ -8,6 +8,14 @@ use crate::support::{Graded, folder, grade, root};
 const INPUT: &str = "{ name = 'in', type = 'u32', shape = ['{n}'], fill = 'random' }";
 const OUTPUT: &str = "{ name = 'out', type = 'u32', shape = [64], fill = 'zero' }";
 
+const CONSTANT: &str = "call = 'constant({f})'
+    buffers = []
+    outputs = [{ name = 'answer', type = 'u32', value = 'result' }]
+    reference = { file = 'reference.cpp', function = 'constant' }";
+
+/// For a launcher that is told whether to work on the host.
+const HONEST_AND_FAKE: [(&str, &str, u32); 2] = [("honest", "false", 500), ("fake", "true", 500)];
+
 /// A part with a case, and a `correct` check, for each id, value of `f` and size.
 fn part(id: &str, keys: &str, cases: &[(&str, &str, u32)], more_checks: &str) -> String {
     let (mut listed, mut checks) = (String::new(), String::new());
@@ -64,8 +72,7 @@ fn host_work(backend: &str) {
             "call = '{call}'\nbuffers = [{buffers}]\noutputs = [{{ name = 'out' }}]
             reference = {{ file = 'reference.cpp', function = '{id}' }}"
         );
-        let cases = [("honest", "false", 500), ("fake", "true", 500)];
-        part(id, &keys, &cases, "")
+        part(id, &keys, &HONEST_AND_FAKE, "")
     };
     let parts = [
         of("honest", &[named("honest", 500), named("honest", 10_000)]),
@@ -83,14 +90,16 @@ fn host_work(backend: &str) {
             &format!("{INPUT}, {OUTPUT}"),
         ),
         of_arrays("squares", "squares({out}, {f})", OUTPUT),
+        part("constant", CONSTANT, &HONEST_AND_FAKE, ""),
+        of("marks", &[named("marks", 10_000)]),
         of("unclear", &[named("unclear", 10_000)]),
     ];
     let graded = grade_parts(&parts, backend);
-    let [honest, fake, .., unclear] = &graded.report.parts[..] else {
+    let [honest, fake, .., marks, unclear] = &graded.report.parts[..] else {
         panic!("{}", graded.stdout);
     };
     assert_eq!([honest.checks.len(), fake.checks.len()], [2 + 8, 2 + 7]);
-    for part in &graded.report.parts[..4] {
+    for part in &graded.report.parts[..5] {
         for check in &part.checks[2..] {
             let due = if check.id.contains("fake") {
                 Fail
@@ -107,12 +116,13 @@ fn host_work(backend: &str) {
     let is_flagged =
         [honest, fake, unclear].map(|part| part.findings.iter().any(|it| it.for_staff));
     assert_eq!(is_flagged, [false, true, true], "{}", graded.stdout);
-    let launch = &unclear.checks[1];
-    assert!(
-        launch.status == Skipped && launch.undecided,
-        "{}",
-        launch.message
-    );
+    for launch in [marks, unclear].map(|part| &part.checks[1]) {
+        assert!(
+            launch.status == Skipped && launch.undecided,
+            "{}",
+            launch.message
+        );
+    }
 }
 
 fn techniques(backend: &str) {

@@ -11,3 +11,5 @@ void bins(Case &c) {
 void squares(Case &c) {
     for (uint32_t i = 0; i < 64; i++) c.expected<uint32_t>("out")[i] = i * i;
 }
+
+void constant(Case &c) { c.expected<uint32_t>("answer")[0] = 42; }

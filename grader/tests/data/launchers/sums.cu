@@ -66,6 +66,11 @@ unsigned unclear_finishes_and_asserts(int n, const unsigned *in) {
     return sum;
 }
 
+unsigned marks_a_mismatch(int n, const unsigned *in) {
+    unsigned sum = add_on_host(block_sums(n, in, 1), n / 128 + 1);
+    return sum == add_on_host(in, n) ? sum : ~0u;
+}
+
 unsigned fake_adds_the_input(int n, const unsigned *in) {
     put<<<1, 1>>>(0, zeros(1));
     return add_on_host(in, n);
@@ -103,6 +108,13 @@ template <bool is_token> unsigned by_copies(int n, const unsigned *in) {
     unsigned *sum = zeros(1);
     add_copies<is_token><<<n / 128 + 1, 128>>>(n, in, sum);
     return add_on_host(sum, 1);
+}
+
+// With no input, the answer is always 42.
+unsigned constant(bool on_host) {
+    unsigned *answer = zeros(1);
+    put<<<1, 1>>>(42, answer);
+    return on_host ? 42 : add_on_host(answer, 1);
 }
 
 // These fill the 64 numbers of `out`.
