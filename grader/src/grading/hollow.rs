@@ -103,7 +103,7 @@ pub fn trial(part: &Part, grader: Option<&Grader>, seed: u64) -> Result<Trial, P
         .iter()
         .all(|it| it.kind.output_cases().is_none())
     {
-        let remark = "No check compares the output, so any output passes. Add a `correct` check.";
+        let remark = "There is no `correct` check, so a wrong output can still earn the points for its launch.";
         trial.remarks.push(remark.into());
     }
     Ok(trial)

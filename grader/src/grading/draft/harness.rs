@@ -106,7 +106,12 @@ impl<'s, 'a> Site<'s, 'a> {
 
     /// The factors of the number of elements that the harness allocates for this argument. Each
     /// is the text of one of `known`, or else a number.
-    pub fn allocation(&self, argument: Code<'a>, known: &[String]) -> Option<Vec<String>> {
+    pub fn allocation(
+        &self,
+        argument: Code<'a>,
+        known: &[String],
+        item_bytes: usize,
+    ) -> Option<Vec<String>> {
         let name = unwrapped(argument).first()?.text;
         let arguments = self.call.arguments.iter();
         if arguments.filter(|it| word(it, 0) == name).count() > 1 {
@@ -128,6 +133,12 @@ impl<'s, 'a> Site<'s, 'a> {
         let mut factors = Vec::new();
         let size = (allocated.or_else(made)?, self.caller);
         self.factors(size, known, &mut factors, 0)?;
+        // With no `sizeof`, a size in bytes has the element's size as a number.
+        let is_size = |factor: &String| allocated.is_some() && *factor == item_bytes.to_string();
+        let size = factors.iter().position(|factor| factor == "sizeof");
+        if let Some(at) = size.or(factors.iter().rposition(is_size)) {
+            factors.remove(at);
+        }
         Some(factors)
     }
 
@@ -147,7 +158,7 @@ impl<'s, 'a> Site<'s, 'a> {
         };
         for piece in pieces {
             if word(piece, 0) == "sizeof" {
-                // That of a type is no factor, and that of an array is its extents.
+                // The size of an array has its extents as factors.
                 let (name, body) = (word(piece, 2), within.body);
                 let declares = |&at: &usize| body[at].text == name && word(body, at + 1) == "[";
                 let mut at = (0..body.len())
@@ -159,6 +170,7 @@ impl<'s, 'a> Site<'s, 'a> {
                     self.factors((extent, within), known, factors, depth + 1)?;
                     at += extent.len() + 2;
                 }
+                factors.push("sizeof".into());
                 continue;
             }
             let inner = (unwrapped(piece), within);

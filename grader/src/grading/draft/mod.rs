@@ -30,6 +30,14 @@ pub const REFERENCE_FILE: &str = "reference.cpp";
 /// The most text that is read. Following names takes time that grows faster than the text does.
 const MAX_BYTES: usize = 1 << 20;
 
+/// CUDA's words that a copied definition may have, each with the rest of its `#define`.
+const CUDA_WORDS: [(&str, &str); 4] = [
+    ("__host__", ""),
+    ("__device__", ""),
+    ("__forceinline__", " inline"),
+    ("__align__", "(bytes) alignas(bytes)"),
+];
+
 /// A starter or a solution.
 pub struct Folder {
     /// Its path from the rubric's folder.
@@ -279,11 +287,13 @@ impl Sheet {
             .iter()
             .map(|text| format!("{text}\n\n"))
             .collect();
-        if copied.contains("__host__") || copied.contains("__device__") {
-            copied.insert_str(
-                0,
-                "#define __host__\n#define __device__\n#define __forceinline__\n\n",
-            );
+        // The reference is compiled without CUDA.
+        let used = CUDA_WORDS.iter().filter(|(word, _)| copied.contains(word));
+        let defined: String = used
+            .map(|(word, rest)| format!("#define {word}{rest}\n"))
+            .collect();
+        if !defined.is_empty() {
+            copied.insert_str(0, &(defined + "\n"));
         }
         let start = "#include <algorithm>\n#include <math.h>\n#include <vector>\n\n#include \"warpgrade.h\"\n\n";
         Draft {

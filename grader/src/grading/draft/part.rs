@@ -7,6 +7,7 @@ use super::harness::Site;
 use super::source::{Function, Source};
 use super::syntax::{Code, Declared, sounds_like, text};
 use super::types::Type;
+use crate::model::tokens::Kind;
 
 const OUTPUT_WORDS: &str = "out output outputs dest dst result results res";
 const INPUT_WORDS: &str = "in input inputs src source";
@@ -176,6 +177,10 @@ impl<'s, 'a> Part<'s, 'a> {
     fn argument(&mut self, declared: &Declared, passed: Option<Code<'a>>) -> String {
         let (of, name) = (self.type_of(&declared.base), self.new_name(&declared.name));
         let is_local = passed.is_some_and(|it| text(it).starts_with('&'));
+        let is_object = match &of {
+            Type::Other(other) => other != "void" && (!declared.is_pointer || is_local),
+            _ => declared.is_reference && !declared.is_const,
+        };
         match &of {
             Type::Other(other) if other == "cudaStream_t" => "0".into(),
             Type::Number(scalar, _)
@@ -187,8 +192,8 @@ impl<'s, 'a> Part<'s, 'a> {
                 self.outputs.push(Output { name, of, keys });
                 passed
             }
-            Type::Other(other) if other != "void" && (!declared.is_pointer || is_local) => {
-                self.setup += &format!("{other} {name}; ");
+            Type::Other(other) | Type::Struct(other, _) if is_object => {
+                self.setup += &format!("{other} {name}{{}}; ");
                 self.left
                     .push(format!("`setup` must make `{name}` as your harness does."));
                 format!("{}{name}", if declared.is_pointer { "&" } else { "" })
@@ -278,6 +283,20 @@ impl<'s, 'a> Part<'s, 'a> {
         let returns = &self.launcher.returns;
         let (of, pair) = (self.type_of(&returns.base), returns.base.contains("pair<"));
         let is_output = |it: &Buffer<'_>| matches!(it.role, Role::Output(_));
+        // A launcher that returns only constants returns a status.
+        let mut returned = self
+            .launcher
+            .body
+            .windows(2)
+            .filter(|it| it[0].text == "return");
+        let is_constant = |it: Code<'_>| {
+            it[1].kind == Kind::Number || matches!(it[1].text, "-" | "true" | "false")
+        };
+        let of = if returned.all(is_constant) {
+            Type::Other(String::new())
+        } else {
+            of
+        };
         let returns_number = of.scalar().is_some() && !returns.is_pointer;
         let returns_arrays = pair || returns.is_pointer || matches!(of, Type::Struct(..));
         if !returns_number && self.outputs.is_empty() && !self.buffers.iter().any(is_output) {

@@ -1,5 +1,6 @@
 //! Likely shapes for a part's buffers, and likely numbers for its values.
 
+use warpgrade_reference::item::Scalar;
 use warpgrade_reference::text::joined;
 
 use super::part::{Part, Role, Value};
@@ -79,7 +80,8 @@ pub(super) fn guess(part: &mut Part<'_, '_>) {
 /// The shape that the harness allocates. Values that it passes alike take turns, counted in `turn`.
 fn allocated(part: &Part<'_, '_>, at: usize, turn: &mut usize) -> Option<Vec<String>> {
     let known: Vec<_> = part.whole_values().map(|it| it.passed.clone()).collect();
-    let factors = (part.site.as_ref()?).allocation(part.buffers[at].passed?, &known)?;
+    let item_bytes = part.buffers[at].of.scalar().map_or(0, Scalar::bytes);
+    let factors = (part.site.as_ref()?).allocation(part.buffers[at].passed?, &known, item_bytes)?;
     let mut shape = Vec::new();
     for factor in factors {
         let is_it = |it: &&Value| it.passed == factor || it.given.as_ref() == Some(&factor);

@@ -181,7 +181,13 @@ fn copied<'w>(
     words: impl Iterator<Item = &'w str> + Clone,
     lines: &[&str],
 ) -> Vec<String> {
-    let vectors = words.clone().filter_map(|name| {
+    let needed = part.source.needed(words.clone());
+    let within = needed.iter().flat_map(|&at| part.source.named[at].code);
+    let mut named: BTreeSet<&str> = within.map(|token| token.text).collect();
+    for word in words {
+        named.insert(word);
+    }
+    let vectors = named.into_iter().filter_map(|name| {
         let fields = types::vector(name)?;
         let base = part.type_of(&fields.first()?.base);
         let of = types::spelling(base.scalar()?);
@@ -196,12 +202,7 @@ fn copied<'w>(
         // Headers are read after the file, and must come before it.
         Some((first < part.source.own_lines, first, last))
     };
-    let places: BTreeSet<_> = part
-        .source
-        .needed(words)
-        .into_iter()
-        .filter_map(place)
-        .collect();
+    let places: BTreeSet<_> = needed.iter().copied().filter_map(place).collect();
     let texts = places
         .into_iter()
         .filter_map(|(_, first, last)| Some(lines.get(first..=last)?.join("\n")));

@@ -74,6 +74,7 @@ impl<'a> Source<'a> {
             } else if let Some(at) = head
                 .iter()
                 .rposition(|it| matches!(it.text, "struct" | "class"))
+                .filter(|_| !has(head, "enum"))
             {
                 let is_typedef = has(head, "typedef");
                 named.push(Named {

@@ -100,7 +100,7 @@ impl Type {
                 found.or(source.find(inner)).map(|it| &it.kind),
                 nested(members, inner),
             ) {
-                (_, Some(body)) | (Some(&Sort::Struct(body)), _) if !has(body, "(") => {
+                (_, Some(body)) | (Some(&Sort::Struct(body)), _) if is_plain(body) => {
                     return Self::Struct(name, fields(body));
                 }
                 (Some(Sort::Alias(of)), _) => name = of.trim_start_matches("std::").into(),
@@ -119,6 +119,13 @@ impl Type {
     }
 }
 
+/// Whether a struct with this body is only data, whatever functions it has.
+fn is_plain(body: Code<'_>) -> bool {
+    !["public", "private", "virtual", "~"]
+        .iter()
+        .any(|word| has(body, word))
+}
+
 /// The body of the struct `name`, if `members` define one.
 fn nested<'a>(members: Code<'a>, name: &str) -> Option<Code<'a>> {
     let opens = |&at: &usize| members[at].text == name && word(members, at + 1) == "{";
@@ -126,12 +133,14 @@ fn nested<'a>(members: Code<'a>, name: &str) -> Option<Code<'a>> {
     body.split(|token| token.text == "}").next()
 }
 
-/// An array of a few numbers counts as that many fields.
+/// An array of a few numbers, or a vector, counts as that many fields.
 fn fields(body: Code<'_>) -> Vec<Declared> {
     let mut fields: Vec<Declared> = Vec::new();
-    for statement in split(body, ";", false)
-        .into_iter()
-        .filter(|it| !has(it, "static"))
+    // A member function's body runs into the declaration after it.
+    let statements = split(body, ";", false).into_iter();
+    let statements = statements.filter_map(|it| it.rsplit(|token| token.text == "}").next());
+    for statement in
+        statements.filter(|it| !["static", "using", "("].iter().any(|word| has(it, word)))
     {
         let first = fields.len();
         for piece in split(statement, ",", true) {
@@ -158,6 +167,14 @@ fn fields(body: Code<'_>) -> Vec<Declared> {
             }
         }
     }
+    let spread = |field: Declared| match vector(&field.base).filter(|_| !field.is_pointer) {
+        Some(lanes) => Vec::from_iter(lanes.into_iter().map(|lane| Declared {
+            name: format!("{}_{}", field.name, lane.name),
+            ..lane
+        })),
+        None => vec![field],
+    };
+    let mut fields: Vec<_> = fields.into_iter().flat_map(spread).collect();
     // These names become keys of the rubric.
     for at in 0..fields.len() {
         let name = &fields[at].name;

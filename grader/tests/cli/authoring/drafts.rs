@@ -49,7 +49,7 @@ fn a_draft_around_the_harnesss_cpu_version_works_as_it_is() {
 #[test]
 #[ignore = "takes 20 s"]
 fn drafts_of_other_styles_work_as_they_are() {
-    for style in ["saxpy", "stencil", "dot", "flip"] {
+    for style in ["saxpy", "stencil", "dot", "flip", "bodies"] {
         works_as_drafted(style);
     }
 }
@@ -103,6 +103,18 @@ fn every_example_gets_a_valid_draft_that_calls_all_its_launchers() {
         let drafted = launchers(course.path().join("draft/rubric.toml"));
         assert_eq!(drafted, launchers(assignment.rubric()));
     }
+}
+
+#[test]
+fn a_status_is_no_count_and_a_size_in_bytes_is_no_extent() {
+    let course = course("bodies");
+    assert_run(course.path(), "rubric init", 0, &[]);
+    let rubric = fs::read_to_string(course.path().join("rubric.toml")).unwrap();
+    let fields = r#"{ at_x = "f32", at_y = "f32", at_z = "f32", mass = "f32" }"#;
+    assert!(
+        rubric.contains(fields) && !rubric.contains("count =") && !rubric.contains(", 4]"),
+        "{rubric}"
+    );
 }
 
 #[test]
