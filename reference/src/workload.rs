@@ -236,3 +236,25 @@ impl Workload {
         self.kernel.expected(&inputs, filled(&self.output))
     }
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    /// The bf16 matmul with these extents.
+    pub fn product([m, n, k]: [u64; 3], output: Element) -> Workload {
+        let buffer = |name: &str, element, shape: [u64; 2], fill| Buffer {
+            name: name.into(),
+            element,
+            shape: shape.into(),
+            fill,
+            below: None,
+        };
+        let buffers = vec![
+            buffer("a", Element::Bf16, [m, k], Fill::Random),
+            buffer("b", Element::Bf16, [n, k], Fill::Random),
+            buffer("c", output, [n, m], Fill::Zero),
+        ];
+        Workload::new(buffers, Kernel::Matmul, &[0, 1], 2, None).unwrap()
+    }
+}

@@ -251,9 +251,9 @@ impl Output<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::factors::tests::workload;
     use super::*;
     use crate::element::Element;
+    use crate::workload::tests::product as workload;
 
     const SMALL: ([u64; 3], Element) = ([64, 8, 32], Element::F32);
     const LARGE: ([u64; 3], Element) = ([1024, 1024, 1024], Element::Bf16);

@@ -191,25 +191,9 @@ impl Factors {
 }
 
 #[cfg(test)]
-pub(crate) mod tests {
+mod tests {
     use super::*;
-    use crate::buffer::{Buffer, Fill};
-
-    pub fn workload([m, n, k]: [u64; 3], output: Element) -> Workload {
-        let buffer = |name: &str, element, shape: [u64; 2], fill| Buffer {
-            name: name.into(),
-            element,
-            shape: shape.into(),
-            fill,
-            below: None,
-        };
-        let buffers = vec![
-            buffer("a", Element::Bf16, [m, k], Fill::Random),
-            buffer("b", Element::Bf16, [n, k], Fill::Random),
-            buffer("c", output, [n, m], Fill::Zero),
-        ];
-        Workload::new(buffers, Kernel::Matmul, &[0, 1], 2, None).unwrap()
-    }
+    use crate::workload::tests::product as workload;
 
     fn window(factors: &Factors, factor: usize, offset: u64, length: u64) -> Vec<u8> {
         let mut bytes = vec![0xAA; length as usize];

@@ -8,7 +8,5 @@ mod factors;
 mod rows;
 
 pub use self::cause::Cause;
-#[cfg(test)]
-pub(crate) use self::factors::tests::workload;
 pub use self::factors::{Factors, SPACING};
 pub use self::rows::Rows;

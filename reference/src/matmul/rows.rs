@@ -46,8 +46,8 @@ impl Rows {
 
 #[cfg(test)]
 mod tests {
-    use super::super::factors::tests::workload;
     use super::*;
+    use crate::workload::tests::product as workload;
 
     #[test]
     fn a_row_holds_its_dot_products() {

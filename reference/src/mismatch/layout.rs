@@ -83,11 +83,11 @@ pub fn other_layout(
 mod tests {
     use super::*;
     use crate::element::Element;
-    use crate::matmul::workload;
+    use crate::workload;
 
     /// The layout of an `n` by `m` product whose element `i` is the right output's `source(i)`.
     fn product(m: u64, n: u64, seed: u64, source: impl Fn(u64) -> u64) -> Option<Layout> {
-        let workload = workload([m, n, 16], Element::F32);
+        let workload = workload::tests::product([m, n, 16], Element::F32);
         let tally = Tally {
             wrong: 1,
             ..Tally::default()
