@@ -1,5 +1,6 @@
 //! Each synchronising statement of each solution is deleted in turn, and the simulator must notice.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::fs;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use crate::support::folder;
 use crate::support::report::{Part, Status};
 
 /// How the solutions' synchronising statements start.
-const STATEMENTS: [&str; 13] = [
+const STATEMENTS: [&str; 14] = [
+    "asm volatile(\"cp.async.wait_all;",
     "__syncthreads(",
     "cluster.sync(",
     "init_barrier(",
@@ -84,7 +86,7 @@ fn describe(part: &Part) -> (&'static str, Vec<String>) {
 
 /// With `WARPGRADE_DELETIONS=DIR`, the edited files are left there for `ci/racecheck`.
 #[test]
-#[ignore = "grades 75 edited solutions, some of which move gigabytes"]
+#[ignore = "grades 79 edited solutions, some of which move gigabytes"]
 fn every_needed_statement_is_missed_when_it_is_deleted() {
     let kept = std::env::var_os("WARPGRADE_DELETIONS").map(PathBuf::from);
     let (mut table, mut unnoticed) = (String::new(), Vec::new());
@@ -93,12 +95,15 @@ fn every_needed_statement_is_missed_when_it_is_deleted() {
             .unwrap()
             .parse()
             .unwrap();
+        // A file that several parts share has each statement settled by the first part that can.
+        let mut settled = HashSet::new();
         for part in rubric["part"].as_array().unwrap() {
             let [id, file] = ["id", "file"].map(|key| part[key].as_str().unwrap());
             let text = fs::read_to_string(assignment.path("solution").join(file)).unwrap();
             let lines: Vec<_> = text.lines().collect();
             for (index, statement) in lines.iter().map(|line| line.trim()).enumerate() {
-                if !STATEMENTS.iter().any(|start| statement.starts_with(start)) {
+                let synchronises = STATEMENTS.iter().any(|start| statement.starts_with(start));
+                if !synchronises || settled.contains(&(file, index)) {
                     continue;
                 }
                 let edited = [&lines[..index], &[""], &lines[index + 1..]]
@@ -121,6 +126,8 @@ fn every_needed_statement_is_missed_when_it_is_deleted() {
                 writeln!(table, "{name} | {statement} | {output} | {detail}").unwrap();
                 if is_noticed == excuse.is_some() {
                     unnoticed.push(name);
+                } else {
+                    settled.insert((file, index));
                 }
             }
         }
