@@ -55,6 +55,8 @@ pub(crate) struct Context<'a> {
     pub race_scope: RaceScope,
     /// Whether work that comes before this launch has been left out.
     pub is_memory_stale: bool,
+    /// Whether a thread can learn from an atomic how many others came first.
+    pub sees_order: bool,
 }
 
 impl<'a> Context<'a> {
@@ -106,6 +108,7 @@ impl<'a> Context<'a> {
             is_examined: false,
             race_scope: RaceScope::Nothing,
             is_memory_stale: false,
+            sees_order: code.ops.iter().any(Op::returns_old_value),
         }
     }
 
@@ -113,6 +116,16 @@ impl<'a> Context<'a> {
     /// which flags and outputs tend to start as.
     pub fn poison(&self) -> u8 {
         0x21 + (self.launch.seed % 0x5d) as u8
+    }
+
+    /// Which of `count` warps or clusters has this turn. An output that counts on atomics coming in
+    /// order must go wrong, so the second and the third change places. The first stays, since code
+    /// that counts on it starting first works on a card.
+    pub fn in_turn(&self, turn: u64, count: u64) -> u64 {
+        match turn {
+            1 | 2 if self.sees_order && count > 2 => 3 - turn,
+            _ => turn,
+        }
     }
 
     pub fn cluster_count(&self) -> u64 {

@@ -167,6 +167,21 @@ fn racing_failing_and_overlong_grids_end_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn tickets_are_not_handed_out_in_the_order_of_blocks_or_of_warps() {
+    let program = program(
+        "",
+        "rem.u32 x, t, 32; setp.ne.u32 c, x, 0; @c ret; add.u32 y, t, b;
+         atom.global.add.u32 x, [p], 1; mad.wide.u32 q, x, 4, p; st.global.u32 [q+4], y;",
+    );
+    assert_eq!(run(&program, &launch(4, 1)).1[..5], [4, 0, 2, 1, 3]);
+    let warps = Launch {
+        block: [128, 1, 1],
+        ..launch(1, 1)
+    };
+    assert_eq!(run(&program, &warps).1[..5], [4, 0, 64, 32, 96]);
+}
+
+#[test]
 fn a_forged_tensor_map_is_never_followed_out_of_its_buffer() {
     let program = program(
         ".shared .align 128 .b8 tile[2048];",

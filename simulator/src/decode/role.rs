@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+use super::op::{Action, Op, SINK};
 use crate::ptx::{Instruction, Operand};
 
 /// How many instructions may lie between a fence and the access that it goes with.
@@ -44,6 +45,14 @@ fn starts_with_fence<'a>(instructions: impl Iterator<Item = &'a Instruction>) ->
             && !it.has("proxy")
             && !it.has("mbarrier_init")
     })
+}
+
+impl Op {
+    /// Whether it is an atomic whose result is used.
+    pub fn returns_old_value(&self) -> bool {
+        matches!(&self.action, Action::Atomic(atomic) if atomic.to != SINK)
+            && self.role != Role::UnusedResult
+    }
 }
 
 impl<'a> Roles<'a> {

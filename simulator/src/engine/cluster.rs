@@ -154,7 +154,9 @@ impl<'a, O: Observer> Cluster<'a, O> {
             }
             self.is_watched = self.observer.watches_instructions();
             let mut has_run = false;
-            for warp in 0..self.warps.len() {
+            let warps = self.warps.len() as u64;
+            for turn in 0..warps {
+                let warp = self.context.in_turn(turn, warps) as usize;
                 let mut turn_left = self.turn_length;
                 while turn_left > 0 && self.warps[warp].take_ready(self.changes, &mut group) {
                     has_run = true;

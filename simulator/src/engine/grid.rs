@@ -288,7 +288,9 @@ impl Context<'_> {
                 },
             };
             std::mem::swap(&mut cluster.output, output);
-            number.into_iter().for_each(|number| cluster.start(number));
+            if let Some(turn) = number {
+                cluster.start(self.in_turn(turn, self.cluster_count()));
+            }
             let changes = cluster.changes;
             let mut result = cluster.run(allowance, &|| self.is_cancelled());
             let is_stuck =
@@ -401,8 +403,8 @@ impl<'a, O: Observer> Parallel<'a, O> {
             }
             let allowance = budget.saturating_sub(self.lock().output.steps);
             let mut failure = None;
-            for number in first..context.cluster_count().min(first + self.batch_size) {
-                cluster.start(number);
+            for turn in first..context.cluster_count().min(first + self.batch_size) {
+                cluster.start(context.in_turn(turn, context.cluster_count()));
                 match cluster.run(allowance, &should_stop) {
                     Ok(Stop::Finished) => continue,
                     Ok(Stop::Waiting { .. }) => self.needs_order.store(true, Relaxed),

@@ -1,6 +1,6 @@
 //! What an access is for, as the operations around it show.
 
-use crate::decode::op::{Action, Op, Pc, SINK, Space};
+use crate::decode::op::{Action, Op, Pc, Space};
 use crate::decode::role::Role;
 use crate::numeric::Operation;
 
@@ -21,8 +21,7 @@ pub(super) fn is_strong(op: &Op) -> bool {
 pub(super) fn reads_flag(op: &Op) -> bool {
     match &op.action {
         Action::Load(_) => is_strong(op),
-        Action::Atomic(atomic) => atomic.to != SINK && op.role != Role::UnusedResult,
-        _ => false,
+        _ => op.returns_old_value(),
     }
 }
 
