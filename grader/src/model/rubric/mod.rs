@@ -5,6 +5,7 @@ mod cases;
 mod checks;
 mod device;
 mod error;
+mod formula;
 mod given;
 mod harness;
 mod instruction;

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use toml::{Spanned, Value};
 
 use super::error::{self, Mistake};
+use super::formula::{self, Fault};
 use super::schema::Text;
 use crate::strings;
 
@@ -69,30 +70,28 @@ impl Values {
     }
 }
 
-/// A whole number within `range`, written as itself or as `"{name}"`.
+/// A whole number within `range`, written as itself or as a formula.
 pub(super) fn number(
     written: &Spanned<Value>,
     values: &BTreeMap<String, i64>,
     range: RangeInclusive<i64>,
 ) -> Result<u64, Mistake> {
-    let name = written
-        .get_ref()
-        .as_str()
-        .and_then(|text| text.strip_prefix('{')?.strip_suffix('}'));
-    let number = match (written.get_ref(), name) {
-        (&Value::Integer(number), _) => number,
-        (_, Some(name)) => *values.get(name).ok_or_else(|| {
-            let suggestion = strings::suggestion(name, values.keys().map(String::as_str));
-            let problem = format!("there is no value `{name}` that is a whole number.");
-            Mistake::at(written, format!("{problem} {suggestion}"))
-        })?,
-        _ => {
-            return Err(Mistake::at(
-                written,
-                "write a whole number here, or one of the `values` in braces and quotes, such as \"{rows}\".",
-            ));
-        }
+    let number = match written.get_ref() {
+        &Value::Integer(number) => Ok(number),
+        Value::String(text) => formula::value(text, values),
+        _ => Err(Fault::Syntax),
     };
+    let number = number.map_err(|fault| {
+        let problem = match fault {
+            Fault::UnknownName(name) => format!(
+                "there is no value `{name}` that is a whole number. {}",
+                strings::suggestion(name, values.keys().map(String::as_str))
+            ),
+            Fault::Arithmetic => "this overflows, or divides by zero.".into(),
+            Fault::Syntax => "write a whole number here, or a formula in quotes with the `values` in braces, such as \"{rows}\" or \"2 * ({rows} + 1)\".".into(),
+        };
+        Mistake::at(written, problem)
+    })?;
     error::within(&Spanned::new(written.span(), number), range).map(i64::cast_unsigned)
 }
 
