@@ -124,9 +124,17 @@ impl Output {
                 self.item.show(got)
             )
         };
-        let summary = self
+        let mut summary = self
             .too_many(&survey, count, at)
             .or_else(|| self.too_far(&survey, count, at))?;
+        let first = found.chunks(self.item.bytes()).nth(survey.first);
+        let is_nan = first.is_some_and(|first| self.item.numbers(first).any(f64::is_nan));
+        if is_nan && self.blank == Some(POISON) && survey.unwritten < survey.wrong {
+            summary += &format!(
+                " The grader fills {} with NaN beforehand, so a kernel that adds to it must clear it first.",
+                self.name
+            );
+        }
         // Where an output starts as zeros, a few of them are right by chance.
         let nearly_all = self.blank == Some(0) && survey.wrong >= count - count / 16;
         let is_unwritten = survey.unwritten == survey.wrong && count > 1;
@@ -378,5 +386,20 @@ mod tests {
         assert!(output.compare(&[], &expected).is_some());
         assert!(output.miscount(-1, &expected).is_some());
         assert_eq!(output.miscount(1, &expected), None);
+    }
+
+    #[test]
+    fn a_nan_that_may_come_from_adding_to_the_fill_is_explained() {
+        let is_explained = |blank, found: [f32; 2]| {
+            let mut output = Output::new("y".into(), crate::item::Scalar::F32.into(), vec![2]);
+            output.blank = Some(blank);
+            let [found, expected] = [found, [1.0, 2.0]].map(|it| it.map(f32::to_le_bytes).concat());
+            let miss = output.compare(&found, &expected).unwrap();
+            miss.mismatch.summary.contains("must clear it first")
+        };
+        assert!(is_explained(POISON, [1.0, f32::NAN]));
+        assert!(!is_explained(0, [1.0, f32::NAN]));
+        assert!(!is_explained(POISON, [1.0, 3.0]));
+        assert!(!is_explained(POISON, [1.0, f32::from_bits(u32::MAX)]));
     }
 }

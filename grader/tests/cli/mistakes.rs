@@ -138,6 +138,20 @@ fn a_fault_or_a_hang_gets_the_advice_for_its_own_cause() {
 }
 
 #[test]
+fn a_barrier_outside_shared_memory_earns_nothing_on_the_simulator() {
+    let part = graded(
+        "lab9",
+        "load",
+        &[("__shared__ uint64_t bar;", "uint64_t bar;")],
+    );
+    assert_eq!(part["score"], 0.0, "{part}");
+    assert!(
+        part["findings"].to_string().contains("declared __shared__"),
+        "{part}"
+    );
+}
+
+#[test]
 fn a_parity_that_is_never_flipped_is_told_from_a_missing_wait() {
     let again = |wait: &str| {
         format!("wait(&bar, 0);\nexpect_bytes_and_arrive(&bar, sizeof(tile));\n{LOAD}\n{wait}")

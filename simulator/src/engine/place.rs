@@ -102,7 +102,10 @@ impl<O: Observer> Cluster<'_, O> {
         otherwise: &str,
     ) -> Step<(usize, usize)> {
         match self.locate(at, space, address, length, align)? {
-            Place::Shared { block, offset } => Ok((block, offset)),
+            // nvcc gives a variable that lacks `__shared__` an address before all that have it.
+            Place::Shared { block, offset } if offset >= self.context.shared_start => {
+                Ok((block, offset))
+            }
             _ => Err(self.undefined(at, otherwise)),
         }
     }

@@ -79,7 +79,13 @@ fn explain_one(subject: &Subject<'_>, check: &mut report::Check, findings: &mut 
         }
     }
     let of_findings = causes.into_iter().min_by_key(|&(weight, _)| weight);
-    let advice = (symptom.map(|(_, advice)| advice.into())).or(of_findings.map(|(_, hint)| hint));
+    // Only the instructor knows what a pattern means in their own computation.
+    let is_own = case.is_some_and(|case| subject.part.cases[case].answer.is_some());
+    let of_symptom = symptom.map(|(weight, advice)| match &check.hint {
+        Some(hint) if is_own && weight != Weight::Ending => format!("{hint} {advice}"),
+        _ => advice.into(),
+    });
+    let advice = of_symptom.or(of_findings.map(|(_, hint)| hint));
     let advice = advice.or_else(|| subject.check.kind.advice(subject));
     check.hint = advice.or(check.hint.take());
 }
