@@ -94,8 +94,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         wanted.extend(templates(Path::new(from), &arguments.folder.join(to)));
     }
     write_new(wanted)?;
-    let option = name.map(|name| format!(" --rubric {}", name.display()));
-    let (folder, option) = (arguments.folder.display(), option.unwrap_or_default());
+    let option = name.map(|name| format!(" --rubric {}", shell_word(name)));
+    let (folder, option) = (shell_word(&arguments.folder), option.unwrap_or_default());
     let mut steps = format!("\nTo grade it: warpgrade check {folder}{option}\n");
     for platform in &arguments.platforms {
         steps += &format!("For CI: {}.\n", platform.next_step());
@@ -178,4 +178,16 @@ fn create(path: &Path, contents: &[u8]) -> Result<bool, FileError> {
         }
     };
     write().map_err(FileError::on("write", path))
+}
+
+/// `path` as one word of a command that the user may paste.
+pub(super) fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-./+,:@".contains(c))
+    {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }

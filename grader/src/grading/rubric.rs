@@ -114,6 +114,10 @@ impl Origin {
         }
         let is_file = word.symlink_metadata().is_ok() && !word.is_dir();
         let name = (word.to_str()).filter(|name| !is_file && !name.contains(['/', '.']));
+        if word.is_dir() && name.and_then(Shipped::named).is_none() {
+            let why = format!("that folder has no {RUBRIC_FILE}");
+            return Err(FileError::on("read", word)(std::io::Error::other(why)).into());
+        }
         let Some(name) = name else {
             return Ok(Self::File(word.into()));
         };

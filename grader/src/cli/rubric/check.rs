@@ -7,6 +7,7 @@ use warpgrade_reference::text::{counted, joined};
 use crate::cli::options::Grading;
 use crate::cli::{Exit, Failure, console};
 use crate::grading::rubric::Origin;
+use crate::grading::shipped::Shipped;
 use crate::grading::{Grader, hollow};
 use crate::model::points::Points;
 use crate::model::report::{Report, Status};
@@ -36,9 +37,11 @@ pub fn run(origin: &Origin, grading: &Grading) -> Result<Exit, Failure> {
         (Example::Solution, &rubric.solution),
         (Example::Starter, &rubric.starter),
     ];
-    let mut examples = Vec::new();
+    let (mut examples, lacks_solution) = (Vec::new(), is_bare_copy(rubric));
     for (example, folder) in named {
-        if let Some(folder) = folder {
+        if let Some(folder) = folder
+            && !(lacks_solution && example == Example::Solution)
+        {
             examples.push((example, example.read(folder, &parts)?));
         }
     }
@@ -46,6 +49,10 @@ pub fn run(origin: &Origin, grading: &Grading) -> Result<Exit, Failure> {
     if let Origin::Shipped(shipped) = origin {
         console::print("\nIts solution does not come with warpgrade, so none was graded.\n");
         examples.push((Example::Starter, shipped.starter()));
+    } else if lacks_solution {
+        console::print(
+            "\nIts solution does not come with warpgrade, so none was graded. Put yours in solution/, beside the rubric.\n",
+        );
     } else if examples.is_empty() {
         console::print("\nIt names no `solution` or `starter`, so nothing was graded.\n");
     }
@@ -72,6 +79,18 @@ pub fn run(origin: &Origin, grading: &Grading) -> Result<Exit, Failure> {
     }
     doubts.try_hollow_outputs(&parts, grader.as_ref(), options.seed)?;
     doubts.verdict()
+}
+
+/// Whether this is what `rubric show --out` writes: a shipped rubric that has no solution yet.
+fn is_bare_copy(rubric: &Rubric) -> bool {
+    let is_absent =
+        |folder: &Path| folder.ends_with("solution") && folder.symlink_metadata().is_err();
+    let is_source = |it| {
+        Origin::Shipped(it)
+            .load()
+            .is_ok_and(|it| it.name == rubric.name)
+    };
+    rubric.solution.as_deref().is_some_and(is_absent) && Shipped::all().into_iter().any(is_source)
 }
 
 impl Doubts {

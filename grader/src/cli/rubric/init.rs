@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::init::write_new;
+use crate::cli::init::{shell_word, write_new};
 use crate::cli::{Exit, Failure, console};
 use crate::grading::draft::{self, Folder, REFERENCE_FILE};
 use crate::grading::rubric;
@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     }
     text += &format!(
         "\nThen test it: warpgrade rubric check {}\n",
-        path.display()
+        shell_word(&path)
     );
     console::print(&printable(&text));
     Ok(Exit::Success)

@@ -74,6 +74,22 @@ impl<'s, 'a> Site<'s, 'a> {
             .filter(|it| it.is_finite())
     }
 
+    /// The least `N` in any `rand() % N` of the file.
+    pub fn random_bound(&self) -> Option<u32> {
+        let bounds = self.source.functions.iter().flat_map(|function| {
+            let is_draw = |code: &Code<'a>| {
+                code.iter()
+                    .map(|it| it.text)
+                    .take(4)
+                    .eq(["rand", "(", ")", "%"])
+            };
+            let draws = function.body.windows(5).filter(is_draw);
+            draws.filter_map(move |code| self.evaluate((&code[4..], function), 0))
+        });
+        let usable = bounds.filter(|it| (2.0..=f64::from(i32::MAX)).contains(it));
+        usable.map(|it| it as u32).min()
+    }
+
     fn evaluate(&self, (code, within): Scoped<'s, 'a>, depth: u32) -> Option<f64> {
         let of = |code| (depth < MOST_DEPTH).then(|| self.evaluate((code, within), depth + 1))?;
         if let Some(number) = literal(&text(code)) {

@@ -235,6 +235,9 @@ impl<'s, 'a> Part<'s, 'a> {
             .iter()
             .any(|it| it.is_pointer && it.is_const);
         let is_changed = uses.is_written || uses.is_updated || uses.is_counted_in;
+        // By custom, `beta` scales what the output held before.
+        let has_beta =
+            (self.launcher.parameters.iter()).any(|it| it.name == "beta" && !it.is_pointer);
         match () {
             () if declared.is_const => Role::Input,
             () if is(SCRATCH_WORDS) || matches!(of, Type::Other(it) if it == "void") => {
@@ -242,6 +245,7 @@ impl<'s, 'a> Part<'s, 'a> {
             }
             () if uses.is_counted_in && !uses.is_written => Role::Output("zero"),
             () if uses.is_updated && !uses.is_written => Role::Output("random"),
+            () if has_beta && is_changed && uses.is_read => Role::Output("random"),
             () if is(OUTPUT_WORDS) => Role::Output("poison"),
             () if is_changed && uses.is_read && !uses.is_counted_in && !has_input => {
                 Role::Output("random")

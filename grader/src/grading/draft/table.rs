@@ -3,6 +3,7 @@
 use warpgrade_reference::item::Scalar;
 use warpgrade_reference::text::joined;
 
+use super::harness::Site;
 use super::part::{Buffer, Output, Part, Role};
 use super::syntax::sounds_like;
 use super::types::Type;
@@ -33,9 +34,11 @@ pub(super) enum Reference<'n> {
 
 /// The built-in kernels that the launcher's name suggests.
 pub(super) fn likely_kernels(part: &Part<'_, '_>) -> impl Iterator<Item = &'static str> {
+    // No built-in kernel takes a factor, such as a product's alpha and beta.
+    let has_factor = (part.values.iter()).any(|it| it.of.scalar().is_some_and(Scalar::is_float));
     let likely = KERNEL_WORDS
         .into_iter()
-        .filter(|(_, words)| sounds_like(part.launcher.name, words));
+        .filter(move |(_, words)| !has_factor && sounds_like(part.launcher.name, words));
     likely.map(|(kernel, _)| kernel)
 }
 
@@ -97,8 +100,14 @@ fn buffer(part: &Part<'_, '_>, buffer: &Buffer<'_>, reference: &Reference<'_>) -
             .find_map(|it| it.shape.first());
         rest += &match (reference, bins) {
             (Reference::Kernel("histogram"), Some(bins)) => format!(", below = {}", extent(bins)),
-            (Reference::Kernel(_), _) => String::new(),
-            _ => ", below = 100".into(),
+            (Reference::Kernel("transpose" | "copy" | "reduce-add"), _) => String::new(),
+            // Teams may rely on the harness's small numbers, as by adding some up in an int.
+            _ => format!(
+                ", below = {}",
+                (part.site.as_ref())
+                    .and_then(Site::random_bound)
+                    .unwrap_or(100)
+            ),
         };
     }
     if buffer.is_on_host {

@@ -118,6 +118,31 @@ fn a_status_is_no_count_and_a_size_in_bytes_is_no_extent() {
 }
 
 #[test]
+fn a_draft_keeps_the_harnesss_range_and_gives_no_built_in_kernel_a_factor() {
+    let source = "__global__ void k(float beta, float *c) { /**/ }
+        void sgemm(int m, int n, int k2, const float *a, const float *b, float beta, float *c) { k<<<1, 1>>>(beta, c); /**/ }
+        long long sum(const int *in, int n) { long long all = 0; k<<<1, 1>>>(0, 0); /**/ return all; }
+        int main() { int n = 64, *in; float *a, *b, *c; in[0] = rand() % 50; sum(in, n); sgemm(n, n, n, a, b, 3.0f, c); }";
+    let solution = (source.replacen("/**/", "c[0] = 1 + beta * c[0];", 1)).replace("/**/", "f();");
+    let course = folder(&[("starter/a.cu", source), ("solution/a.cu", &solution)]);
+    fs::create_dir(course.path().join("it's")).unwrap();
+    assert_run(
+        course.path(),
+        "rubric check it's",
+        2,
+        &["has no rubric.toml"],
+    );
+    let command = "rubric init it's --starter starter --solution solution";
+    assert_run(course.path(), command, 0, &[r"check 'it'\''s/rubric.toml'"]);
+    let rubric = fs::read_to_string(course.path().join("it's/rubric.toml")).unwrap();
+    let has = |words| rubric.contains(words);
+    assert!(
+        has("below = 50") && has("kernel = \"sum\"") && !has("matmul") && !has("poison"),
+        "{rubric}"
+    );
+}
+
+#[test]
 fn folders_that_give_no_draft_are_refused_with_the_reason() {
     let main = |body| format!("int main() {{ {body} }}");
     for (name, body, says) in [

@@ -38,6 +38,14 @@ fn every_example_is_listed_and_can_be_copied_out_whole() {
 }
 
 #[test]
+fn a_copy_can_be_checked_before_it_has_a_solution() {
+    let work = folder::<&str>(&[]);
+    assert_run(work.path(), "rubric show scan --out my", 0, &[]);
+    let says = ["Put yours in solution/", "starter earns 0"];
+    assert_run(work.path(), "rubric check my --backend sim", 0, &says);
+}
+
+#[test]
 fn no_solution_is_in_the_binary() {
     let mut telling = Vec::new();
     let texts = |folder| {
