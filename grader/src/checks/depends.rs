@@ -67,7 +67,7 @@ pub(super) fn on(keys: &Keys<'_>, alteration: Alteration) -> Result<Arc<dyn Kind
 fn is_present(alteration: &Alteration, plan: &PlanSummary) -> bool {
     let mut launches = plan.launches.iter().map(|it| &it.facts);
     match alteration {
-        Alteration::Without(pattern) => plan.instructions.keys().any(|it| pattern.matches(it)),
+        Alteration::Without(pattern) => plan.instructions.keys().any(|it| pattern.is_met_by(it)),
         Alteration::WithoutSharedMemory => {
             launches.any(|it| it.static_shared_bytes + it.dynamic_shared_bytes > 0)
         }
@@ -86,7 +86,11 @@ impl Depends {
     fn in_case(&self, subject: &Subject<'_>, alteration: &Alteration, case: usize) -> Verdict {
         let plan = &subject.evidence.cases[case].plan;
         let absent = (!is_present(alteration, plan)).then(|| {
-            format!("No kernel that is launched uses {alteration}, which this part requires.")
+            let near = match alteration {
+                Alteration::Without(pattern) => pattern.near_match(plan.instructions.keys()),
+                _ => String::new(),
+            };
+            format!("No kernel that is launched uses {alteration}, which this part requires.{near}")
         });
         let doubt = |why: String| {
             let message = format!("{why} Ask staff to read the code.");

@@ -53,9 +53,13 @@ impl Kind for Instructions {
                     format!("A launched kernel has `{mnemonic}`, and this part forbids {pattern}.");
                 return Verdict::Missed(Problem::team(message).at(place.clone()));
             }
-            if let Some(pattern) = required.iter().find(|pattern| find(pattern).is_none()) {
+            let present = || plan.instructions.keys();
+            if let Some(pattern) =
+                (required.iter()).find(|pattern| !present().any(|it| pattern.is_met_by(it)))
+            {
+                let near = pattern.near_match(present());
                 return Verdict::fails(format!(
-                    "No kernel that is launched has {pattern}, which this part requires."
+                    "No kernel that is launched has {pattern}, which this part requires.{near}"
                 ));
             }
             let lacking = forbidden.iter().map(|pattern| format!("no {pattern}"));
@@ -83,5 +87,39 @@ mod tests {
         example.assert_holds();
         example.instruction("atom.global.add.u32");
         example.assert_fails("forbids `atom.global`");
+    }
+
+    #[test]
+    fn a_requirement_takes_a_synonym_or_any_choice_and_names_a_near_match() {
+        let with = |keys: &str, mnemonic| {
+            let mut example = Example::copy(&format!("id = 'instructions'\n{keys}"));
+            example.instruction(mnemonic);
+            example
+        };
+        for (keys, mnemonic) in [
+            ("required = ['bar.sync']", "barrier.sync"),
+            ("required = ['barrier.sync.aligned']", "bar.sync"),
+            ("required = ['membar.gl']", "fence.sc.gpu"),
+            ("required = ['mma.sync | wmma.mma']", "wmma.mma.sync"),
+            ("forbidden = ['barrier.sync']", "bar.sync"),
+        ] {
+            with(keys, mnemonic).assert_holds();
+        }
+        for (keys, mnemonic, says) in [
+            ("required = ['barrier']", "bar.sync", "requires."),
+            ("required = ['barrier.sync']", "bar.warp.sync", "requires."),
+            (
+                "required = ['mma']",
+                "wmma.mma.sync",
+                "nearest is `wmma.mma.sync`",
+            ),
+            (
+                "forbidden = ['mma|wmma']",
+                "wmma.mma.sync",
+                "`mma` or `wmma`",
+            ),
+        ] {
+            with(keys, mnemonic).assert_fails(says);
+        }
     }
 }

@@ -73,7 +73,7 @@ impl Alteration {
     /// The code to run. Only what the simulator reads of it is changed.
     pub fn applied_to<'a>(&self, image: &'a Image) -> Cow<'a, Image> {
         let is_left_out: &dyn Fn(&str) -> bool = match self {
-            Self::Without(pattern) => &|mnemonic| pattern.matches(mnemonic),
+            Self::Without(pattern) => &|mnemonic| pattern.is_met_by(mnemonic),
             Self::WithoutSharedMemory => &moves_shared_data,
             _ => return Cow::Borrowed(image),
         };

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
+use warpgrade_reference::text::joined;
+
 use super::{Keys, Mistake, Text, position};
+use crate::model::evidence::has_word;
 
 /// Every opcode up to sm_100a. A misspelt one in a forbidden list would otherwise forbid nothing.
 const OPCODES: &str = "abs activemask add addc alloca and applypriority atom bar barrier bfe bfi bfind bmsk bra brev \
@@ -14,7 +17,7 @@ const OPCODES: &str = "abs activemask add addc alloca and applypriority atom bar
     vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vote vset vset2 vset4 vshl vshr vsub vsub2 vsub4 \
     wgmma wmma xor";
 
-/// An opcode with some of its modifiers, such as `atom.global`.
+/// An opcode with some of its modifiers, such as `atom.global`, or several with `|` between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstructionPattern(String);
 
@@ -30,7 +33,16 @@ impl InstructionPattern {
     }
 
     fn resolve(written: &Text) -> Result<Self, Mistake> {
-        let text = written.get_ref();
+        let pattern = Self(written.get_ref().clone());
+        (pattern.choices()).try_for_each(|text| Self::check(written, text))?;
+        Ok(pattern)
+    }
+
+    fn choices(&self) -> impl Iterator<Item = &str> {
+        self.0.split('|').map(str::trim)
+    }
+
+    fn check(written: &Text, text: &str) -> Result<(), Mistake> {
         let is_word = |word: &str| {
             !word.is_empty()
                 && word
@@ -51,25 +63,77 @@ impl InstructionPattern {
             &Text::new(written.span(), opcode),
             OPCODES.split(' '),
         )?;
-        Ok(Self(text.clone()))
+        Ok(())
     }
 
     /// Whether `mnemonic` has this opcode and, in any order, these modifiers. `shared` also stands
     /// for `shared::cta` and `shared::cluster`.
     pub fn matches(&self, mnemonic: &str) -> bool {
-        let (mut wanted, mut present) = (self.0.split('.'), mnemonic.split('.'));
-        wanted.next() == present.next()
-            && wanted.all(|word| {
-                present
-                    .clone()
-                    .any(|has| has == word || has.split("::").next() == Some(word))
-            })
+        self.choices().any(|choice| fits(choice, mnemonic))
+    }
+
+    /// Whether `mnemonic` meets a requirement for this, under either of PTX's names for it. A ban
+    /// is only on the name that it gives, so that nothing is lost to a spelling.
+    pub(crate) fn is_met_by(&self, mnemonic: &str) -> bool {
+        // A bare `barrier` or `fence` may be meant for a cluster's or a proxy's.
+        let is_exact = |choice: &&str| {
+            choice.starts_with("membar")
+                || ["sync", "red", "sc"].iter().any(|it| has_word(choice, it))
+        };
+        let mut exact = self.choices().filter(is_exact);
+        self.matches(mnemonic)
+            || exact.any(|choice| synonym(mnemonic).is_some_and(|other| fits(choice, &other)))
+    }
+
+    /// A sentence, with a space before it, that names the likest of `mnemonics`, if any is like this.
+    pub(crate) fn near_match<'m>(&self, mnemonics: impl Iterator<Item = &'m String>) -> String {
+        let likeness = |mnemonic: &str, choice: &str| {
+            let [has, wanted] = [mnemonic, choice].map(|it| it.split('.').next().unwrap_or(it));
+            let words = choice.split('.');
+            let shared = words.filter(|word| has_word(mnemonic, word)).count();
+            // Every kernel has some `ld`, so an opcode alone says nothing.
+            let is_akin = match has == wanted {
+                true => shared > 1,
+                false => has.ends_with("mma") && wanted.ends_with("mma"),
+            };
+            is_akin.then_some(shared)
+        };
+        let scored = mnemonics.filter_map(|mnemonic| {
+            let score = self
+                .choices()
+                .filter_map(|it| likeness(mnemonic, it))
+                .max()?;
+            Some((score, mnemonic))
+        });
+        (scored.max()).map_or_else(String::new, |(_, it)| format!(" The nearest is `{it}`."))
+    }
+}
+
+fn fits(choice: &str, mnemonic: &str) -> bool {
+    let (mut wanted, mut present) = (choice.split('.'), mnemonic.split('.'));
+    wanted.next() == present.next()
+        && wanted.all(|word| {
+            present
+                .clone()
+                .any(|has| has == word || has.split("::").next() == Some(word))
+        })
+}
+
+/// PTX's other name for this instruction.
+fn synonym(mnemonic: &str) -> Option<String> {
+    let (opcode, rest) = mnemonic.split_once('.')?;
+    match opcode {
+        "bar" if !has_word(rest, "warp") => Some(format!("barrier.{rest}.aligned")),
+        "barrier" if !has_word(rest, "cluster") => Some(format!("bar.{rest}")),
+        "membar" => Some(format!("fence.sc.{}", rest.replace("gl", "gpu"))),
+        "fence" if has_word(rest, "sc") => Some(format!("membar.{}", rest.replace("gpu", "gl"))),
+        _ => None,
     }
 }
 
 impl fmt::Display for InstructionPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`", self.0)
+        write!(f, "`{}`", joined(self.choices(), "` or `"))
     }
 }
 
