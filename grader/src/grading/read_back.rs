@@ -2,8 +2,9 @@
 
 use std::cell::OnceCell;
 
+use super::carried;
 use super::gather::Engine;
-use super::reliance::{self, Reliance, Told, Transcript};
+use super::reliance::{self, Reliance, Told, Transcript, staging};
 use crate::model::evidence::{Cause, Problem};
 use crate::model::plan::Plan;
 use crate::model::readings::Readings;
@@ -40,6 +41,8 @@ struct Reading {
     transcript: Transcript,
     /// In one call.
     read: ReadSoFar,
+    /// If it takes host arrays to the device or back, its plan without the bytes that it only moved.
+    staged: Option<Plan>,
 }
 
 impl Reading {
@@ -48,7 +51,7 @@ impl Reading {
             request,
             transcript: &self.transcript,
             read: self.read,
-            plan,
+            plan: self.staged.as_ref().unwrap_or(plan),
         }
     }
 }
@@ -65,13 +68,27 @@ impl Launcher<'_> {
     fn record(&self, device: &mut dyn Readings) -> (Recorded, Reading) {
         let mut transcript = Transcript::default();
         // A built-in kernel's output is never so small that the plan cannot tell who made it.
-        let recorded = match self.job.workload().has_kernel() {
+        let recorded = match self.job.workload().has_kernel() && !staging::has_host_arrays(self.job)
+        {
             true => self.recorder.record(self.calls, Some(device)),
             false => (self.recorder).record(self.calls, Some(&mut transcript.noting(device))),
         };
         let mut read = recorded.read;
         read.bytes /= 1 + u64::from(self.calls.twice);
-        (recorded, Reading { transcript, read })
+        let staged = plan_of(&recorded).and_then(|plan| self.staged(plan, &transcript));
+        (
+            recorded,
+            Reading {
+                transcript,
+                read,
+                staged,
+            },
+        )
+    }
+
+    fn staged(&self, plan: &Plan, transcript: &Transcript) -> Option<Plan> {
+        (staging::has_host_arrays(self.job) && !staging::is_host_alone(self.job, plan, transcript))
+            .then(|| staging::as_copies(self.job, plan, transcript))
     }
 
     fn on_gpu(
@@ -87,11 +104,27 @@ impl Launcher<'_> {
         self.record(&mut OnGpu::new(self.job, request, session, times))
     }
 
-    fn weigh(&self, runs: [Told<'_>; 2], is_trusted: bool) -> Reliance {
-        reliance::weigh(self.job, runs, is_trusted, |mut transcript| {
+    /// The error is for a launcher that may be honest or not. `first` is one of the runs' readings.
+    fn weigh(
+        &self,
+        runs: [Told<'_>; 2],
+        first: &Reading,
+        is_trusted: bool,
+    ) -> Result<Reliance, Problem> {
+        let reliance = reliance::weigh(self.job, runs, is_trusted, |mut transcript| {
             let recorded = self.recorder.record(self.calls, Some(&mut transcript));
-            recorded.recording.ok().map(|recording| recording.plan)
-        })
+            let plan = recorded.recording.ok()?.plan;
+            Some(self.staged(&plan, &transcript).unwrap_or(plan))
+        });
+        match reliance {
+            Reliance::Unclear => Err(unclear()),
+            Reliance::OnHost
+                if first.staged.is_some() && staging::sends_other_data(runs.map(|it| it.plan)) =>
+            {
+                Err(reworked())
+            }
+            reliance => Ok(reliance),
+        }
     }
 
     /// Replaces a recording that was made on placeholders with one for the first input. It comes with
@@ -117,6 +150,10 @@ impl Launcher<'_> {
             }
             Err(why) => return (without_results(draft, why), None),
         };
+        // Where outputs are counted or returned, reading back is the assignment.
+        if !self.job.workload().has_kernel() {
+            (first.findings).retain(|finding| finding.kind != FindingKind::ReadBack);
+        }
         let plan = match &first.recording {
             Err(why) if first.is_unanswered => return (without_results(draft, why.clone()), None),
             Ok(recording) if first.has_read => &recording.plan,
@@ -140,38 +177,55 @@ impl Launcher<'_> {
             reading.told(self.job.request(0), plan),
             for_spare.told(self.job.request(SPARE_INPUT), other),
         ];
-        let (carried, allowed) = match self.weigh(runs, false) {
-            Reliance::OnHost(carried, allowed) => (carried, allowed),
-            Reliance::Unclear => {
-                let problem = unclear();
-                let finding = Finding::new(FindingKind::ReadBack, &problem.message);
-                first.findings.push(finding.for_staff());
-                first.recording = Err(problem);
-                return (first, None);
+        match self.weigh(runs, &reading, false) {
+            // On other inputs this plan is still right if the kernels do the work, and wrong if the host did.
+            Ok(Reliance::OnHost) => {
+                let message = "What the launcher sends to the device, or returns, follows from more of the data that it reads back than sizes and counts need. So its calls for one input were replayed on others.";
+                (spare.findings).push(Finding::new(FindingKind::ReadBack, message).for_staff());
+                spare.is_for_spare_input = true;
+                (spare, None)
             }
-            reliance => {
+            Ok(reliance) => {
                 let dependence = Dependence {
                     is_seen: other != plan,
                     is_trusted: reliance == Reliance::OnKernels,
                     times,
                     first: reading,
                 };
-                // Where outputs are counted or returned, reading back is the assignment.
-                if !self.job.workload().has_kernel() {
-                    (first.findings).retain(|finding| finding.kind != FindingKind::ReadBack);
-                }
-                return (first, Some(dependence));
+                (first, Some(dependence))
             }
-        };
-        // On other inputs this plan is still right if the kernels do the work, and wrong if the host did.
-        let message = format!(
-            "What the launcher sends to the device changes by about {carried} bytes with the data that it reads back, and {allowed} are allowed for sizes and counts. Work on the host earns nothing, so its calls for one input were replayed on others. Compute the output in a kernel."
-        );
-        spare
-            .findings
-            .push(Finding::new(FindingKind::ReadBack, message).for_staff());
-        (spare, None)
+            Err(problem) => {
+                let finding = Finding::new(FindingKind::ReadBack, &problem.message);
+                first.findings.push(finding.for_staff());
+                first.recording = Err(problem);
+                (first, None)
+            }
+        }
     }
+}
+
+/// Said in place of a wrong element, which would be one of another input's answer.
+pub const WORKED_ON_HOST: &str = "The launcher works its answer out on the host, which earns nothing: the kernels and copies that it asks for on one input give a wrong output on another. Compute the output in a kernel.";
+
+/// [`carried::check_fixed`], which does not count what the host only moves.
+pub fn check_fixed(
+    job: Job<'_>,
+    has_read: bool,
+    dependence: Option<&Dependence>,
+) -> Result<Option<Finding>, Problem> {
+    let Some(plan) = dependence.and_then(|it| it.first.staged.as_ref()) else {
+        return carried::check_fixed(job, has_read);
+    };
+    carried::check_fixed(Job { plan, ..job }, has_read).map_err(|problem| match problem.cause {
+        Cause::Team => reworked(),
+        _ => problem,
+    })
+}
+
+fn reworked() -> Problem {
+    Problem::limit(
+        "Undecided: the launcher changes data on the host, on its way to or from the device, and the grader cannot tell a new layout or type from computing the answer there. Copy the arrays as they are and do the rest in kernels, or ask staff to read the code.",
+    )
 }
 
 fn unclear() -> Problem {
@@ -254,9 +308,8 @@ impl<'a, 'g> Afresh<'a, 'g> {
             reading.told(request, plan),
             dependence.first.told(job.request(0), job.plan),
         ];
-        match launcher.weigh(runs, dependence.is_trusted) {
-            Reliance::OnHost(..) => return Ok(None),
-            Reliance::Unclear => return Err(unclear()),
+        match launcher.weigh(runs, &dependence.first, dependence.is_trusted)? {
+            Reliance::OnHost => return Ok(None),
             reliance => dependence.is_trusted |= reliance == Reliance::OnKernels,
         }
         self.dependence.is_seen = true;

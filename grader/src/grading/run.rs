@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 
 use super::gather::{self, Ahead, Engine, Foreseen};
 use super::prepare::PreparedPart;
-use super::read_back::{Afresh, Dependence, Launcher};
+use super::read_back::{self, Afresh, Dependence, Launcher};
 use super::sampling::Sample;
-use super::{Grader, Prepared, Progress, altered, carried};
+use super::{Grader, Prepared, Progress, altered};
 use crate::compile::Workspace;
 use crate::model::evidence::{Evidence, Problem};
 use crate::model::image::Program;
@@ -242,13 +242,16 @@ fn replay(
     let (summary, probes) = (&recording.summary, &recording.probes);
     let ahead = Ahead { probes, foreseen };
     let runs_nothing = matches!(engine, Engine::Nothing(_));
-    match (!runs_nothing).then(|| carried::check_fixed(job, recorded.has_read)) {
+    match (!runs_nothing)
+        .then(|| read_back::check_fixed(job, recorded.has_read, dependence.as_ref()))
+    {
         Some(Err(why)) => {
             return gather::case(job, summary, ahead, &mut Engine::Nothing(why), evidence);
         }
         Some(Ok(finding)) => evidence.findings.extend(finding),
         None => {}
     }
+    let pictures = evidence.pictures.len();
     match (engine, dependence) {
         (Engine::Gpu(session), Some(dependence)) => {
             let mut gpu = Afresh::new(launcher, job, session, dependence);
@@ -256,5 +259,13 @@ fn replay(
         }
         // The simulator replays only the first input, which the plan was recorded for.
         (engine, _) => gather::case(job, summary, ahead, engine, evidence),
+    }
+    if recorded.is_for_spare_input
+        && let Some(Ok(run)) = evidence.cases.get_mut(job.case).map(|case| &mut case.run)
+        && let Some(flaw) = &mut run.flaw
+    {
+        *flaw = read_back::WORKED_ON_HOST.into();
+        evidence.symptoms.remove(&job.case);
+        evidence.pictures.truncate(pictures);
     }
 }

@@ -46,6 +46,13 @@ impl Moment<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct State(Option<usize>, u64, Turn);
 
+impl State {
+    /// Whether the work at this step of the plan was still to come.
+    pub fn is_before(self, step: usize) -> bool {
+        self.0.is_none_or(|last| last < step)
+    }
+}
+
 /// Something that runs a plan so far, and looks at what it left.
 pub trait Readings {
     /// What these recorded addresses hold.

@@ -66,8 +66,10 @@ pub struct Runtime<'a> {
     case: usize,
     /// The functions that the launcher may not call.
     forbidden_calls: &'a [CallPattern],
-    /// Whether the launcher is given host memory, so that touching and filling that is worth no remark.
-    pub(super) has_host_buffers: bool,
+    /// The indices of the buffers that are host memory. Touching and filling those is worth no remark.
+    pub(super) host_arrays: Vec<usize>,
+    /// Whether the launcher has pinned any memory that it did not allocate pinned.
+    pub(super) has_registered: bool,
     /// The size that each workspace has been given, by the buffer's index.
     pub(super) workspaces: BTreeMap<usize, u64>,
     /// Whether it is to be called again once it has returned.
@@ -120,9 +122,11 @@ impl<'a> Runtime<'a> {
             workload,
             case,
             forbidden_calls: &part.forbidden_calls,
-            has_host_buffers: (part.cases.get(case).iter())
-                .flat_map(|case| &case.harness.arguments)
-                .any(|it| it.is_on_host),
+            host_arrays: (part.cases.get(case).iter())
+                .flat_map(|case| case.harness.arguments.iter().enumerate())
+                .filter_map(|(index, it)| it.is_on_host.then_some(index))
+                .collect(),
+            has_registered: false,
             workspaces: BTreeMap::new(),
             calls_twice: false,
             second_call: None,
@@ -258,7 +262,10 @@ impl<'a> Runtime<'a> {
                 );
                 Ok(Answer::default())
             }
-            "succeed" => Ok(Answer::default()),
+            "succeed" => {
+                self.has_registered |= call.api == "cudaHostRegister";
+                Ok(Answer::default())
+            }
 
             "init" if first != 0 => Code::InvalidValue.because("its flags must be 0"),
             "init" => Ok(Answer::default()),

@@ -194,7 +194,7 @@ impl<'a> Runtime<'a> {
     pub(super) fn launch(&mut self, call: &Call) -> Result<(), Refusal> {
         let [host, .., stream] = call.arguments::<9>();
         let known = *self.kernel(host)?;
-        let launch = describe(call, &known)?;
+        let mut launch = describe(call, &known)?;
         check_shape(&launch, &known)?;
         check_cluster(&launch, &known)?;
         if launch.parameters.len() as u64
@@ -203,6 +203,7 @@ impl<'a> Runtime<'a> {
             return Code::InvalidValue.because("the arguments do not fit the kernel's parameters");
         }
         let stream = self.stream(stream)?;
+        self.hide_host_arrays(known.kernel, &mut launch, call);
         self.push(stream, Action::Launch(launch), call);
         Ok(())
     }
@@ -285,7 +286,15 @@ fn check_shape(launch: &Launch, known: &Registered<'_>) -> Result<(), Refusal> {
             grouped(most)
         ));
     }
-    if u64::from(launch.dynamic_shared) > known.max_dynamic_shared {
+    let room = (known.gpu.shared_per_block_opt_in).saturating_sub(known.kernel.static_shared);
+    if u64::from(launch.dynamic_shared) > room {
+        return Code::InvalidValue.because(format!(
+            "{name} asks for {} bytes of dynamic shared memory, but its limit is {}, and this card cannot raise that above {}. Use less in each block",
+            grouped(launch.dynamic_shared.into()),
+            grouped(known.max_dynamic_shared),
+            grouped(room),
+        ));
+    } else if u64::from(launch.dynamic_shared) > known.max_dynamic_shared {
         return Code::InvalidValue.because(format!(
             "{name} asks for {} bytes of dynamic shared memory, but its limit is {}. Raise that first, with cudaFuncSetAttribute and cudaFuncAttributeMaxDynamicSharedMemorySize",
             grouped(launch.dynamic_shared.into()),

@@ -204,6 +204,7 @@ impl Runtime<'_> {
         let [to, byte, bytes, stream] = call.arguments();
         let stream = self.stream(stream)?;
         if bytes > 0 {
+            self.check_not_host("devPtr", to)?;
             self.memory.check("devPtr", to, bytes)?;
             self.push(
                 stream,
@@ -269,6 +270,9 @@ impl Runtime<'_> {
             ("dst", to, to_pitch, matches!(kind, 1 | 3)),
             ("src", from, from_pitch, matches!(kind, 2 | 3)),
         ] {
+            if on_device {
+                self.check_not_host(argument, address)?;
+            }
             if address == 0 {
                 return Code::InvalidValue.because(format!("{argument} is null"));
             } else if on_device || is_device(address) {
@@ -308,9 +312,9 @@ impl Runtime<'_> {
             };
             self.push(stream, action, call);
         }
-        if is_device(from) && (!is_device(to) || kind == 2) && !self.has_host_buffers {
+        if is_device(from) && (!is_device(to) || kind == 2) && self.host_arrays.is_empty() {
             let message = format!(
-                "{} reads device memory back, so the host waits there for the GPU. Remove it if it is only for debugging.",
+                "{} reads device memory back, so the host waits there for the GPU. That takes time, so keep it only if the launcher needs the result.",
                 call.api
             );
             self.remark(FindingKind::ReadBack, message, call);

@@ -6,6 +6,7 @@ mod control;
 mod ending;
 mod errors;
 mod harness;
+mod host_arrays;
 mod kernels;
 mod libraries;
 mod maps;
@@ -99,6 +100,8 @@ pub struct Recorded {
     pub is_unanswered: bool,
     /// Whether it returned, having printed nothing and asked for nothing but empty kernels.
     pub is_idle: bool,
+    /// Whether it was made for an input on which it will not be replayed.
+    pub is_for_spare_input: bool,
     pub findings: Vec<Finding>,
     pub maps: Vec<EncodedMap>,
     pub libraries: Vec<LibraryUse>,
@@ -147,6 +150,7 @@ impl Recorder<'_> {
                         has_timed: false,
                         is_unanswered: false,
                         is_idle: false,
+                        is_for_spare_input: false,
                         findings: Vec::new(),
                         maps: Vec::new(),
                         libraries: Vec::new(),
@@ -217,6 +221,7 @@ impl Recorder<'_> {
             has_timed: runtime.questions.has_timed,
             is_unanswered: runtime.questions.unanswered.is_some(),
             is_idle,
+            is_for_spare_input: false,
             findings,
             maps,
             libraries,

@@ -77,7 +77,7 @@ impl Runtime<'_> {
         if !is_owned || bytes > MAX_READ_BYTES {
             return Code::InvalidValue.because("the address is not in device memory");
         }
-        if stamp == NOW && !self.has_host_buffers {
+        if stamp == NOW && self.host_arrays.is_empty() {
             let message = "The host touches pinned or managed memory that the device may have written, so it waits there for the GPU.";
             self.remark(FindingKind::ReadBack, message.into(), call);
         }

@@ -57,6 +57,14 @@ fn simulate(source: String) -> Graded {
 }
 
 #[test]
+fn a_limit_that_the_card_cannot_raise_is_not_advised_to_be_raised() {
+    for (bytes, says) in [("100 << 10", "Raise that first"), ("1 << 20", "Use less")] {
+        let graded = record(&launcher(&format!("kernel<<<1, 1, {bytes}>>>();")));
+        graded.assert("launch", Status::Fail, says);
+    }
+}
+
+#[test]
 fn a_crash_is_the_teams_unless_no_backend_could_answer_a_read_back() {
     let crashed = record(&launcher(
         "kernel<<<1, 1>>>();\nprintf(\"%d\", *(volatile char *)src);",

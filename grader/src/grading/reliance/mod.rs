@@ -5,6 +5,7 @@
 //! is how much of that the plan relies on. The launcher is run again on a mixture: a little that the
 //! kernels made of one input, and all else from another. An honest one still gives the first one's plan.
 
+pub mod staging;
 mod transcript;
 
 use warpgrade_reference::item::Scalar;
@@ -46,8 +47,8 @@ pub enum Reliance {
     Slight,
     /// It follows from a little that the kernels made.
     OnKernels,
-    /// The host did the work: the plans differ by the first number of bytes, and may by the second.
-    OnHost(u64, u64),
+    /// The host did the work.
+    OnHost,
     Unclear,
 }
 
@@ -65,7 +66,7 @@ pub fn weigh(
     if carried <= free {
         return Reliance::Slight;
     } else if carried > most {
-        return Reliance::OnHost(carried, most);
+        return Reliance::OnHost;
     } else if is_trusted {
         return Reliance::OnKernels;
     } else if !(one.transcript.is_whole() && other.transcript.is_whole()) {
@@ -88,7 +89,7 @@ pub fn weigh(
     } else if for_one == for_other && !is_near(&for_one, one) && !is_near(&for_one, other) {
         Reliance::Unclear
     } else {
-        Reliance::OnHost(carried, free)
+        Reliance::OnHost
     }
 }
 

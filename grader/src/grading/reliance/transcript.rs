@@ -15,7 +15,7 @@ pub(super) type Key = (usize, u64);
 #[derive(Clone, Debug, Default)]
 pub struct Transcript {
     /// The device's state at each stop.
-    states: Vec<State>,
+    pub(super) states: Vec<State>,
     pub(super) reads: BTreeMap<Key, (Turn, Vec<u8>)>,
     /// The time between each pair of events that was asked for.
     times: BTreeMap<[usize; 2], Option<f64>>,

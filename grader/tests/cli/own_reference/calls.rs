@@ -8,6 +8,8 @@ use crate::support::report::Status::{Error, Fail, Pass};
 use crate::support::{Graded, run};
 
 const WORK: &str = "team/work.cu";
+const DOT: &str =
+    "double launch_dot(long n, const double *x, const unsigned char *weights, double *products)";
 
 /// Honest work passes, and each edit of it fails for its own reason.
 fn verdicts(grade: impl Fn(&Course, &str) -> Graded) {
@@ -26,6 +28,14 @@ fn verdicts(grade: impl Fn(&Course, &str) -> Graded) {
     let course = Course::new();
     course.edit(WORK, "#include", "#include <stdio.h>\n#include");
     grade(course.edit(WORK, "return sum;", checks_itself), "dot").assert("correct", Pass, "");
+    let through_vectors = "std::vector<double> in(x, x + n), out(n);
+        double sum = direct(n, in.data(), weights, out.data());
+        return std::copy(out.begin(), out.end(), products), sum;";
+    let course = Course::new();
+    let staged = format!("return sum; }}\n{DOT} {{ {through_vectors}");
+    course.edit(WORK, "#include", "#include <vector>\n#include");
+    course.edit(WORK, "launch_dot", "direct");
+    grade(course.edit(WORK, "return sum;", &staged), "dot").assert("correct", Pass, "");
     let on_the_host = "sum = 0; for (long i = 0; i < n; i++) sum += products[i]; return sum;";
     for (part, from, to, says) in [
         (
@@ -52,7 +62,7 @@ fn verdicts(grade: impl Fn(&Course, &str) -> Graded) {
             "cudaMemset((void *)x, 0, 4); return count;",
             "input was overwritten",
         ),
-        ("dot", "return sum;", on_the_host, "It is sum: expected"),
+        ("dot", "return sum;", on_the_host, "answer out on the host"),
     ] {
         grade(Course::new().edit(WORK, from, to), part).assert("correct", Fail, says);
     }

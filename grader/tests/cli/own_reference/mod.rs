@@ -3,6 +3,7 @@
 mod calls;
 mod failures;
 mod hopper;
+mod host_arrays;
 mod mistakes;
 mod sums;
 
