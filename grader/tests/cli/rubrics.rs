@@ -92,7 +92,7 @@ fn a_mistake_gets_its_line_and_a_suggestion() {
 fn a_mistake_in_a_case_a_kernel_or_a_rate_is_explained() {
     let histogram = [
         (r#"["{count}"]"#, r#"["{cuont}"]"#, "Did you mean `count`?"),
-        (r#"["{count}"]"#, r#"["count"]"#, "in braces and quotes"),
+        (r#"["{count}"]"#, r#"["count"]"#, "a formula in quotes"),
         (r#"["{count}"]"#, "[2.5]", "a whole number"),
         (
             "count = 1_000_003",
