@@ -49,6 +49,7 @@ mod flaw;
 mod hang;
 mod lanes;
 mod launch;
+mod machine;
 mod mark;
 mod matrix;
 mod memory;

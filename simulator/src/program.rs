@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use crate::decode::op::Action;
 use crate::decode::{self, Code, SharedLayout};
 use crate::device_c::DeviceC;
+use crate::machine::MachineCode;
 use crate::numeric::Type;
 use crate::origin::{Origin, PackedLocation};
 use crate::ptx::{Initial, Module, Operand, SourceLine};
@@ -20,6 +21,7 @@ pub struct Program {
     shown: Vec<Option<(u32, u32)>>,
     code: Vec<OnceLock<Code>>,
     pub(crate) device_c: DeviceC,
+    pub(crate) machine_code: MachineCode,
     launch_registers: HashMap<String, u32>,
 }
 
@@ -32,6 +34,7 @@ impl Program {
             code: module.functions.iter().map(|_| OnceLock::new()).collect(),
             symbols: Symbols::new(module),
             device_c: DeviceC::default(),
+            machine_code: MachineCode::default(),
             launch_registers: HashMap::new(),
         }
     }
@@ -41,6 +44,13 @@ impl Program {
     pub fn with_device_c(self, text: &str) -> Self {
         let device_c = DeviceC::new(text);
         Self { device_c, ..self }
+    }
+
+    /// Lets the model of time count the instructions that the card runs. `ptx` is the module's text,
+    /// and `cubin` what ptxas made of it with `-lineinfo`. Without them the model can only guess.
+    pub fn with_machine_code(mut self, cubin: &[u8], ptx: &str) -> Self {
+        self.machine_code = MachineCode::new(cubin, ptx);
+        self
     }
 
     /// Makes `setmaxnreg` count in these kernels, each of whose threads starts with this many

@@ -53,7 +53,11 @@ fn a_serial_loop_a_ring_and_a_deadlock_are_told_apart() {
             "issues-store"
         ])
     );
-    assert_eq!(ring["flight"]["most_at_once"], 6);
+    // The first of its six loads may land before the last is issued.
+    assert!(matches!(
+        ring["flight"]["most_at_once"].as_u64(),
+        Some(5 | 6)
+    ));
     assert_eq!(each(&ring["buffers"], "name")[3], "tile[3]");
     assert_eq!(each(&many["warps"], "warp"), json!([0, 1]));
     assert_eq!(many["warps"][1]["alike"].as_array().unwrap().len(), 14);

@@ -23,54 +23,80 @@ macro_rules! constants {
 }
 
 constants! {
-    /// A warp issues an instruction.
-    instruction,
-    /// More for each that needs the result of the one before.
-    dependence,
-    /// The same, for a chain that runs on past a barrier or a copy.
-    long_dependence,
-    /// More for a branch.
+    /// One cycle of an SM.
+    cycle,
+    /// More than its stated cycles for a branch that is not taken.
     branch,
-    /// More again if it is taken.
+    /// The same for one that is.
     jump,
-    /// In place of both, for a branch over so little that ptxas guards each instruction instead.
-    short_branch,
-    /// More for an integer division by a variable.
-    division,
-    /// A warp issues a bulk or tensor copy.
-    copy,
-    /// More if its operands may differ between lanes.
-    varying_copy,
-    /// Each further lane of the same instruction does.
-    further_copy,
-    /// It initialises an mbarrier.
-    initialisation,
-    /// It arrives at one.
-    arrival,
-    /// It tests an mbarrier or a flag.
-    wait,
-    /// It commits a group of stores or waits for one.
-    group,
-    /// It passes a named barrier.
-    block_barrier,
-    /// A fence within the block, or a proxy fence on shared memory.
-    fence,
-    /// A proxy fence on all state spaces.
-    full_proxy_fence,
-    /// A fence for the whole device.
+    /// The same for the instruction at which lanes meet again.
+    meeting,
+    /// More again if they had really parted.
+    parting,
+    /// From an instruction's issue until it has read its operands, where that time is not fixed.
+    operands,
+    /// And until it has its result.
+    result,
+    /// The same for a parameter or another constant.
+    constant_result,
+    /// Until a bulk or tensor copy has read its operands.
+    copy_operands,
+    /// Until an mbarrier's initialisation has.
+    initialisation_operands,
+    /// Until that is over.
+    initialisation_result,
+    /// Until an arrival has read its operands.
+    arrival_operands,
+    /// Until a test of an mbarrier has its answer.
+    test_result,
+    /// Until a proxy fence is over.
+    proxy_fence_result,
+    /// More than its stated cycles for the commit of a group of stores.
+    commit,
+    /// The same for the wait for a group.
+    wait_group,
+    /// The same for a named barrier.
+    barrier,
+    /// For a fence within the block.
+    block_fence,
+    /// For the one in a proxy fence on all state spaces.
+    release_fence,
+    /// For one on the whole device.
     device_fence,
+    /// From the end of an mbarrier's phase until a warp that waits for it goes on.
+    mbarrier_waking,
+    /// The same for a write to a flag.
+    flag_waking,
+    /// The same for the last arrival at a named barrier.
+    barrier_waking,
     /// An instruction's time on one of the SM's four schedulers.
     issue,
-    /// More there for a division.
-    issue_division,
-    /// More there for a copy, an arrival or a wait.
-    issue_signal,
-    /// More there for an mbarrier's initialisation.
-    issue_initialisation,
-    /// More there for a fence.
-    issue_fence,
-    /// The same for one that reaches global memory.
-    issue_wide_fence,
+    /// The same for one on the registers that a warp's lanes share.
+    issue_uniform,
+    /// For a conversion or a reciprocal.
+    issue_slow,
+    /// For a branch.
+    issue_branch,
+    /// The share by which each warp that spins on a flag or on `test_wait` slows the SM's warps.
+    spinning,
+    /// A copy's time in the pipe to the barriers and the TMA, which the SM's warps share.
+    pipe_copy,
+    /// A commit's.
+    pipe_commit,
+    /// That of a wait for a group without `.read`.
+    pipe_invalidation,
+    /// An initialisation's.
+    pipe_initialisation,
+    /// An arrival's.
+    pipe_arrival,
+    /// A test's.
+    pipe_test,
+    /// A proxy fence's.
+    pipe_proxy_fence,
+    /// That of a fence within the block.
+    pipe_fence,
+    /// That of a wider one.
+    pipe_wide_fence,
     /// A copy's own time at the SM's port, through which all its requests leave in turn.
     port_copy,
     /// The least that a load takes there.
@@ -81,10 +107,18 @@ constants! {
     port_request,
     /// There, 32 bytes to write.
     port_sector,
+    /// There, the least for a request to write to one line.
+    port_write_request,
     /// There, more for a write of part of those 32 bytes.
     port_partial,
-    /// The least time between two such writes from an SM, when every SM has work.
+    /// The most bytes that the TMA has on their way in.
+    tma_window,
+    /// The bytes that each request takes of those, besides its own.
+    tma_window_request,
+    /// The least time between two partial writes from an SM, when every SM has work.
     crossbar_partial,
+    /// The same between any two requests.
+    crossbar_request,
     /// The power of the share of busy SMs with which that goes.
     crossbar_power,
     /// From the port to the landing of a small TMA load, on an idle card.
@@ -103,6 +137,8 @@ constants! {
     scatter_latency,
     /// The number of rows that brings most of that.
     scatter_rows,
+    /// How much sooner or later than that a load may land.
+    latency_spread,
     /// The least time between the starts of two blocks on an SM.
     block_interval,
     /// From a block's exit to the start of the next in its place.
@@ -117,6 +153,10 @@ constants! {
     queue_steep,
     /// The wait goes with this power of a load's size, and is as above at 4 KB.
     queue_size_power,
+    /// And with this power of the number of loads that a warp takes in order.
+    queue_depth_power,
+    /// The share by which one load's wait may be shorter or longer.
+    queue_spread,
     /// The factor on an ordinary load's wait.
     queue_read,
     /// Memory's time for a byte of an orderly copy. The rest are shares by which that grows.
@@ -129,15 +169,21 @@ constants! {
     same_stack,
     /// The number of running blocks that brings half of that.
     same_stack_blocks,
-    /// For idle SMs, times their share: the busy ones are spread unevenly.
-    few_sms,
+    /// For the same blocks, the share by which requests take longer to reach the cache.
+    same_slices,
+    /// For the SM that gets least of a saturated memory, in a launch whose blocks live long.
+    unfair,
+    /// More for idle SMs, times their share.
+    unfair_few_sms,
+    /// The wait in memory's queues that brings half of those two.
+    rivalry_wait,
     /// For rows of 32 bytes or less.
     one_sector,
-    /// More for rows that fill only part of a sector.
+    /// More for separate rows that fill only part of a sector.
     part_sector,
     /// More again if another block writes the rest of it.
     part_sector_shared,
-    /// The bytes moved in between that bring half of that.
+    /// The bytes in one round of all blocks' writes that bring half of that.
     part_sector_bytes,
     /// For separate rows of 64 bytes, when the next block takes the bytes beside them.
     gaps_next,
@@ -149,12 +195,16 @@ constants! {
     gaps_far,
     /// The power of their length by which longer rows cost less.
     gaps_power,
-    /// More for any of them, as the cache loses the bytes beside a row before they are wanted.
-    gaps_evicted,
+    /// More for any of them, if the cache loses the bytes beside a row before they are wanted.
+    evicted,
     /// The power of their length by which longer rows suffer less from that.
     evicted_power,
-    /// The bytes moved in between from which that begins to tell.
-    evicted_bytes,
+    /// The factor on the lines that drift keeps in use, when the bytes beside a row are left until later.
+    drift_far,
+    /// The bytes of lines in use at which it loses half of them.
+    cache_bytes,
+    /// The power of those bytes with which the odds of a loss grow.
+    cache_power,
 }
 
 impl GpuModel {

@@ -6,7 +6,6 @@
 mod control;
 mod convert;
 mod copy;
-pub(crate) mod effort;
 mod float;
 mod flow;
 mod fragment;
@@ -50,13 +49,13 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
     let functions = symbols.module.reachable_functions(kernel);
     let shared = SharedLayout::of(&symbols.module, &functions);
     let mut storage = Storage::new(&shared);
-    let mut ops = Vec::new();
+    let (mut ops, mut offsets) = (Vec::new(), Vec::new());
     let mut callees = HashMap::new();
     for function in functions {
         let Some(body) = &function.body else { continue };
         let entry = ops.len();
         let mut names = Names::new(symbols, function, body, &mut storage);
-        decode_body(body, &mut names, &mut ops);
+        decode_body(body, &mut names, &mut ops, &mut offsets);
         flow::find_joins(&mut ops, entry);
         if let (Some(link), Some(address)) = (names.link, symbols.address_of(&function.name)) {
             let callee = Callee {
@@ -79,6 +78,7 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
         undefined: undefined::registers(&ops, &storage.predicates),
         is_asynchronous: ops.iter().any(is_asynchronous),
         quick,
+        offsets,
         ops,
         registers: storage.registers,
         local_bytes: storage.local_bytes,
@@ -89,7 +89,12 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
     }
 }
 
-fn decode_body<'a>(body: &'a Body, names: &mut Names<'a>, ops: &mut Vec<Op>) {
+fn decode_body<'a>(
+    body: &'a Body,
+    names: &mut Names<'a>,
+    ops: &mut Vec<Op>,
+    offsets: &mut Vec<usize>,
+) {
     let entry = ops.len();
     let mut starts = Vec::with_capacity(body.instructions.len() + 1);
     let roles = Roles::new(&body.instructions);
@@ -136,13 +141,13 @@ fn decode_body<'a>(body: &'a Body, names: &mut Names<'a>, ops: &mut Vec<Op>) {
             apply_guard(&mut decoded, guard, instruction, index + 1);
         }
         ops.append(&mut decoded);
+        offsets.resize(ops.len(), instruction.span.start);
     }
     starts.push(ops.len() as Pc);
     ops.push(Op {
         action: names.leave(),
         guard: None,
         is_join: false,
-        effort: effort::Effort::default(),
         comparison: None,
         role: Role::Plain,
         origin: body
@@ -150,7 +155,7 @@ fn decode_body<'a>(body: &'a Body, names: &mut Names<'a>, ops: &mut Vec<Op>) {
             .last()
             .and_then(|last| PackedLocation::of(last.location?)),
     });
-    effort::assign(ops, &body.instructions, &starts);
+    offsets.resize(ops.len(), offsets.last().copied().unwrap_or(0));
     // Until now, a branch's target has been the index of an instruction.
     for op in &mut ops[entry..] {
         if let Action::Branch { target, .. } = &mut op.action {
@@ -164,7 +169,6 @@ fn plain(action: Action, instruction: &Instruction) -> Op {
         action,
         guard: None,
         is_join: false,
-        effort: effort::Effort::default(),
         comparison: comparison(instruction),
         role: Role::Plain,
         origin: instruction.location.and_then(PackedLocation::of),

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::SharedLayout;
-use super::effort::Effort;
 use super::matrix_op::MatrixOp;
 use super::primitive::Primitive;
 use super::quick::Quick;
@@ -35,6 +34,8 @@ pub(crate) struct Code {
     pub ops: Vec<Op>,
     /// One for each of those.
     pub quick: Vec<Quick>,
+    /// Where each one's instruction starts in the PTX text.
+    pub offsets: Vec<usize>,
     pub noted: NotedRegisters,
     pub registers: u32,
     /// Those that the kernel may read before it writes them.
@@ -82,7 +83,6 @@ pub(crate) struct Op {
     /// Set if it is part of a `setp` or a `set`.
     pub comparison: Option<Comparison>,
     pub role: Role,
-    pub effort: Effort,
     pub origin: Origin,
 }
 

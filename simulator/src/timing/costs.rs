@@ -2,7 +2,8 @@
 
 use warpgrade_reference::gpu::CopyTiming;
 
-use crate::observers::tracing::trace::{Chore, Deed, Route, Signal, Step, Trace, Traffic, Work};
+use super::issuing::{Clock, Spent};
+use crate::observers::tracing::trace::{Awaited, Deed, Route, Signal, Step, Trace, Traffic};
 
 /// The size of load for which the constants of memory's queues are stated.
 const USUAL_LOAD_BYTES: f64 = 4096.0;
@@ -17,7 +18,7 @@ pub(super) enum Kind {
 }
 
 /// A step, with times in nanoseconds.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Cost {
     pub kind: Kind,
     pub signal: Signal,
@@ -25,21 +26,30 @@ pub(super) struct Cost {
     pub work: f64,
     /// The part of that for which it has its scheduler to itself.
     pub issue: f64,
-    /// The time at the SM's port, and from there to the end on an idle card.
+    /// And that for which it has the SM's pipe to the barriers and the TMA.
+    pub pipe: f64,
+    /// The time at the SM's port, and from there to the end on an idle card. A wait ends
+    /// that long after its signal.
     pub port: f64,
     pub latency: f64,
     /// The factor on the wait in memory's queues.
     pub queueing: f64,
+    /// The bytes that it takes of what the TMA can have on their way in.
+    pub window: f64,
+    /// A load's place among its block's loads of one lap, and whether that lap is an odd one.
+    pub place: u32,
+    pub is_odd: bool,
 }
 
 /// The steps of each warp.
 pub(super) fn of(trace: &Trace, timing: &CopyTiming) -> Vec<Vec<Cost>> {
     // Most of a trace's loads are alike, and their logarithms would take longer than a replay.
     let mut last = None;
-    let mut cost = |step: &Step| {
+    let depth = trace.depth();
+    let mut cost = |step: &Step, Spent { work, issue, pipe }| {
         let (kind, [port, latency, queueing]) = match &step.deed {
             Deed::Arrive => (Kind::Arrive, [0.0; 3]),
-            Deed::Wait(_) => (Kind::Wait, [0.0; 3]),
+            Deed::Wait(awaited) => (Kind::Wait, [0.0, waking(*awaited, timing), 0.0]),
             Deed::Exit => (Kind::Exit, [0.0; 3]),
             Deed::Move(traffic) if traffic.route.is_write() => {
                 (Kind::Write, write(traffic, timing))
@@ -47,62 +57,53 @@ pub(super) fn of(trace: &Trace, timing: &CopyTiming) -> Vec<Vec<Cost>> {
             Deed::Move(it) => {
                 let shape = (it.route, it.bytes, it.requests, it.runs);
                 last.take_if(|(known, _)| *known != shape);
-                let (_, times) = last.get_or_insert_with(|| (shape, read(it, timing)));
+                let (_, times) = last.get_or_insert_with(|| (shape, read(it, depth, timing)));
                 (Kind::Read, *times)
             }
         };
         Cost {
             kind,
             signal: step.signal,
-            work: work(&step.work, timing),
-            issue: issue(&step.work, timing),
+            work,
+            issue,
+            pipe,
             port,
             latency,
             queueing,
+            window: (step.traffic().filter(|it| it.route == Route::TmaLoad)).map_or(0.0, |it| {
+                f64::from(it.bytes) + f64::from(it.requests) * timing.tma_window_request
+            }),
+            place: 0,
+            is_odd: false,
         }
     };
-    let warp = |steps: &Vec<Step>| steps.iter().map(&mut cost).collect();
-    trace.warps.iter().map(warp).collect()
+    let warp = |(index, steps): (usize, &Vec<Step>)| {
+        let mut clock = Clock::new(timing, &trace.paths);
+        let mut costs: Vec<_> = steps.iter().map(|it| cost(it, clock.run(it))).collect();
+        let (loads, lap) = (
+            costs.iter_mut().filter(|it| it.kind == Kind::Read),
+            depth as usize,
+        );
+        for (nth, load) in loads.enumerate() {
+            (load.place, load.is_odd) = ((index * lap + nth % lap) as u32, nth / lap % 2 == 1);
+        }
+        costs
+    };
+    trace.warps.iter().enumerate().map(warp).collect()
 }
 
-fn work(work: &Work, timing: &CopyTiming) -> f64 {
-    let times = [
-        (Chore::Instruction, timing.instruction),
-        (Chore::Dependence, timing.dependence),
-        (Chore::LongDependence, timing.long_dependence),
-        (Chore::Branch, timing.branch),
-        (Chore::Jump, timing.jump),
-        (Chore::ShortBranch, timing.short_branch),
-        (Chore::Division, timing.division),
-        (Chore::Copy, timing.copy),
-        (Chore::VaryingCopy, timing.varying_copy),
-        (Chore::FurtherCopy, timing.further_copy),
-        (Chore::Initialisation, timing.initialisation),
-        (Chore::Arrival, timing.arrival),
-        (Chore::Wait, timing.wait),
-        (Chore::Group, timing.group),
-        (Chore::BlockBarrier, timing.block_barrier),
-        (Chore::Fence, timing.fence),
-        (Chore::FullProxyFence, timing.full_proxy_fence),
-        (Chore::DeviceFence, timing.device_fence),
-    ];
-    let time = |&(chore, each): &(Chore, f64)| f64::from(work[chore]) * each;
-    times.iter().map(time).sum()
-}
-
-fn issue(work: &Work, timing: &CopyTiming) -> f64 {
-    let signals = [Chore::Copy, Chore::FurtherCopy, Chore::Arrival, Chore::Wait];
-    f64::from(work[Chore::Instruction]) * timing.issue
-        + f64::from(work[Chore::Division]) * timing.issue_division
-        + f64::from(work[Chore::Initialisation]) * timing.issue_initialisation
-        + f64::from(work[Chore::Fence]) * timing.issue_fence
-        + (f64::from(work[Chore::FullProxyFence]) + f64::from(work[Chore::DeviceFence]))
-            * timing.issue_wide_fence
-        + signals.map(|it| f64::from(work[it])).iter().sum::<f64>() * timing.issue_signal
+fn waking(awaited: Awaited, timing: &CopyTiming) -> f64 {
+    match awaited {
+        Awaited::Mbarrier(_) => timing.mbarrier_waking,
+        Awaited::Flag(_) => timing.flag_waking,
+        Awaited::NamedBarrier(_) | Awaited::ClusterBarrier => timing.barrier_waking,
+        Awaited::Stores | Awaited::Read => 0.0,
+    }
 }
 
 fn write(traffic: &Traffic, timing: &CopyTiming) -> [f64; 3] {
-    let port = f64::from(traffic.sectors) * timing.port_sector
+    let port = (f64::from(traffic.sectors) * timing.port_sector)
+        .max(f64::from(traffic.requests) * timing.port_write_request)
         + f64::from(traffic.partial_sectors) * timing.port_partial;
     match traffic.route {
         // On an H100, `wait_group` ends as soon as `wait_group.read` does.
@@ -115,7 +116,8 @@ fn write(traffic: &Traffic, timing: &CopyTiming) -> [f64; 3] {
     }
 }
 
-fn read(traffic: &Traffic, timing: &CopyTiming) -> [f64; 3] {
+/// A warp takes `depth` loads in order, so a slow one holds up the others.
+fn read(traffic: &Traffic, depth: f64, timing: &CopyTiming) -> [f64; 3] {
     let bytes = f64::from(traffic.bytes);
     let port = f64::from(traffic.requests) * timing.port_request;
     let (port, latency, queueing) = match traffic.route {
@@ -133,6 +135,8 @@ fn read(traffic: &Traffic, timing: &CopyTiming) -> [f64; 3] {
         latency
             + timing.size_latency * (bytes / 1024.0).ln_1p()
             + timing.scatter_latency * other_rows / (other_rows + timing.scatter_rows),
-        queueing * (bytes / USUAL_LOAD_BYTES).powf(timing.queue_size_power),
+        queueing
+            * (bytes / USUAL_LOAD_BYTES).powf(timing.queue_size_power)
+            * depth.powf(timing.queue_depth_power),
     ]
 }

@@ -2,11 +2,11 @@
 
 use warpgrade_reference::gpu::CopyTiming;
 
-use super::costs::Cost;
+use super::costs::{Cost, Kind};
 use super::replay::{Load, replay};
 use super::survey::Survey;
 use super::wave::Wave;
-use crate::observers::tracing::trace::{Chore, Deed};
+use crate::observers::tracing::trace::{Deed, Step};
 
 /// Memory or a port counts as the limit from this share of the time on.
 const BUSY: f64 = 0.9;
@@ -14,6 +14,9 @@ const PORT_BUSY: f64 = 0.75;
 
 /// A pattern of accesses is named as the limit once it adds this much to memory's time.
 const TELLING_PENALTY: f64 = 0.08;
+
+/// On one SM.
+const MANY_BUFFERS: usize = 80;
 
 /// A kernel computes if it averages more instructions than this between waits, signals and accesses.
 const MOST_INSTRUCTIONS_PER_STEP: f64 = 60.0;
@@ -67,10 +70,12 @@ impl Survey {
         self.is_open_ended
     }
 
-    /// The launch's time alone, which takes less work than [`Survey::estimate`].
-    pub fn seconds(&self, timing: &CopyTiming) -> f64 {
-        let light = self.light.as_ref().map_or(0.0, |it| it.time(timing));
-        1e-9 * (timing.launch + self.workload.time(timing) + light)
+    /// The launch's time as a function of constants that are close to `known`. It is for fitting
+    /// them, and takes far less work than [`Survey::estimate`].
+    pub fn seconds_near(&self, known: &CopyTiming) -> impl Fn(&CopyTiming) -> f64 + use<'_> {
+        let workloads = self.light.iter().chain([&self.workload]);
+        let times: Vec<_> = workloads.map(|it| it.time_near(*known)).collect();
+        move |timing| 1e-9 * (timing.launch + times.iter().map(|it| it(timing)).sum::<f64>())
     }
 
     /// Times the launch with these constants, which [`GpuModel::copy_timing`] gives.
@@ -83,13 +88,13 @@ impl Survey {
         let mut wave = workload.wave(timing, &costs, blocks);
         let (time, queueing) = wave.settle();
         wave.load.queueing = queueing;
-        let is_mostly_idle = (self.light.as_ref()).is_some_and(|it| it.time(timing) > time);
-        let bottleneck = match is_mostly_idle {
+        let light = self.light.as_ref().map_or(0.0, |it| it.time(timing));
+        let bottleneck = match light > time {
             true => Bottleneck::BlockStarts,
             false => self.bottleneck(&wave, time),
         };
         Estimate {
-            seconds: self.seconds(timing),
+            seconds: 1e-9 * (timing.launch + workload.time(timing) + light),
             uncertainty: self.uncertainty(bottleneck, &wave),
             bytes: workload.bytes + self.light.as_ref().map_or(0.0, |it| it.bytes),
             bottleneck,
@@ -102,34 +107,35 @@ impl Survey {
 
     /// The factors were chosen to cover about 95 in 100 of the measured kernels of each kind.
     fn uncertainty(&self, bottleneck: Bottleneck, wave: &Wave<'_>) -> f64 {
-        let warps = wave.load.resident * wave.load.trace.warps_per_block;
+        let (trace, resident) = (wave.load.trace, wave.load.resident);
+        let has_idle_sms = self.workload.blocks < self.workload.sms;
         let factor: f64 = match (self.workload.pattern.run_bytes, bottleneck) {
-            // Many warps on a saturated SM can run far slower, for a reason that is not known.
-            (_, Bottleneck::FewSms) if warps >= 16 => 2.0,
-            (Some(..=64.0), _) => 1.2,
+            // Many warps with many buffers can make a saturated TMA far slower, for a reason that is not known.
+            (_, Bottleneck::FewSms) if resident * trace.writes_per_lap >= MANY_BUFFERS => 2.0,
+            (Some(..=32.0), _) => 1.5,
+            (Some(..=64.0), _) => 1.25,
+            _ if has_idle_sms => 1.13,
             (_, Bottleneck::Memory) => 1.07,
-            _ => 1.12,
+            _ => 1.1,
         };
-        // PTX tells only roughly how long the machine code takes.
+        // Where the machine code could not be followed, the PTX tells only roughly how long it takes.
+        let steps = || trace.steps();
+        let guessed =
+            steps().filter(|it| it.work.is_guess).count() as f64 / steps().count().max(1) as f64;
         let share_of_work = 2.0 * (1.0 - time_with(wave, quicker_warps) / wave.sm_time(wave.load));
-        factor.max(1.05 + 0.45 * share_of_work)
+        factor.max(1.05 + (0.1 + guessed.sqrt()) * share_of_work)
     }
 
     fn is_modelled(&self) -> bool {
         let (workload, trace) = (&self.workload, &self.workload.trace);
-        let count = |chore| {
-            trace
-                .steps()
-                .map(|it| f64::from(it.work[chore]))
-                .sum::<f64>()
+        let instructions = |it: &Step| {
+            trace.paths[it.work.path as usize].len() as f64 + f64::from(it.work.repeats)
         };
         (0.4..0.6).contains(&(workload.block_written / workload.block_bytes))
             && trace.traffic().any(|it| it.route.is_write())
             && !self.is_more_than_a_copy
-            // What such narrow columns cost depends on when their neighbours reach the cache.
-            && !matches!(workload.pattern.run_bytes, Some(..=32.0))
-            && count(Chore::Unmeasured) == 0.0
-            && count(Chore::Instruction)
+            && !trace.steps().any(|it| it.work.is_unmeasured)
+            && trace.steps().map(instructions).sum::<f64>()
                 <= MOST_INSTRUCTIONS_PER_STEP * trace.steps().count() as f64
     }
 
@@ -137,22 +143,23 @@ impl Survey {
         let (pattern, penalties, load) = (self.workload.pattern, wave.penalties, wave.load);
         let at_port: f64 = load.costs.iter().flatten().map(|it| it.port).sum();
         let port_time = at_port * wave.stretch * wave.blocks as f64 / self.cluster_blocks as f64;
-        let is_memory_busy = wave.memory_time >= BUSY * time;
+        let unfairness = wave.unfairness(load.queueing);
+        let is_memory_busy = wave.memory_time * unfairness >= BUSY * time;
         let row = pattern.run_bytes.unwrap_or(pattern.request_bytes).round() as u64;
         let has_short_rows = penalties.rows >= TELLING_PENALTY;
+        let has_idle_sms = self.workload.blocks < self.workload.sms;
+        let few_sms = f64::from(has_idle_sms) * (unfairness - 1.0);
         if wave.crossbar_time >= BUSY * time {
             return Bottleneck::ShortRows(row);
         }
         if is_memory_busy || port_time >= PORT_BUSY * time {
             return match is_memory_busy {
-                true if has_short_rows && penalties.rows >= penalties.few_sms => {
-                    Bottleneck::ShortRows(row)
-                }
+                true if has_short_rows && penalties.rows >= few_sms => Bottleneck::ShortRows(row),
                 true if penalties.same_stack >= TELLING_PENALTY => {
                     Bottleneck::BlockStride(pattern.block_stride)
                 }
-                true if penalties.few_sms < TELLING_PENALTY => Bottleneck::Memory,
-                _ if self.workload.blocks < self.workload.sms => Bottleneck::FewSms,
+                true if few_sms < TELLING_PENALTY => Bottleneck::Memory,
+                _ if has_idle_sms => Bottleneck::FewSms,
                 _ => Bottleneck::ShortRows(row),
             };
         }
@@ -197,9 +204,11 @@ fn time_with(wave: &Wave<'_>, change: fn(&mut Cost)) -> f64 {
 }
 
 fn quicker_warps(cost: &mut Cost) {
-    (cost.work, cost.issue) = (cost.work / 2.0, cost.issue / 2.0);
+    [cost.work, cost.issue, cost.pipe] = [cost.work, cost.issue, cost.pipe].map(|it| it / 2.0);
 }
 
 fn quicker_loads(cost: &mut Cost) {
-    (cost.latency, cost.queueing) = (cost.latency / 2.0, cost.queueing / 2.0);
+    if cost.kind != Kind::Wait {
+        (cost.latency, cost.queueing) = (cost.latency / 2.0, cost.queueing / 2.0);
+    }
 }

@@ -1,8 +1,10 @@
 //! The card's memory, which all SMs share: its ceiling for a pattern of accesses, and its queues.
 
+use std::collections::HashSet;
+
 use warpgrade_reference::gpu::CopyTiming;
 
-use crate::observers::tracing::trace::{SECTOR_BYTES, Step, Trace, Traffic};
+use crate::observers::tracing::trace::{LINE_BYTES, SECTOR_BYTES, Step, Trace, Traffic};
 
 /// Memory is read in bursts of this many bytes.
 const BURST_BYTES: f64 = 64.0;
@@ -37,8 +39,11 @@ pub(super) struct Pattern {
     pub partial_share: f64,
     /// From one block's first access to the next block's.
     pub block_stride: u64,
-    /// What a block writes in one lap of its buffers.
-    pub lap_bytes: f64,
+    /// What a block's warps write with one access each, and the size of the cache's lines that those touch.
+    pub round_bytes: f64,
+    pub round_lines: f64,
+    /// The buffers of each warp that writes.
+    pub depth: f64,
 }
 
 /// What a pattern adds to memory's time, as shares of an orderly copy's.
@@ -46,13 +51,16 @@ pub(super) struct Pattern {
 pub(super) struct Penalties {
     pub rows: f64,
     pub same_stack: f64,
-    pub few_sms: f64,
     pub others: f64,
+    /// Not a share of memory's time: how much later than the rest the least favoured SM can finish.
+    pub unfair: f64,
+    /// What it adds to the time on the way to the cache.
+    pub same_slices: f64,
 }
 
 impl Penalties {
     pub fn factor(self) -> f64 {
-        1.0 + self.rows + self.same_stack + self.few_sms + self.others
+        1.0 + self.rows + self.same_stack + self.others
     }
 }
 
@@ -93,6 +101,10 @@ impl Pattern {
                 ),
             }
         });
+        let round = || trace.warps.iter().filter_map(|steps| writes(steps).next());
+        let lines: HashSet<_> = round()
+            .map(|it| (it.starts[0] / LINE_BYTES, it.requests))
+            .collect();
         let strides = first.zip(next.and_then(first_write));
         Self {
             run_bytes: (2.0 * broken_bytes > bytes)
@@ -101,9 +113,43 @@ impl Pattern {
             request_bytes: bytes / sum(|it| it.requests, |_| true).max(1.0),
             partial_share: sum(|it| it.partial_sectors, |it| it.route.is_write())
                 / sum(|it| it.sectors, |it| it.route.is_write()).max(1.0),
-            lap_bytes: first.map_or(0.0, |it| f64::from(it.bytes)) * trace.writes_per_lap as f64,
+            round_bytes: round().map(|it| f64::from(it.bytes)).sum(),
+            depth: trace.depth(),
+            round_lines: lines
+                .iter()
+                .map(|it| f64::from(it.1) * LINE_BYTES as f64)
+                .sum(),
             block_stride: strides.map_or(0, |(own, next)| own.starts[0].abs_diff(next.starts[0])),
         }
+    }
+
+    /// What separate rows of `run` bytes add to memory's time. `age` is how far the blocks have drifted.
+    fn gaps(&self, timing: &CopyTiming, run: f64, [bytes, age, blocks]: [f64; 3]) -> f64 {
+        let gaps = match self.beside {
+            Beside::SameWarp => timing.gaps_own * age,
+            Beside::OtherWarp => timing.gaps_shared * age,
+            Beside::NextBlock => timing.gaps_next * age,
+            Beside::Later(_) => timing.gaps_far,
+        };
+        let (round, mut partial) = (blocks * self.round_bytes, timing.part_sector);
+        if self.beside == Beside::NextBlock {
+            partial += timing.part_sector_shared * round / (round + timing.part_sector_bytes);
+        }
+        // The cache must hold a line from its first part's turn to its last's. Those lie further
+        // apart as warps drift, and the deeper their rings let them.
+        let drift = age * self.depth.sqrt();
+        let held = match self.beside {
+            Beside::Later(share) => {
+                let column = share * bytes / 2.0 * (LINE_BYTES as f64 / run).max(1.0);
+                column + blocks * self.round_lines * drift * timing.drift_far
+            }
+            Beside::NextBlock => round * drift,
+            _ => blocks * self.round_lines * drift,
+        };
+        let lost = 1.0 / (1.0 + (timing.cache_bytes / held).powf(timing.cache_power));
+        gaps * (BURST_BYTES / run).min(1.0).powf(timing.gaps_power)
+            + partial * self.partial_share
+            + lost * timing.evicted * (BURST_BYTES / run).powf(timing.evicted_power)
     }
 
     /// For a launch of so many `bytes`, whose blocks each go round their buffers `laps` times.
@@ -113,30 +159,13 @@ impl Pattern {
         timing: &CopyTiming,
         [bytes, laps, blocks, share]: [f64; 4],
     ) -> Penalties {
-        let mut rows = self.partial_share * timing.part_sector;
+        let mut rows = 0.0;
         if self.request_bytes < 1.5 * SECTOR_BYTES as f64 {
             rows += timing.one_sector;
         }
+        let age = laps / (laps + DRIFT_LAPS);
         if let Some(run) = self.run_bytes {
-            let gaps = match self.beside {
-                Beside::SameWarp => timing.gaps_own,
-                Beside::OtherWarp => timing.gaps_shared,
-                Beside::NextBlock => timing.gaps_next,
-                Beside::Later(_) => timing.gaps_far,
-            };
-            rows += gaps * (BURST_BYTES / run).min(1.0).powf(timing.gaps_power);
-            // The cache holds the rest of a line for a while, in case it is wanted.
-            let between = match self.beside {
-                Beside::Later(share) => share * bytes,
-                _ => 0.0,
-            } + blocks * self.lap_bytes;
-            rows += timing.gaps_evicted
-                * (BURST_BYTES / run).powf(timing.evicted_power)
-                * (between / timing.evicted_bytes).powi(2).ln_1p();
-            if matches!(self.beside, Beside::NextBlock | Beside::Later(_)) {
-                rows += self.partial_share * timing.part_sector_shared * between
-                    / (between + timing.part_sector_bytes);
-            }
+            rows += self.gaps(timing, run, [bytes, age, blocks]);
         }
         let has_regions = self.run_bytes.is_none() && self.block_stride >= REGION_BYTES;
         let is_same_stack = has_regions
@@ -149,9 +178,9 @@ impl Pattern {
         Penalties {
             rows,
             same_stack: f64::from(is_same_stack) * timing.same_stack * crowd,
-            few_sms: timing.few_sms * unevenness,
-            others: timing.drift * laps / (laps + DRIFT_LAPS)
-                + f64::from(has_regions) * timing.streams,
+            same_slices: f64::from(is_same_stack) * timing.same_slices,
+            unfair: age * (timing.unfair + timing.unfair_few_sms * unevenness),
+            others: timing.drift * age + f64::from(has_regions) * timing.streams,
         }
     }
 }

@@ -7,7 +7,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use warpgrade_reference::gpu::CopyTiming;
+
 use super::costs::{Cost, Kind};
+use super::port::Port;
 use crate::observers::tracing::trace::{FIRED, Signal, Trace};
 
 pub(super) const SCHEDULERS_PER_SM: usize = 4;
@@ -15,6 +18,7 @@ pub(super) const SCHEDULERS_PER_SM: usize = 4;
 /// What to replay.
 #[derive(Clone, Copy)]
 pub(super) struct Load<'a> {
+    pub timing: &'a CopyTiming,
     pub trace: &'a Trace,
     pub costs: &'a [Vec<Cost>],
     /// How many blocks run at once, and how many in all.
@@ -25,6 +29,8 @@ pub(super) struct Load<'a> {
     pub block_start: f64,
     /// A usual load's wait in memory's queues.
     pub queueing: f64,
+    /// The factor on all work, from warps that spin beside it.
+    pub crowding: f64,
 }
 
 /// The times of one step.
@@ -81,8 +87,9 @@ struct Sm<'a, Log> {
     load: Load<'a>,
     threads: Vec<Thread>,
     slots: Vec<Slot>,
-    /// When each port and each scheduler is next free.
-    ports: Vec<f64>,
+    ports: Vec<Port>,
+    /// When each pipe and each scheduler is next free.
+    pipes: Vec<f64>,
     schedulers: Vec<f64>,
     /// Threads that need one of those, by the bits of their time, which sort as times do.
     queue: BinaryHeap<Reverse<(u64, usize)>>,
@@ -99,7 +106,8 @@ pub(super) fn replay(load: Load<'_>, log: impl FnMut(Timed)) -> Replayed {
         load,
         threads: vec![Thread::default(); resident * warps],
         slots: (0..resident).map(|_| Slot::default()).collect(),
-        ports: vec![0.0; sms],
+        ports: vec![Port::default(); sms],
+        pipes: vec![0.0; sms],
         schedulers: vec![0.0; sms * SCHEDULERS_PER_SM],
         queue: BinaryHeap::new(),
         ready: Vec::new(),
@@ -119,6 +127,15 @@ pub(super) fn replay(load: Load<'_>, log: impl FnMut(Timed)) -> Replayed {
     }
     sm.replayed.writes.sort_by(f64::total_cmp);
     sm.replayed
+}
+
+/// A number from -1 to 1. Were all loads to take the same time, warps would march in step as they
+/// never do on the card. Multiples of irrational numbers spread evenly, and each lap undoes the
+/// luck of the last, so that even a short replay has the right mean.
+fn luck(place: u32, slot: usize, is_odd: bool) -> f64 {
+    let turns = 0.5 + 0.618_034 * f64::from(place) + 0.414_214 * slot as f64;
+    let luck = 2.0 * (turns - f64::from(turns as u32)) - 1.0;
+    if is_odd { -luck } else { luck }
 }
 
 impl<Log: FnMut(Timed)> Sm<'_, Log> {
@@ -141,7 +158,9 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
         let is_crowded = self.slots.len() * width > SCHEDULERS_PER_SM;
         for warp in 0..costs.len() {
             let thread = index * costs.len() + warp;
-            let scheduler = (index * width + warp % width) % SCHEDULERS_PER_SM;
+            // The blocks' first warps, which often do all the work, are spread over the schedulers too.
+            let turn = index * (1 << width.trailing_zeros().min(2)) / SCHEDULERS_PER_SM;
+            let scheduler = (index * width + turn + warp % width) % SCHEDULERS_PER_SM;
             self.threads[thread] = Thread {
                 slot: index,
                 warp,
@@ -178,7 +197,8 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
                 if thread.scheduler.is_some() && cost.issue > 0.0 {
                     return self.queue.push(Reverse((thread.time.to_bits(), index)));
                 }
-                (thread.time, thread.has_worked) = (thread.time + cost.work, true);
+                (thread.time, thread.has_worked) =
+                    (thread.time + cost.work * self.load.crowding, true);
             }
             let thread = *thread;
             let (slot, mut time) = (&mut self.slots[thread.slot], thread.time);
@@ -193,7 +213,7 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
                         self.threads[index].next_waiter = signal.first_waiter.replace(index as u32);
                         return;
                     }
-                    time = time.max(signal.time);
+                    time = time.max(signal.time + cost.latency);
                 }
                 Kind::Exit => {
                     (slot.live_warps, slot.end) = (slot.live_warps - 1, slot.end.max(time));
@@ -214,18 +234,35 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
         let cost = &self.load.costs[thread.warp][thread.step];
         let free = &mut self.schedulers[thread.scheduler.unwrap_or(0)];
         *free = free.max(thread.time) + cost.issue;
-        (thread.time, thread.has_worked) = (free.max(thread.time + cost.work), true);
+        let mut end = free.max(thread.time + cost.work * self.load.crowding);
+        if cost.pipe > 0.0 {
+            let pipe = &mut self.pipes[thread.warp / self.load.trace.warps_per_block];
+            *pipe = pipe.max(thread.time) + cost.pipe;
+            end = end.max(*pipe);
+        }
+        (thread.time, thread.has_worked) = (end, true);
         self.run(index);
     }
 
     fn use_port(&mut self, index: usize) {
         let thread = self.threads[index];
         let cost = self.load.costs[thread.warp][thread.step];
+        let (timing, wait) = (self.load.timing, cost.queueing * self.load.queueing);
+        let mut flight = cost.latency + wait;
+        if cost.kind == Kind::Read {
+            let generation = self.slots[thread.slot].block / self.slots.len();
+            let luck = luck(
+                cost.place,
+                thread.slot,
+                cost.is_odd != (generation % 2 == 1),
+            );
+            flight += luck * (timing.latency_spread + timing.queue_spread * wait);
+        }
         let port = &mut self.ports[thread.warp / self.load.trace.warps_per_block];
-        *port = port.max(thread.time) + cost.port;
-        let end = *port + cost.latency + cost.queueing * self.load.queueing;
+        let left = port.take(thread.time, &cost, flight, timing);
+        let end = left + flight.max(0.0);
         if cost.kind != Kind::Read {
-            self.replayed.writes.push(*port);
+            self.replayed.writes.push(left);
         }
         let slot = &mut self.slots[thread.slot];
         slot.end = slot.end.max(end);

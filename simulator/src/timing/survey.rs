@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::memory::Pattern;
-use super::wave::Workload;
+use super::wave::{MANY_WAVES, Workload};
 use crate::engine::Grid;
 use crate::memory::GlobalMemory;
 use crate::observers::tracing::trace::Trace;
@@ -27,7 +27,7 @@ const SPREAD: u64 = 7;
 #[derive(Clone, Debug)]
 pub struct Survey {
     pub(super) workload: Workload,
-    /// The blocks that move less than half as much as those, if they take time of their own.
+    /// The blocks that move much less than those, if they take time of their own.
     pub(super) light: Option<Workload>,
     pub(super) is_open_ended: bool,
     pub(super) is_more_than_a_copy: bool,
@@ -82,11 +82,14 @@ impl Sampler<'_> {
         // The blocks that are like the heaviest and the others: how many, and their bytes.
         let (mut heavy, mut light) = ((0, 0.0), (0, 0.0));
         let mut commonest_light = (0, None);
+        // Over many waves the blocks' times add up. In few, the longest block sets each wave's.
+        let has_many_waves = count >= MANY_WAVES * self.grid.gpu.sms * blocks_per_sm;
+        let least = most - most / if has_many_waves { 20 } else { 2 };
         // Each sample stands for the blocks up to the next.
         let ends = samples.keys().copied().skip(1).chain([count]);
         for ((&start, sample), end) in samples.iter().zip(ends) {
             let (blocks, bytes) = (end - start, sample.tracer.bytes);
-            let kind = if 2 * bytes >= most {
+            let kind = if bytes >= least {
                 &mut heavy
             } else {
                 commonest_light = commonest_light.max((blocks, Some(start)));

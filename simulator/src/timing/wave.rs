@@ -16,6 +16,9 @@ const GENERATIONS: u64 = 5;
 /// Bounds the work of one replay, as far as fewer generations can.
 const MOST_STEPS: u64 = 200_000;
 
+/// From this many waves on, blocks start and end at all times.
+pub(super) const MANY_WAVES: u64 = 8;
+
 const MOST_REPLAYS: usize = 10;
 
 /// Blocks of one launch that are alike. Where the launch has clusters, a "block" is a cluster, and an "SM" is
@@ -51,12 +54,41 @@ pub(super) struct Wave<'a> {
     pub stretch: f64,
 }
 
+/// An SM's time is nearly a straight line of the wait in memory's queues. This is a point, and the slope.
+#[derive(Clone, Copy)]
+struct Line {
+    queueing: f64,
+    time: f64,
+    slope: f64,
+}
+
 impl Workload {
     /// The time of all its blocks, in nanoseconds.
     pub fn time(&self, timing: &CopyTiming) -> f64 {
         let costs = self.costs(timing);
         let time = |blocks| self.wave(timing, &costs, blocks).settle().0;
         self.waves().map(time).sum()
+    }
+
+    /// The same for constants close to `known`, with at most one more replay for each.
+    pub fn time_near(&self, known: CopyTiming) -> impl Fn(&CopyTiming) -> f64 {
+        let known_costs = self.costs(&known);
+        let line = |blocks| self.wave(&known, &known_costs, blocks).line();
+        let lines: Vec<_> = self.waves().map(line).collect();
+        move |timing| {
+            let costs = self.costs(timing);
+            let is_same = costs == known_costs && replayed(timing) == replayed(&known);
+            let time = |(blocks, &line): (u64, &Line)| {
+                let wave = self.wave(timing, &costs, blocks);
+                let time = if is_same {
+                    line.time
+                } else {
+                    wave.time_at(line.queueing)
+                };
+                wave.meet(Line { time, ..line }).0
+            };
+            self.waves().zip(&lines).map(time).sum()
+        }
     }
 
     pub fn costs(&self, timing: &CopyTiming) -> Vec<Vec<Cost>> {
@@ -67,7 +99,7 @@ impl Workload {
     pub fn waves(&self) -> impl Iterator<Item = u64> {
         let room = self.sms * self.blocks_per_sm;
         let last = match self.blocks / room {
-            0..8 => self.blocks % room,
+            0..MANY_WAVES => self.blocks % room,
             _ => 0,
         };
         [self.blocks - last, last].into_iter().filter(|&it| it > 0)
@@ -98,12 +130,14 @@ impl Workload {
         let penalties = (self.pattern).penalties(timing, [self.bytes, laps, running, share]);
         let bytes = self.bytes * all_blocks as f64 / self.blocks as f64;
         let partial_sectors: f64 = written().map(|it| f64::from(it.partial_sectors)).sum();
+        let requests: f64 = trace.traffic().map(|it| f64::from(it.requests)).sum();
         let issue: f64 = costs.iter().flatten().map(|it| it.issue).sum();
         let blocks_in_cluster = (costs.len() / trace.warps_per_block.max(1)).max(1) as f64;
         Wave {
             workload: self,
             timing,
             load: Load {
+                timing,
                 trace,
                 costs,
                 resident: resident as usize,
@@ -111,21 +145,38 @@ impl Workload {
                 block_interval: timing.block_interval,
                 block_start: timing.block_start + timing.warp_start * trace.warps_per_block as f64,
                 queueing: 0.0,
+                crowding: 1.0
+                    + timing.spinning * (trace.spinning_warps() as u64 * resident) as f64
+                        / blocks_in_cluster,
             },
             blocks,
             penalties,
             memory_time: bytes * timing.byte * penalties.factor(),
             issue_time: issue * stretch * blocks as f64
                 / (SCHEDULERS_PER_SM as f64 * blocks_in_cluster),
-            crossbar_time: partial_sectors
+            crossbar_time: (partial_sectors * timing.crossbar_partial
+                + requests * timing.crossbar_request)
                 * stretch
                 * all_blocks as f64
-                * timing.crossbar_partial
+                * (1.0 + penalties.same_slices)
                 * share.powf(timing.crossbar_power - 1.0)
                 / (self.sms as f64 * blocks_in_cluster),
             stretch,
         }
     }
+}
+
+/// The constants that reach a replay other than through the costs of its steps.
+fn replayed(it: &CopyTiming) -> [f64; 7] {
+    [
+        it.block_interval,
+        it.block_start,
+        it.warp_start,
+        it.spinning,
+        it.latency_spread,
+        it.queue_spread,
+        it.tma_window,
+    ]
 }
 
 /// The mean time from one write to the next, over whole laps of this many writes. The first laps and
@@ -168,37 +219,61 @@ impl Wave<'_> {
 
     /// The wave's time, and the wait in memory's queues at which the SMs and memory agree on it.
     pub fn settle(&self) -> (f64, f64) {
-        let at = |queueing| {
-            let load = Load {
-                queueing,
-                ..self.load
-            };
-            (queueing, self.sm_time(load))
+        self.meet(self.line())
+    }
+
+    fn time_at(&self, queueing: f64) -> f64 {
+        self.sm_time(Load {
+            queueing,
+            ..self.load
+        })
+    }
+
+    fn wait_at(&self, time: f64) -> f64 {
+        memory::queueing(self.timing, self.memory_time / time)
+    }
+
+    /// The SM's line, close to where it meets memory's curve.
+    fn line(&self) -> Line {
+        let queueing = self.timing.queue_linear;
+        let mut line = Line {
+            queueing,
+            time: self.time_at(queueing),
+            slope: 0.0,
         };
-        let wait_at = |time: f64| memory::queueing(self.timing, self.memory_time / time);
-        let mut earlier = at(self.timing.queue_linear);
-        let mut later = at(wait_at(earlier.1).min(4.0 * earlier.0));
+        let mut queueing = self.wait_at(line.time).min(4.0 * queueing);
         for _ in 0..MOST_REPLAYS {
-            // The SM's time is nearly a straight line of the wait, so follow the line.
-            let slope = ((later.1 - earlier.1) / (later.0 - earlier.0)).max(0.0);
-            let line = |queueing: f64| later.1 + slope * (queueing - later.0);
-            let (mut low, mut high) = (0.0, 8.0 * later.0.max(earlier.0));
-            for _ in 0..30 {
-                let middle = f64::midpoint(low, high);
-                match line(middle) > 0.0 && wait_at(line(middle)) < middle {
-                    true => high = middle,
-                    false => low = middle,
-                }
-            }
-            if (high - later.0).abs() <= 0.15 * later.0 {
-                later = (high, line(high));
+            let time = self.time_at(queueing);
+            let slope = ((time - line.time) / (queueing - line.queueing)).max(0.0);
+            line = Line {
+                queueing,
+                time,
+                slope,
+            };
+            queueing = self.meet(line).1;
+            if (queueing - line.queueing).abs() <= 0.15 * line.queueing {
                 break;
             }
-            (earlier, later) = (later, at(high));
         }
-        (
-            later.1.max(self.memory_time).max(self.crossbar_time),
-            later.0,
-        )
+        line
+    }
+
+    /// Once SMs compete for memory, some get less of it than others, and finish late by this factor.
+    pub fn unfairness(&self, queueing: f64) -> f64 {
+        1.0 + self.penalties.unfair * queueing / (queueing + self.timing.rivalry_wait)
+    }
+
+    fn meet(&self, line: Line) -> (f64, f64) {
+        let time = |queueing: f64| line.time + line.slope * (queueing - line.queueing);
+        let (mut low, mut high) = (0.0, 8.0 * line.queueing.max(self.timing.queue_linear));
+        for _ in 0..30 {
+            let middle = f64::midpoint(low, high);
+            match time(middle) > 0.0 && self.wait_at(time(middle)) < middle {
+                true => high = middle,
+                false => low = middle,
+            }
+        }
+        let time = time(high).max(self.memory_time) * self.unfairness(high);
+        (time.max(self.crossbar_time), high)
     }
 }

@@ -63,20 +63,30 @@ pub fn compile(source: &str) -> Program {
 /// Like [`compile`], with the variables' types for messages. That takes a run of ptxas too.
 pub fn compile_with_types(source: &str) -> Program {
     let read = compile_in_folder(source, &["-cubin", "--keep"]);
-    load(&read("kernels.ptx")).with_device_c(&read("kernels.cudafe1.gpu"))
+    load(&text(read("kernels.ptx"))).with_device_c(&text(read("kernels.cudafe1.gpu")))
+}
+
+/// The PTX, and what ptxas makes of it.
+pub fn compile_to_ptx_and_cubin(source: &str) -> (String, Vec<u8>) {
+    let read = compile_in_folder(source, &["-cubin", "--keep"]);
+    (text(read("kernels.ptx")), read("kernels.cubin"))
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap()
 }
 
 pub fn compile_to_ptx(source: &str) -> String {
-    compile_in_folder(source, &["-ptx"])("kernels.ptx")
+    text(compile_in_folder(source, &["-ptx"])("kernels.ptx"))
 }
 
 /// Returns a way to read what nvcc left.
-fn compile_in_folder(source: &str, flags: &[&str]) -> impl Fn(&str) -> String + use<> {
+fn compile_in_folder(source: &str, flags: &[&str]) -> impl Fn(&str) -> Vec<u8> + use<> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("tma.cuh"), HEADER).unwrap();
     std::fs::write(folder.path().join("kernels.cu"), source).unwrap();
     nvcc(folder.path(), &[flags, &["kernels.cu"]].concat());
-    move |name| std::fs::read_to_string(folder.path().join(name)).unwrap()
+    move |name| std::fs::read(folder.path().join(name)).unwrap()
 }
 
 /// Packs one value for each of a kernel's parameters; any more are left out.

@@ -10,7 +10,7 @@ const CLEAR: f64 = 0.07;
 enum Kind {
     /// Tiles of 2 KB or more.
     Large,
-    /// Smaller ones, and ordinary loads and stores.
+    /// Smaller ones.
     Small,
     /// Tiles of any size whose rows are columns of at most 64 bytes.
     Narrow,
@@ -45,11 +45,7 @@ impl Compared {
 fn compare(set: &str) -> Vec<Compared> {
     let compared = |case: Case| {
         let estimate = crate::estimate(case);
-        assert!(
-            estimate.is_modelled || case.has_narrow_columns(),
-            "{}",
-            case.line
-        );
+        assert!(estimate.is_modelled, "{}", case.line);
         Compared {
             kind: match estimate.access_bytes {
                 _ if case.has_narrow_columns() => Kind::Narrow,
@@ -82,16 +78,12 @@ fn estimates_agree_with_kernels_that_were_not_fitted() {
     // The limits keep the figures in `docs/timing.md` true: the mean and the worst error in percent,
     // the kernels outside their range, and those on the wrong side of a threshold.
     for (name, rows, limits) in [
-        ("large", only(Kind::Large), [3.1, 20.0, 5.0, 2.0]),
-        ("small", only(Kind::Small), [5.1, 48.0, 9.0, 1.0]),
-        ("narrow", only(Kind::Narrow), [37.0, 141.0, 7.0, 1.0]),
-        (
-            "held-out",
-            Vec::from_iter(&held_out),
-            [5.1, 141.0, 9.0, 1.0],
-        ),
-        ("other", Vec::from_iter(&other), [7.2, 48.0, 12.0, 3.0]),
-        ("all", all.clone(), [5.8, 141.0, 21.0, 4.0]),
+        ("large", only(Kind::Large), [2.5, 19.1, 4.0, 1.0]),
+        ("small", only(Kind::Small), [4.8, 44.1, 8.0, 2.0]),
+        ("narrow", only(Kind::Narrow), [9.9, 30.7, 0.0, 2.0]),
+        ("held-out", Vec::from_iter(&held_out), [3.6, 30.7, 0.0, 2.0]),
+        ("other", Vec::from_iter(&other), [3.9, 44.1, 12.0, 3.0]),
+        ("all", all.clone(), [3.8, 44.1, 12.0, 5.0]),
     ] {
         let count = |test: fn(&Compared) -> bool| rows.iter().filter(|row| test(row)).count();
         let errors = || rows.iter().map(|row| 100.0 * row.error());

@@ -40,10 +40,11 @@ pub fn measured(set: &str) -> Vec<Case> {
     cases.filter(|case| case.set == set).collect()
 }
 
-pub fn compile(sources: &[&str]) -> Program {
+/// Their PTX and their cubin.
+pub fn compile(sources: &[&str]) -> (String, Vec<u8>) {
     let shape = include_str!("shape.cuh").replace("#pragma once", "");
     let kernels = sources.concat().replace("#include \"shape.cuh\"", "");
-    support::compile(&(shape + &kernels))
+    support::compile_to_ptx_and_cubin(&(shape + &kernels))
 }
 
 impl Case {

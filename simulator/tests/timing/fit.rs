@@ -10,6 +10,9 @@ const SMALL_ERROR: f64 = 0.03;
 const NUDGE: f64 = 0.03;
 const LARGEST_STEP: f64 = 0.7;
 
+/// A step finds the slopes afresh for one case in this many.
+const REFRESH: usize = 12;
+
 fn loss(errors: &[f64]) -> f64 {
     let each = |error: &f64| error.hypot(SMALL_ERROR) - SMALL_ERROR;
     errors.iter().map(each).sum()
@@ -40,45 +43,41 @@ fn solve(mut rows: Vec<Vec<f64>>) -> Vec<f64> {
     rows.iter().map(|row| row[rows.len()]).collect()
 }
 
-/// `error` gives the logarithm of the model's time over the card's, for one of so many `cases`.
-pub fn fit(
+/// `near` gives, for one of so many `cases`, the logarithm of the model's time over the card's, as
+/// a function of constants that are close to the given ones.
+pub fn fit<Error: Fn(&CopyTiming) -> f64>(
     mut timing: CopyTiming,
     (cases, steps): (usize, usize),
-    error: impl Fn(&CopyTiming, usize) -> f64,
+    near: impl Fn(&CopyTiming, usize) -> Error,
 ) -> CopyTiming {
-    let all = |timing: &CopyTiming| {
-        (0..cases)
-            .map(|case| error(timing, case))
-            .collect::<Vec<_>>()
-    };
+    let all = |timing: &CopyTiming| Vec::from_iter((0..cases).map(|it| near(timing, it)(timing)));
     let (count, mut errors) = (timing.fitted().len(), all(&timing));
-    // A constant that does nothing to a case is not tried on it again.
-    let mut slopes = vec![vec![1.0; cases]; count];
-    for _ in 0..steps {
-        for (constant, slopes) in slopes.iter_mut().enumerate() {
-            let nudged = moved(timing, |index| if index == constant { NUDGE } else { 0.0 });
-            for (case, slope) in slopes.iter_mut().enumerate().filter(|(_, it)| **it != 0.0) {
-                *slope = (error(&nudged, case) - errors[case]) / NUDGE;
+    let (mut slopes, mut damping) = (vec![vec![0.0; cases]; count], 1.0);
+    for step in 0..steps {
+        // Slopes take most of the time, and change slowly.
+        for case in (0..cases).filter(|case| step == 0 || (case + step) % REFRESH == 0) {
+            let error = near(&timing, case);
+            for (constant, slopes) in slopes.iter_mut().enumerate() {
+                let nudged = moved(timing, |index| if index == constant { NUDGE } else { 0.0 });
+                slopes[case] = (error(&nudged) - errors[case]) / NUDGE;
             }
         }
+        let weights = Vec::from_iter(errors.iter().map(|it| 1.0 / it.hypot(SMALL_ERROR)));
         let product = |a: &[f64], b: &[f64]| {
-            let term = |case: usize| a[case] * b[case] / errors[case].hypot(SMALL_ERROR);
+            let term = |case: usize| a[case] * b[case] * weights[case];
             (0..cases).map(term).sum::<f64>()
         };
         let columns = || slopes.iter().chain([&errors]);
         let row = |a: &Vec<f64>| columns().map(|b| product(a, b)).collect::<Vec<_>>();
-        let system: Vec<_> = slopes.iter().map(row).collect();
-        let attempt = |damping: f64| {
-            let mut system = system.clone();
-            (0..count).for_each(|index| system[index][index] += damping);
-            let step = solve(system);
-            let timing = moved(timing, |index| -step[index]);
-            (timing, all(&timing))
-        };
-        let attempts = [0.3, 3.0, 30.0].map(attempt).into_iter();
-        match attempts.min_by(|a, b| loss(&a.1).total_cmp(&loss(&b.1))) {
-            Some(best) if loss(&best.1) < 0.998 * loss(&errors) => (timing, errors) = best,
-            _ => break,
+        let mut system: Vec<_> = slopes.iter().map(row).collect();
+        (0..count).for_each(|index| system[index][index] += damping);
+        let change = solve(system);
+        let tried = moved(timing, |index| -change[index]);
+        let new_errors = all(&tried);
+        if loss(&new_errors) < loss(&errors) {
+            (timing, errors, damping) = (tried, new_errors, (damping / 3.0).max(0.1));
+        } else {
+            damping *= 8.0;
         }
         eprintln!("loss {:.3}", loss(&errors));
     }

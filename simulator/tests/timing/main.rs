@@ -8,6 +8,7 @@
 mod accuracy;
 mod case;
 mod fit;
+mod machine_code;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -19,11 +20,13 @@ use warpgrade_simulator::timing::{Bottleneck, BufferState, Estimate, History, Wa
 use warpgrade_simulator::{Launch, Outcome, Program};
 
 static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
-    case::compile(&[
+    let (ptx, cubin) = case::compile(&[
         include_str!("fitting.cu"),
+        include_str!("styles.cu"),
         include_str!("held_out.cu"),
         include_str!("odd.cu"),
-    ])
+    ]);
+    support::load(&ptx).with_machine_code(&cubin, &ptx)
 });
 
 fn h100() -> &'static CopyTiming {
@@ -51,11 +54,12 @@ fn history(case: Case, gpu: &GpuModel) -> Option<History> {
 fn fit_the_constants() {
     let survey = |case: &Case| (case.survey(&PROGRAM), case.seconds);
     let surveys: Vec<_> = case::measured("fit").iter().map(survey).collect();
-    let error = |timing: &CopyTiming, index: usize| {
+    let error = |known: &CopyTiming, index: usize| {
         let (survey, seconds) = &surveys[index];
-        (survey.seconds(timing) / seconds).ln()
+        let model = survey.seconds_near(known);
+        move |timing: &CopyTiming| (model(timing) / seconds).ln()
     };
-    let fitted = fit::fit(*h100(), (surveys.len(), 12), error);
+    let fitted = fit::fit(*h100(), (surveys.len(), 10), error);
     let path = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/../reference/src/gpu/h100_timing.in"
@@ -65,13 +69,15 @@ fn fit_the_constants() {
 
 #[test]
 fn the_fit_finds_constants_that_made_the_data() {
-    let time = |timing: &CopyTiming, case: usize| timing.launch + timing.copy * 20.0 * case as f64;
+    let time = |timing: &CopyTiming, case: usize| timing.launch + timing.jump * 20.0 * case as f64;
     let mut start = *h100();
-    (start.launch, start.copy) = (start.launch * 2.0, start.copy / 3.0);
-    let error = |timing: &CopyTiming, case| (time(timing, case) / time(h100(), case)).ln();
+    (start.launch, start.jump) = (start.launch * 2.0, start.jump / 3.0);
+    let error = |_: &CopyTiming, case| {
+        move |timing: &CopyTiming| (time(timing, case) / time(h100(), case)).ln()
+    };
     let fitted = fit::fit(start, (40, 12), error);
     assert!((fitted.launch / h100().launch - 1.0).abs() < 0.01);
-    assert!((fitted.copy / h100().copy - 1.0).abs() < 0.01);
+    assert!((fitted.jump / h100().jump - 1.0).abs() < 0.01);
     assert_eq!(fitted.byte, start.byte);
 }
 
@@ -86,7 +92,7 @@ fn each_bottleneck_is_named() {
         ("ring", "1,132,1,30000", "512,1,512,0,56,1", Bottleneck::Issue),
         ("single", "1,2703360,1,528", "512,1,512,0,1,0", Bottleneck::BlockStarts),
         ("ring", "2,132,128,50000", "16,256,16,0,3,1", Bottleneck::ShortRows(16)),
-        ("single", "2,168960,1,8208", "64,128,8192,0,1,0", Bottleneck::ShortRows(64)),
+        ("single", "2,168960,1,8208", "64,128,8192,2,1,0", Bottleneck::ShortRows(64)),
         ("serial", "2,1056,1,8208", "512,16,512,1,1,0", stride),
     ];
     for (kernel, launch, tiles, bottleneck) in cases {
@@ -123,8 +129,6 @@ fn what_is_no_copy_or_was_never_measured_is_outside_the_model() {
         let case = copy(kernel, "2,8448,32,16400", "512,32,512,0,1,0");
         assert!(!estimate(case).is_modelled, "{kernel}");
     }
-    let columns = copy("single", "2,337920,1,4112", "32,128,8192,0,1,0");
-    assert!(!estimate(columns).is_modelled);
     let (pcie, case) = (
         GpuModel::hopper_with(114).unwrap(),
         copy("serial", "2,66,1,16400", "512,32,512,0,1,0"),

@@ -140,6 +140,7 @@ pub fn decode(rubric: &Rubric, sources: &Sources, image: &Image) -> Program {
     Program::load(image.module.clone(), is_own)
         .with_launch_registers(image.launch_registers())
         .with_device_c(&image.declarations())
+        .with_machine_code(&image.cubin, &image.ptx)
 }
 
 /// The change that the simulator makes for `probe`, if it is one that no card can make.

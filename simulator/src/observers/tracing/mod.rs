@@ -3,6 +3,7 @@
 //! The engine's order of events is one that the kernel allows. The trace keeps, of that order, only
 //! what each wait needed, so the model can give the steps quite another.
 
+mod path;
 pub(crate) mod trace;
 mod traffic;
 mod work;
@@ -11,12 +12,13 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
-use self::trace::{Awaited, Chore, Deed, FIRED, Signal, Step, Trace, Work};
-use self::work::Counter;
+use self::trace::{Awaited, Deed, FIRED, Signal, Step, Trace, Work};
+use self::work::{Counter, End, Paths};
 use crate::context::Context;
 use crate::decode::op::{Action, Op};
 use crate::event::{At, BarrierId, Event, Observer, Reporter};
 use crate::lanes::{self, Lanes, WARP_SIZE};
+use crate::machine::Unit;
 use crate::origin::Origin;
 
 /// A trace shows a kernel's rhythm once it has this many laps of its buffers, and this much data.
@@ -46,6 +48,7 @@ pub(crate) struct Tracer {
     /// Whether data passes between blocks, or the TMA adds it to what was there.
     pub is_more_than_a_copy: bool,
     warps: Vec<Warp>,
+    paths: Paths,
     mbarriers: HashMap<BarrierId, Mbarrier>,
     /// The open round of each named barrier of each block, and of the cluster's barrier.
     rounds: HashMap<Option<(usize, u8)>, Signal>,
@@ -97,10 +100,12 @@ impl Observer for Tracer {
             trace: Trace {
                 warps: vec![Vec::new(); warps],
                 warps_per_block: context.warps_per_block,
+                paths: vec![Vec::new()],
                 signals: vec![0],
                 ..Trace::default()
             },
             warps: (0..warps).map(warp).collect(),
+            paths: Paths::new(context),
             ..Self::default()
         }
     }
@@ -138,7 +143,7 @@ impl Tracer {
             match (steps.last_mut(), warp.blocked) {
                 _ if warp.alive == 0 => {}
                 (_, Some((awaited, origin, barrier))) => steps.push(Step {
-                    work: warp.work_before_spin.unwrap_or_default(),
+                    work: Work::default(),
                     deed: Deed::Wait(awaited),
                     signal: barrier.and_then(phase).unwrap_or(never),
                     origin,
@@ -162,12 +167,35 @@ impl Tracer {
         *needed = needed.saturating_sub(1);
     }
 
-    fn push(&mut self, index: usize, deed: Deed, signal: Signal) {
+    /// Adds the step that an instruction of this `unit` makes.
+    fn step(&mut self, index: usize, unit: Unit, deed: Deed, signal: Signal) {
+        let warp = &mut self.warps[index];
+        let is_next_lane = std::mem::replace(&mut warp.has_stepped, true);
+        // Only these take a warp's lanes one after another.
+        let work = match is_next_lane && !matches!(unit, Unit::Copy | Unit::Initialisation) {
+            true => Work::default(),
+            false => {
+                let end = End {
+                    unit,
+                    pc: warp.pc,
+                    is_next_lane,
+                };
+                (warp.counter).finish(end, &mut self.paths, &mut self.trace.paths)
+            }
+        };
+        self.push(index, work, deed, signal);
+    }
+
+    /// Adds a wait that has no instruction of its own.
+    fn wait(&mut self, index: usize, awaited: Awaited, signal: Signal) {
+        self.push(index, Work::default(), Deed::Wait(awaited), signal);
+    }
+
+    fn push(&mut self, index: usize, work: Work, deed: Deed, signal: Signal) {
         let warp = &mut self.warps[index];
         (warp.work_before_spin, warp.blocked) = (None, None);
-        warp.has_stepped = true;
         self.trace.warps[index].push(Step {
-            work: std::mem::take(&mut warp.counter.work),
+            work,
             deed,
             signal,
             origin: warp.origin,
@@ -180,9 +208,9 @@ impl Tracer {
         }
     }
 
-    fn arrive(&mut self, warp: usize, signal: Signal) {
+    fn arrive(&mut self, warp: usize, unit: Unit, signal: Signal) {
         self.trace.signals[signal as usize] += 1;
-        self.push(warp, Deed::Arrive, signal);
+        self.step(warp, unit, Deed::Arrive, signal);
     }
 
     /// The open phase of a barrier.
@@ -197,7 +225,7 @@ impl Tracer {
         let known = self.rounds.get(&barrier).copied();
         let round = known.unwrap_or_else(|| self.open_signal());
         self.rounds.insert(barrier, round);
-        self.arrive(warp, round);
+        self.arrive(warp, Unit::Barrier, round);
         round
     }
 
@@ -210,11 +238,11 @@ impl Tracer {
     #[inline(never)]
     fn record(&mut self, event: &Event<'_>, ops: &[Op]) {
         match *event {
-            Event::Instruction { at, action, .. } => self.begin(at, action, ops),
+            Event::Instruction { at, lanes, action } => self.begin(at, lanes, action, ops),
             Event::Exit { at, lanes } => {
                 self.warps[at.warp].alive &= !lanes;
                 if self.warps[at.warp].alive == 0 {
-                    self.push(at.warp, Deed::Exit, FIRED);
+                    self.step(at.warp, Unit::Exit, Deed::Exit, FIRED);
                 }
             }
             Event::CommitGroup { at, lanes } => {
@@ -228,8 +256,9 @@ impl Tracer {
                 let groups = &self.warps[at.warp].groups;
                 let awaited = |lane: usize| groups[lane].1.iter().rev().nth(pending).copied();
                 let latest = lanes::each(lanes).filter_map(awaited).max();
-                self.push(
+                self.step(
                     at.warp,
+                    Unit::WaitGroup,
                     Deed::Wait(Awaited::Stores),
                     latest.unwrap_or(FIRED),
                 );
@@ -240,17 +269,14 @@ impl Tracer {
                 offset,
                 ..
             } => {
-                // Lanes that each set up a barrier of their own do so one after another.
-                let warp = &mut self.warps[at.warp];
-                let is_further = std::mem::replace(&mut warp.has_stepped, true);
-                warp.counter.work[Chore::Initialisation] += u32::from(is_further);
+                self.step(at.warp, Unit::Initialisation, Deed::Arrive, FIRED);
                 let known = self.mbarriers.entry(barrier).or_default();
                 (known.address, known.phase, known.last_phase) = (offset as u32, FIRED, FIRED);
             }
             Event::MbarrierArrive { at, barrier, .. }
             | Event::MbarrierCompleteBytes { at, barrier, .. } => {
                 let phase = self.phase(barrier);
-                self.arrive(at.warp, phase);
+                self.arrive(at.warp, Unit::Arrival, phase);
             }
             Event::MbarrierPhaseEnd { barrier } => {
                 let known = self.mbarriers.entry(barrier).or_default();
@@ -269,7 +295,7 @@ impl Tracer {
                 let round = self.arrive_in_round(warp, Some((block, id)));
                 if !matches!(&ops[self.warps[warp].pc].action, Action::NamedBarrier(it) if !it.waits)
                 {
-                    self.push(warp, Deed::Wait(Awaited::NamedBarrier(id)), round);
+                    self.wait(warp, Awaited::NamedBarrier(id), round);
                 }
             }
             Event::NamedBarrierOpen { block, id } => _ = self.end_round(Some((block, id))),
@@ -277,21 +303,21 @@ impl Tracer {
             Event::ClusterBarrierOpen => self.last_cluster_round = self.end_round(None),
             Event::ClusterBarrierLeave { warp, .. } => {
                 let round = self.last_cluster_round;
-                self.push(warp, Deed::Wait(Awaited::ClusterBarrier), round);
+                self.wait(warp, Awaited::ClusterBarrier, round);
             }
             _ => self.record_traffic(event, ops),
         }
     }
 
-    fn begin(&mut self, at: At, action: &Action, ops: &[Op]) {
+    fn begin(&mut self, at: At, lanes: Lanes, action: &Action, ops: &[Op]) {
         // The action lies within its operation, so its address gives the operation's index.
         let pc = (std::ptr::from_ref(action).addr() - ops.as_ptr().addr()) / size_of::<Op>();
         let warp = &mut self.warps[at.warp];
         (warp.pc, warp.origin) = (pc, at.origin);
-        let read = warp.counter.count(ops, pc);
+        let read = warp.counter.count(ops, pc, lanes);
         if read > warp.awaited_read {
             warp.awaited_read = read;
-            self.push(at.warp, Deed::Wait(Awaited::Read), read);
+            self.wait(at.warp, Awaited::Read, read);
         }
         let warp = &mut self.warps[at.warp];
         warp.has_stepped = false;
@@ -306,7 +332,7 @@ impl Tracer {
         let warp = &mut self.warps[at.warp];
         warp.counter.work = *warp.work_before_spin.get_or_insert(warp.counter.work);
         match has_ended {
-            true => self.push(at.warp, Deed::Wait(awaited), phase),
+            true => self.step(at.warp, Unit::Test, Deed::Wait(awaited), phase),
             false => warp.blocked = Some((awaited, at.origin, Some(barrier))),
         }
     }
@@ -315,15 +341,12 @@ impl Tracer {
     fn read_flag(&mut self, at: At, (block, offset): (usize, usize)) {
         let awaited = Awaited::Flag(offset as u32);
         let write = self.flags.get(&(block, offset)).copied().unwrap_or(FIRED);
-        let work = &mut self.warps[at.warp].counter.work;
         match self.trace.warps[at.warp].last_mut() {
             Some(last) if matches!(last.deed, Deed::Wait(it) if it == awaited) => {
-                (last.signal, *work) = (write, Work::default());
+                last.signal = write;
+                self.warps[at.warp].counter.forget();
             }
-            _ => {
-                work[Chore::Wait] += 1;
-                self.push(at.warp, Deed::Wait(awaited), write);
-            }
+            _ => self.step(at.warp, Unit::Shared, Deed::Wait(awaited), write),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! What one cluster did, as steps that depend on each other. A trace holds no times.
 
 use std::collections::HashSet;
-use std::ops::{Index, IndexMut, Range};
+use std::ops::Range;
 
+use crate::machine::Issue;
 use crate::origin::Origin;
 
 /// The unit in which memory is asked for, and the smaller one in which it is written.
-const LINE_BYTES: u64 = 128;
+pub(crate) const LINE_BYTES: u64 = 128;
 pub(crate) const SECTOR_BYTES: u64 = 32;
 
 /// Something that steps wait for: a barrier's phase, the end of a copy, a flag's new value.
@@ -21,6 +22,8 @@ pub(crate) struct Trace {
     /// The steps of each warp of the cluster. Lanes that take different paths share their warp's.
     pub warps: Vec<Vec<Step>>,
     pub warps_per_block: usize,
+    /// Machine instructions, each list from one deed to the next. The first is empty.
+    pub paths: Vec<Vec<Issue>>,
     /// How many steps each signal needs. One that never fired needs more than there are.
     pub signals: Vec<u32>,
     /// The signals that a load counts on.
@@ -59,49 +62,18 @@ pub(crate) enum Awaited {
     Read,
 }
 
-/// The things that take a warp's time.
-#[derive(Clone, Copy)]
-pub(crate) enum Chore {
-    Instruction,
-    /// A link of the longest chain between two barriers or copies, and between two branches.
-    Dependence,
-    LongDependence,
-    Branch,
-    Jump,
-    ShortBranch,
-    Division,
-    Copy,
-    /// A copy with an operand that may differ between lanes, and each lane of it after the first.
-    VaryingCopy,
-    FurtherCopy,
-    Initialisation,
-    Arrival,
-    Wait,
-    Group,
-    BlockBarrier,
-    Fence,
-    FullProxyFence,
-    DeviceFence,
-    /// A sleep, a `printf` or anything else whose time was never measured.
-    Unmeasured,
-}
-
-/// A count of each chore.
+/// What a warp does between two deeds.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Work(pub [u32; Chore::Unmeasured as usize + 1]);
-
-impl Index<Chore> for Work {
-    type Output = u32;
-
-    fn index(&self, chore: Chore) -> &u32 {
-        &self.0[chore as usize]
-    }
-}
-
-impl IndexMut<Chore> for Work {
-    fn index_mut(&mut self, chore: Chore) -> &mut u32 {
-        &mut self.0[chore as usize]
-    }
+pub(crate) struct Work {
+    /// An index into [`Trace::paths`], and whether that path is a guess from the PTX alone.
+    pub path: u32,
+    pub is_guess: bool,
+    /// A path goes round no loop. These are the operations that ran again.
+    pub repeats: u32,
+    /// Whether lanes ran that had been left waiting.
+    pub has_met: bool,
+    /// Whether it has a sleep, a `printf` or anything else whose time was never measured.
+    pub is_unmeasured: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,6 +166,22 @@ impl Trace {
     /// What it asks of global memory, warp by warp.
     pub fn traffic(&self) -> impl Iterator<Item = &Traffic> {
         self.steps().filter_map(Step::traffic)
+    }
+
+    /// The writes in one lap, for each warp that writes.
+    pub fn depth(&self) -> f64 {
+        let is_write = |step: &Step| step.traffic().is_some_and(|it| it.route.is_write());
+        let writers = self.warps.iter().filter(|it| it.iter().any(is_write));
+        (self.writes_per_lap as f64 / writers.count().max(1) as f64).max(1.0)
+    }
+
+    /// The warps that wait by asking again and again.
+    pub fn spinning_warps(&self) -> usize {
+        let spins = |step: &Step| match step.deed {
+            Deed::Wait(Awaited::Flag(_)) => true,
+            _ => (self.paths[step.work.path as usize].last()).is_some_and(|it| it.polls),
+        };
+        self.warps.iter().filter(|it| it.iter().any(spins)).count()
     }
 
     pub fn bytes(&self) -> u64 {

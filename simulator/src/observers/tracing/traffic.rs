@@ -1,10 +1,11 @@
 //! The part of a trace that moves data.
 
 use super::Tracer;
-use super::trace::{Chore, Deed, FIRED, Route, Traffic};
+use super::trace::{Deed, FIRED, Route, Traffic};
 use crate::decode::op::{Action, Op, SINK};
 use crate::descriptor::Rows;
 use crate::event::{At, Coalesced, Event, FarEnd, Place, Transfer};
+use crate::machine::Unit;
 
 /// What a box has outside its tensor is no traffic.
 fn global_bytes(transfer: &Transfer) -> usize {
@@ -72,9 +73,8 @@ impl Tracer {
                 let step = (at.warp, self.trace.warps[at.warp].len());
                 let known = self.mbarriers.entry(barrier).or_default();
                 known.loads.push_back(step);
-                self.count_further_copy(at);
                 let traffic = traffic_of(Route::TmaLoad, transfer);
-                self.push(at.warp, Deed::Move(traffic), FIRED);
+                self.step(at.warp, Unit::Copy, Deed::Move(traffic), FIRED);
             }
             // Only now is it known which phase the load counts on.
             Event::LoadLanded { barrier, .. } => {
@@ -90,8 +90,7 @@ impl Tracer {
                 let (end, traffic) = (self.open_signal(), traffic_of(Route::TmaStore, transfer));
                 self.warps[at.warp].groups[lane].0 = end;
                 self.count_write((true, transfer.block, transfer.range.start));
-                self.count_further_copy(at);
-                self.push(at.warp, Deed::Move(traffic), end);
+                self.step(at.warp, Unit::Copy, Deed::Move(traffic), end);
             }
             Event::Access {
                 at,
@@ -103,18 +102,13 @@ impl Tracer {
                 Place::Shared { block, offset } if is_signal && is_write => {
                     let write = self.open_signal();
                     self.flags.insert((block, offset), write);
-                    self.push(at.warp, Deed::Arrive, write);
+                    self.step(at.warp, Unit::Shared, Deed::Arrive, write);
                 }
                 Place::Shared { block, offset } if is_signal => self.read_flag(at, (block, offset)),
                 _ => {}
             },
             _ => {}
         }
-    }
-
-    fn count_further_copy(&mut self, at: At) {
-        let warp = &mut self.warps[at.warp];
-        warp.counter.work[Chore::FurtherCopy] += u32::from(warp.has_stepped);
     }
 
     fn count_write(&mut self, writer: (bool, usize, usize)) {
@@ -140,7 +134,12 @@ impl Tracer {
                 self.count_write((false, at.warp, pc));
             }
             self.warps[at.warp].counter.expect(results, end);
-            self.push(at.warp, Deed::Move(Traffic::new(route, None)), end);
+            self.step(
+                at.warp,
+                Unit::Global,
+                Deed::Move(Traffic::new(route, None)),
+                end,
+            );
         }
         if let Some(Deed::Move(traffic)) =
             self.trace.warps[at.warp].last_mut().map(|it| &mut it.deed)

@@ -1,193 +1,180 @@
 //! Counts the work that a warp does between two steps of a trace.
 
-use super::trace::{Chore, FIRED, Signal, Work};
-use crate::decode::effort::{Class, Reach};
-use crate::decode::op::{Action, BulkCopy, Far, Mbarrier, Op, Register, Source, Special};
+use std::collections::HashMap;
 
-const MOST_GUARDED: usize = 10;
+use super::path::{self, Stretch};
+use super::trace::{FIRED, Signal, Work};
+use crate::context::Context;
+use crate::decode::op::{Action, Op, Pc, Register, Source};
+use crate::lanes::Lanes;
+use crate::machine::{Instruction, Issue, Unit};
 
-/// ptxas overlaps chains of arithmetic, never across a branch and only sometimes across a barrier or
-/// a copy. So they are counted twice: as ending at all of those, and as ending at branches alone.
-const CHAINS: [Chore; 2] = [Chore::Dependence, Chore::LongDependence];
+/// Beyond this many different operations between two steps, the rest are only counted.
+const MOST_OPERATIONS: usize = 400;
 
-/// Where a register's value comes from.
-#[derive(Clone, Copy, Default)]
-struct Producer {
-    /// The length of the chain of instructions that made it, counted from the warp's start, in each
-    /// of the ways of [`CHAINS`].
-    depth: [u64; 2],
-    /// Whether it may differ between lanes, for all that ptxas can tell.
-    is_varying: bool,
-    /// The latest load from global memory that it needs.
-    read: Signal,
+/// The most lines that are looked at between two operations.
+const MOST_GAP: u32 = 16;
+
+/// What a warp has done since its last step.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Since {
+    /// That step's machine instruction.
+    position: Option<usize>,
+    /// The operations, sorted, and whether the warp came to each from the one before it.
+    ran: Vec<(Pc, bool)>,
+}
+
+/// The instruction that makes a step.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct End {
+    pub unit: Unit,
+    pub pc: usize,
+    /// Whether it made the last step too, for another lane.
+    pub is_next_lane: bool,
+}
+
+/// The kernel's machine code, and the paths through it that have been found.
+#[derive(Default)]
+pub(super) struct Paths {
+    listing: Vec<Instruction>,
+    /// The line of each operation.
+    lines: Vec<u32>,
+    /// Each one's number in the trace, its last instruction, and whether it is only a guess.
+    known: HashMap<(Since, End), (u32, Option<usize>, bool)>,
+}
+
+impl Paths {
+    pub fn new(context: &Context<'_>) -> Self {
+        let machine = &context.program.machine_code;
+        let lines = context.code.offsets.iter().map(|&it| machine.line(it));
+        Self {
+            listing: machine.listing(context.launch.kernel).unwrap_or_default(),
+            lines: lines.collect(),
+            known: HashMap::new(),
+        }
+    }
+
+    /// Also gives the path's last instruction, and whether it is only a guess.
+    fn find(&self, since: &Since, end: End) -> (Vec<Issue>, Option<usize>, bool) {
+        // A fence has no operation, so the lines between two operations count too.
+        let span = |&(at, follows): &(Pc, bool)| {
+            let line = self.lines[at as usize];
+            let before = (at as usize).checked_sub(1).filter(|_| follows);
+            let first = before.map_or(line, |at| self.lines[at].saturating_add(1));
+            first.clamp(line.saturating_sub(MOST_GAP), line)..=line
+        };
+        let stretch = Stretch {
+            from: since.position,
+            lines: since.ran.iter().flat_map(span).collect(),
+            unit: end.unit,
+            line: self.lines[end.pc],
+            is_next_lane: end.is_next_lane,
+        };
+        match path::find(&self.listing, &stretch) {
+            Some((path, last)) => (path, Some(last), false),
+            None if end.is_next_lane => (Vec::new(), since.position, false),
+            None => {
+                let mut path = vec![Issue::usual(Unit::Plain); since.ran.len()];
+                path.push(Issue::usual(end.unit));
+                (path, path::nearest(&self.listing, &stretch), true)
+            }
+        }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Counter {
     pub work: Work,
-    registers: Vec<Producer>,
+    /// For each register, the load from global memory that it still needs.
+    reads: Vec<Signal>,
     /// The operation that comes next if no guard is false.
     next: usize,
     has_jumped: bool,
-    /// The depth at which a chain that starts here does, and the greatest so far.
-    floor: [u64; 2],
-    deepest: [u64; 2],
+    lanes: Lanes,
+    since: Since,
 }
 
 impl Counter {
-    fn producer(&mut self, register: Register) -> &mut Producer {
-        let index = register as usize;
-        if self.registers.len() <= index {
-            self.registers.resize(index + 1, Producer::default());
-        }
-        &mut self.registers[index]
-    }
-
-    fn latest(&mut self, sources: &[Source]) -> Producer {
-        let mut latest = Producer {
-            depth: self.floor,
-            ..Producer::default()
-        };
-        for source in sources {
-            if let &Source::Register(register) = source {
-                let producer = *self.producer(register);
-                latest.depth = [0, 1].map(|way| latest.depth[way].max(producer.depth[way]));
-                latest.read = latest.read.max(producer.read);
-                latest.is_varying |= producer.is_varying;
-            }
-        }
-        latest
-    }
-
     /// These registers get their values when `read` fires.
     pub fn expect(&mut self, registers: &[Register], read: Signal) {
         for &register in registers {
-            let producer = self.producer(register);
-            (producer.read, producer.is_varying) = (read, true);
+            let index = register as usize;
+            if self.reads.len() <= index {
+                self.reads.resize(index + 1, FIRED);
+            }
+            self.reads[index] = read;
         }
     }
 
-    fn add(&mut self, chore: Chore) {
-        self.work[chore] = self.work[chore].saturating_add(1);
+    fn latest(&self, sources: &[Source]) -> Signal {
+        let read = |source: &Source| match *source {
+            Source::Register(register) => self.reads.get(register as usize).copied(),
+            Source::Constant(_) => None,
+        };
+        sources.iter().filter_map(read).max().unwrap_or(FIRED)
     }
 
     /// Counts the operation at `pc`. Returns the latest load from global memory that it must wait for.
-    pub fn count(&mut self, ops: &[Op], pc: usize) -> Signal {
+    pub fn count(&mut self, ops: &[Op], pc: usize, lanes: Lanes) -> Signal {
         // An operation whose guard is false takes its time too, but is not announced.
         let is_skipped = |&at: &usize| ops[at].guard.is_some();
         let skipped = (self.next..pc).rev().take_while(is_skipped).count();
-        for (op, at) in ops[pc - skipped..=pc].iter().zip(pc - skipped..) {
-            match op.effort.fence_before {
-                _ if self.has_jumped && at == self.next => {}
-                Some(Reach::Block) => self.add(Chore::Fence),
-                Some(Reach::Device) => self.add(Chore::DeviceFence),
-                None => {}
-            }
-            if op.effort.class != Class::Free {
-                self.add(Chore::Instruction);
-            }
-            match op.action {
-                Action::Branch { target, .. } if is_short(ops.get(at + 1..target as usize)) => {
-                    self.add(Chore::ShortBranch)
+        for at in pc - skipped..=pc {
+            let at = (at as Pc, !(self.has_jumped && at == self.next));
+            match self.since.ran.binary_search(&at) {
+                Err(place) if self.since.ran.len() < MOST_OPERATIONS => {
+                    self.since.ran.insert(place, at)
                 }
-                Action::Branch { .. } => {
-                    self.add(Chore::Branch);
-                    self.work[Chore::Jump] += u32::from(at == pc);
-                    self.floor = self.deepest;
-                }
-                _ => {}
+                _ => self.work.repeats = self.work.repeats.saturating_add(1),
             }
         }
-        let op = &ops[pc];
-        (self.next, self.has_jumped) = match op.action {
-            Action::Branch { target, .. } => (target as usize, true),
-            _ => (pc + 1, false),
-        };
-        match &op.action {
-            Action::Compute { to, from, .. } => self.compute(*to, from, op.effort.class),
+        self.work.has_met |= self.lanes != 0 && lanes & !self.lanes != 0;
+        self.lanes = lanes;
+        (self.next, self.has_jumped) = (pc + 1, false);
+        match &ops[pc].action {
+            &Action::Branch { target, .. } => {
+                (self.next, self.has_jumped) = (target as usize, true)
+            }
+            // A value that is only moved is not needed yet.
+            Action::Compute { to, from, .. } => {
+                let is_move = matches!(from[1..], [Source::Constant(0), Source::Constant(0)]);
+                let read = self.latest(from);
+                self.expect(&[*to], if is_move { read } else { FIRED });
+                return if is_move { FIRED } else { read };
+            }
             Action::Load(load) => {
-                let address = self.latest(&[load.address.base]);
-                for &register in &load.elements {
-                    *self.producer(register) = Producer {
-                        is_varying: op.effort.class != Class::Free,
-                        ..Producer::default()
-                    };
-                }
-                address.read
+                let read = self.latest(&[load.address.base]);
+                self.expect(&load.elements, FIRED);
+                return read;
             }
-            Action::Store(store) => self.latest(&store.elements).read,
-            &Action::Special { to, which } => {
-                self.producer(to).is_varying = matches!(which, Special::Thread(_) | Special::Lane);
-                FIRED
-            }
-            Action::Branch { .. } => FIRED,
-            action => {
-                self.floor[0] = self.deepest[0];
-                if matches!(action, Action::Copy(copy) if self.latest(&operands(copy)).is_varying) {
-                    self.add(Chore::VaryingCopy);
-                }
-                if let Some(chore) = chore(action, op.effort.class) {
-                    self.add(chore);
-                }
-                FIRED
-            }
+            Action::Store(store) => return self.latest(&store.elements),
+            Action::Sleep(_)
+            | Action::Print { .. }
+            | Action::SmallCopy { .. }
+            | Action::SmallGroup(_)
+            | Action::Matrix(_) => self.work.is_unmeasured = true,
+            _ => {}
         }
+        FIRED
     }
 
-    fn compute(&mut self, to: Register, from: &[Source], class: Class) -> Signal {
-        let mut result = self.latest(from);
-        let mut needed = FIRED;
-        if class != Class::Free {
-            result.depth = result.depth.map(|depth| depth + 1);
-            needed = std::mem::take(&mut result.read);
-        }
-        for (way, chore) in CHAINS.into_iter().enumerate() {
-            if result.depth[way] > self.deepest[way] {
-                self.deepest[way] = result.depth[way];
-                self.add(chore);
-            }
-        }
-        if class == Class::Division {
-            self.add(Chore::Division);
-        }
-        *self.producer(to) = result;
-        needed
+    /// Drops the work since the last step, which was one more round of a spin.
+    pub fn forget(&mut self) {
+        self.since.ran.clear();
+        self.work = Work::default();
     }
-}
 
-fn operands(copy: &BulkCopy) -> Vec<Source> {
-    let far = match &copy.far {
-        Far::Bytes { address, size } => &[address.base, *size][..],
-        Far::Tensor { corner, .. } => corner,
-    };
-    [far, &[copy.shared.base]].concat()
-}
-
-/// Whether ptxas is likely to guard these operations, instead of branching over them.
-fn is_short(skipped: Option<&[Op]>) -> bool {
-    let is_simple = |op: &Op| match op.action {
-        Action::Branch { .. } | Action::Copy(_) => false,
-        _ => op.effort.class != Class::Division,
-    };
-    skipped.is_some_and(|ops| ops.len() <= MOST_GUARDED && ops.iter().all(is_simple))
-}
-
-fn chore(action: &Action, class: Class) -> Option<Chore> {
-    Some(match action {
-        Action::Mbarrier(_, operation) => match **operation {
-            Mbarrier::Wait(_) => Chore::Wait,
-            Mbarrier::Init { .. } => Chore::Initialisation,
-            _ => Chore::Arrival,
-        },
-        Action::Copy(_) => Chore::Copy,
-        Action::CommitGroup | Action::WaitGroup { .. } => Chore::Group,
-        Action::NamedBarrier(_) | Action::ClusterWait => Chore::BlockBarrier,
-        Action::ProxyFence if class == Class::FullProxyFence => Chore::FullProxyFence,
-        Action::ProxyFence => Chore::Fence,
-        Action::Collective(_) | Action::Call { .. } | Action::Return { .. } => Chore::Branch,
-        Action::Atomic(_) | Action::TakeResults { .. } | Action::ClusterArrive | Action::Exit => {
-            return None;
-        }
-        _ => Chore::Unmeasured,
-    })
+    /// Ends the work. `all` holds the trace's paths.
+    pub fn finish(&mut self, end: End, paths: &mut Paths, all: &mut Vec<Vec<Issue>>) -> Work {
+        let key = (std::mem::take(&mut self.since), end);
+        let found = paths.known.get(&key).copied().unwrap_or_else(|| {
+            let (path, last, is_guess) = paths.find(&key.0, end);
+            let found = (all.len() as u32, last, is_guess);
+            all.push(path);
+            paths.known.insert(key, found);
+            found
+        });
+        (self.work.path, self.since.position, self.work.is_guess) = found;
+        std::mem::take(&mut self.work)
+    }
 }
