@@ -96,10 +96,29 @@ extern "C" __global__ void compare(const ulonglong2 *buffer, u64 pairs, Comparis
             mine.last = element;
         }
     };
-    FOR_EACH(pair, pairs) {
-        const ulonglong2 actual = buffer[pair];
-        check(2 * pair, actual.x);
-        check(2 * pair + 1, actual.y);
+    // One load at a time would leave the memory idle, so a thread takes several pairs, a grid apart.
+    constexpr u64 AT_ONCE = 4;
+    const u64 grid = gridDim.x * (u64)blockDim.x;
+    for (u64 first = blockIdx.x * (u64)blockDim.x + threadIdx.x; first < pairs; first += AT_ONCE * grid) {
+        const u64 last = first + (AT_ONCE - 1) * grid;
+        if (!against.adds && !against.held && last < pairs) {
+            ulonglong2 actual[AT_ONCE];
+#pragma unroll
+            for (u64 i = 0; i < AT_ONCE; i++) actual[i] = buffer[first + i * grid];
+            u64 differences = 0;
+#pragma unroll
+            for (u64 i = 0; i < AT_ONCE; i++) {
+                const u64 index = 2 * (first + i * grid);
+                differences |= (actual[i].x ^ against.expected[index]) | (actual[i].y ^ against.expected[index + 1]);
+            }
+            if (differences == 0) continue;
+        }
+#pragma unroll 1
+        for (u64 pair = first; pair <= last && pair < pairs; pair += grid) {
+            const ulonglong2 actual = buffer[pair];
+            check(2 * pair, actual.x);
+            check(2 * pair + 1, actual.y);
+        }
     }
     if (mine.wrong == 0) return;
     atomicAdd(&total->wrong, mine.wrong);

@@ -36,12 +36,14 @@ impl Job<'_> {
         if !self.workload().has_kernel() {
             return replay.mismatch.clone();
         }
+        // A GPU waits for this, so the usual answer must not decode each element.
+        let expected = Some(self.expected(request, replay)).filter(|it| *it != replay.window)?;
         let mut mismatch = Mismatch::describe(
             self.workload(),
             request.seed,
             &replay.tally,
             &replay.window,
-            &self.expected(request, replay),
+            &expected,
         )?;
         if replay.is_transposed() {
             mismatch.pattern = Some(Pattern::Transposed);

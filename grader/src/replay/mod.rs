@@ -4,6 +4,7 @@
 
 mod compare;
 pub mod gpu;
+mod in_bulk;
 mod layout;
 mod outputs;
 mod partial;
@@ -129,6 +130,7 @@ pub struct Replay {
     /// The output against the reference.
     pub tally: Tally,
     /// The output's bytes in [`Tally::window`].
+    #[serde(with = "in_bulk")]
     pub window: Vec<u8>,
     /// What they should be, if the backend has computed the reference itself.
     pub expected: Option<Vec<u8>>,

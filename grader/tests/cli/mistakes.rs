@@ -144,7 +144,8 @@ fn a_barrier_outside_shared_memory_earns_nothing_on_the_simulator() {
         "load",
         &[("__shared__ uint64_t bar;", "uint64_t bar;")],
     );
-    assert_eq!(part["score"], 0.0, "{part}");
+    let correct = part["checks"].as_array().unwrap().last().unwrap();
+    assert_eq!(correct["undecided"], true, "{part}");
     assert!(
         part["findings"].to_string().contains("declared __shared__"),
         "{part}"

@@ -16,6 +16,9 @@ use crate::model::submission::Submission;
 use crate::os::files::FileError;
 use crate::os::{interrupt, parallel};
 
+/// With fewer cores than this, the GPU waits for them anyway, and none must be idle.
+const MIN_CORES_TO_PAIR: usize = 12;
+
 /// The parts of one submission that are to be graded.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -48,7 +51,11 @@ pub fn grade(
     accept: Accept,
 ) -> Result<(), BatchError> {
     let cores = grader.jobs().get();
-    let threads_each = parallel::share(grader.jobs(), jobs.len());
+    let gpus = grader.gpus().len();
+    // With two cores for each team, the first ones reach an idle GPU a third sooner.
+    let is_paired = gpus > 0 && cores >= MIN_CORES_TO_PAIR;
+    let builders = (cores / (1 + usize::from(is_paired))).min(jobs.len());
+    let threads_each = parallel::share(grader.jobs(), builders);
     let (queue, failed) = (Mutex::new(jobs.iter()), AtomicBool::new(false));
     let stopped = || failed.load(Ordering::Relaxed) || interrupt::requested();
     let next_job = || queue.lock().ok()?.next().filter(|_| !stopped());
@@ -92,7 +99,6 @@ pub fn grade(
         let (done, outcomes) = mpsc::channel();
         // Several take turns at each GPU, so that one is ready for it while others tidy up or
         // simulate. With no GPU, each core stands in for one.
-        let gpus = grader.gpus().len();
         let runners = if gpus > 0 { 4 * gpus } else { cores };
         // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
         let (to_gpus, built) = mpsc::sync_channel(cores);
@@ -108,7 +114,7 @@ pub fn grade(
             };
             has_runner |= thread::Builder::new().spawn_scoped(scope, runner).is_ok();
         }
-        for _ in (0..cores.min(jobs.len())).filter(|_| has_runner) {
+        for _ in (0..builders).filter(|_| has_runner) {
             let to_gpus = to_gpus.clone();
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 for job in iter::from_fn(next_job).filter_map(build) {

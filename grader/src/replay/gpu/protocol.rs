@@ -13,7 +13,7 @@ use warpgrade_reference::workload::Workload;
 use super::Gpu;
 use crate::model::image::{Image, Kernel};
 use crate::model::plan::{Plan, Step, Stream, Symbol};
-use crate::replay::{Replay, ReplayRequest};
+use crate::replay::{Replay, ReplayRequest, in_bulk};
 
 /// One case, as the worker needs it.
 #[derive(Serialize, Deserialize)]
@@ -111,19 +111,6 @@ pub enum Response {
     Fault(String),
     /// The worker or the machine failed.
     Failed(String),
-}
-
-/// serde would take a read-back of gigabytes one byte at a time.
-mod in_bulk {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Vec<u8>, D::Error> {
-        <&[u8]>::deserialize(from).map(<[u8]>::to_vec)
-    }
 }
 
 pub fn send(mut channel: impl Write, message: &impl Serialize) -> io::Result<()> {
