@@ -185,8 +185,14 @@ struct Mirror : Link<Mirror> {
     size_t bytes;
     // Those that the host can touch.
     Table<Piece> pieces;
+    // Those that it could touch before the latest work, as it left them.
+    Table<Piece> outdated;
 
-    void forget_pieces() { pieces.remove([](Piece &) { return true; }); }
+    void outdate_pieces() {
+        outdated.remove([](Piece &) { return true; });
+        outdated.first = pieces.first, pieces.first = nullptr;
+    }
+    void forget_pieces() { outdate_pieces(), outdate_pieces(); }
 };
 Table<Mirror> mirrors;
 
@@ -248,7 +254,7 @@ void outdate_mirrors(const void *pointer) {
     Hold hold;
     EACH(mirror, mirrors)
         if (mirror->pieces.first && (!pointer || mirror == mirror_of(pointer)))
-            mprotect(mirror->key, mirror->bytes, PROT_NONE), mirror->forget_pieces();
+            mprotect(mirror->key, mirror->bytes, PROT_NONE), mirror->outdate_pieces();
     // Registered memory shares its pages with other data, so it cannot wait to be touched.
     EACH(memory, registry) {
         char *mirror = memory->mirror, *agreed = memory->agreed.data();
@@ -316,6 +322,20 @@ void copy_to_host(const char *api, char *to, const char *from, size_t bytes, uin
     lasting<List<Promise>>().push({start, end, from + (start - to), moment});
 }
 
+// Tells the grader what the host last saw at an address that it now touches: see `src/recorder/unawaited.rs`.
+void report_touch(Mirror &mirror, char *piece, char *address) {
+    Piece *before = mirror.outdated.find(piece);
+    uint32_t old = 0;
+    size_t offset = address - piece;
+    bool is_known = before && offset < before->sent.size();
+    if (is_known) before->sent.copy((char *)&old, sizeof old, offset);
+    mirror.outdated.remove([=](Piece &other) { return &other == before; });
+    // Only the stand-in touches the mirror of registered memory.
+    EACH(memory, registry)
+        if (memory->mirror == mirror.key) return;
+    ask("", "touch", {address, piece, is_known, old});
+}
+
 // Whether an access that faulted at `address` is worth trying again.
 bool fetch_page(char *address) {
     Hold hold;
@@ -327,6 +347,7 @@ bool fetch_page(char *address) {
         char *piece = mirror->key + (address - mirror->key) / PIECE * PIECE;
         size_t bytes = min<size_t>(PIECE, mirror->key + mirror->bytes - piece);
         if (!mirror->pieces.find(piece)) {
+            report_touch(*mirror, piece, address);
             reveal("", piece, piece, bytes, NOW);
             mirror->pieces[piece].sent.assign(piece, bytes);
             return true;

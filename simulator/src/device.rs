@@ -1,6 +1,7 @@
 //! A simulated card, which runs launches one after another.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use warpgrade_reference::gpu::GpuModel;
 
@@ -9,7 +10,7 @@ use crate::address::VARIABLES;
 use crate::context::RaceScope;
 use crate::engine::Grid;
 use crate::examination::{Earlier, Examination};
-use crate::flaw::Flaw;
+use crate::flaw::{Flaw, FlawKind, UNSET_ALLOCATION};
 use crate::launch::Launch;
 use crate::memory::{Contents, GlobalMemory, MemoryError};
 use crate::observers;
@@ -123,6 +124,33 @@ impl<'p> Device<'p> {
             grid.race_scope = RaceScope::Some;
         }
         Ok(grid.run::<observers::All>(memory))
+    }
+
+    /// The flaw behind these bytes, if an examined launch computed any of them from
+    /// [allocated](GlobalMemory::allocate) memory that nothing had written. Padding may well be
+    /// so, and the caller must know that they are a result.
+    pub fn examine_result(&self, addresses: Range<u64>) -> Option<Flaw> {
+        let &(_, read) = self.memory.spoilt_in(addresses).first()?;
+        let allocation = self.memory.allocation_below(read.address)?;
+        let (kind, what, advice) = match allocation.addresses.contains(&read.address) {
+            true => (
+                FlawKind::UninitialisedRead,
+                allocation.name(read.address) + " here, which nothing has written",
+                Some(UNSET_ALLOCATION),
+            ),
+            false => (
+                FlawKind::AllocationOverrun,
+                allocation.stray(read.address),
+                None,
+            ),
+        };
+        Some(Flaw {
+            kind,
+            message: format!("a thread reads {what}, and the value goes into a result"),
+            site: self.program.site(read.origin),
+            other: None,
+            advice,
+        })
     }
 
     /// Runs some clusters of a grid one after another, and says how each ended and what its blocks had

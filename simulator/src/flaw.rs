@@ -20,6 +20,9 @@ pub struct Flaw {
     pub advice: Option<&'static str>,
 }
 
+/// What to try about an `uninitialised-read` of memory that the host allocated.
+pub(crate) const UNSET_ALLOCATION: &str = "Give the memory its first values, with cudaMemset or a kernel, before this launch. cudaMalloc does not clear it: fresh memory is often zero, but memory that has been used before is not.";
+
 impl Flaw {
     pub(crate) fn as_hazard(&self) -> Option<Hazard> {
         Some(Hazard {
@@ -92,6 +95,10 @@ kinds! {
     RegisterBudget = "register-budget",
     /// A product is added to sums that nothing has set.
     UninitialisedAccumulator = "uninitialised-accumulator",
+    /// An access lies outside the memory that the host allocated.
+    AllocationOverrun = "allocation-overrun",
+    /// A kernel uses memory that the host freed before the launch.
+    UseAfterFree = "use-after-free",
 }
 
 impl FlawKind {

@@ -96,13 +96,18 @@ impl<'a> Context<'a> {
         };
         let name = self.program.module().variables.iter().find_map(in_variable);
         let in_buffer = || Some(self.memory.buffer_near(address)?.element_at(address));
-        name.or_else(in_buffer)
+        let allocation = (self.memory).allocation_meant(address, self.launch.parameters);
+        name.or_else(|| Some(allocation?.name(address)))
+            .or_else(in_buffer)
             .or_else(in_output)
             .unwrap_or_else(|| format!("address {address:#x}"))
     }
 
     /// Ends a sentence about the use of a global address, which lies `where_to` buffer.
     pub fn stray(&self, address: u64, where_to: &str) -> String {
+        if let Some(allocation) = (self.memory).allocation_meant(address, self.launch.parameters) {
+            return allocation.stray(address);
+        }
         match self.memory.buffer_near(address) {
             Some(buffer) => format!(
                 "{} here, but {} has {}",

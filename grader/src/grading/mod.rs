@@ -122,6 +122,7 @@ impl Grader {
             sources: &workspace.sources,
             image,
             plan,
+            heap: &[],
             second_call: None,
             seed: self.seed_of(part),
             threads: self.jobs,

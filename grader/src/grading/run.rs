@@ -236,6 +236,7 @@ fn replay(
     };
     let job = Job {
         plan: &recording.plan,
+        heap: &recorded.heap,
         second_call: recorded.second_call,
         ..launcher.job
     };

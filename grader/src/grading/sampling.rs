@@ -5,6 +5,7 @@
 use super::{Grader, gather};
 use crate::compile::Workspace;
 use crate::model::evidence::Evidence;
+use crate::model::heap::HeapCall;
 use crate::model::image::{Image, Program};
 use crate::model::plan::Plan;
 use crate::model::report::timeline::Timeline;
@@ -21,8 +22,8 @@ pub(super) struct Sample<'w> {
     workspace: &'w Workspace,
     part: Part,
     image: Image,
-    /// Each case's plan, and where its second call begins.
-    plans: Vec<(Plan, Option<usize>)>,
+    /// Each case's plan, its allocations, and where its second call begins.
+    plans: Vec<(Plan, Vec<HeapCall>, Option<usize>)>,
 }
 
 /// The hazards in each case of one part, and its timeline.
@@ -47,7 +48,7 @@ impl Grader {
         }
         let plan = |case: &Recorded| {
             let recording = case.recording.as_ref().ok()?;
-            Some((recording.plan.clone(), case.second_call))
+            Some((recording.plan.clone(), case.heap.clone(), case.second_call))
         };
         Some(Sample {
             index,
@@ -60,9 +61,10 @@ impl Grader {
 
     pub(super) fn search(&self, sample: Sample<'_>) -> Sampled {
         let mut timeline = None;
-        let search = |(case, &(ref plan, second_call))| {
+        let search = |(case, (plan, heap, second_call)): (usize, &(Plan, Vec<_>, _))| {
             let job = Job {
-                second_call,
+                heap,
+                second_call: *second_call,
                 ..self.job(&sample.part, case, sample.workspace, &sample.image, plan)
             };
             let simulator = Simulator::new(job, false);

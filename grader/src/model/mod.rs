@@ -5,6 +5,7 @@ pub mod answer;
 pub mod check;
 pub mod evidence;
 pub mod following;
+pub mod heap;
 pub mod image;
 pub mod libraries;
 pub mod live;

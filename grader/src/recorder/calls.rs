@@ -8,12 +8,14 @@ use warpgrade_reference::text::grouped;
 use warpgrade_reference::workload::Workload;
 
 use super::errors::{self, Code, Refusal};
+use super::heap::HeapLog;
 use super::kernels::Registered;
 use super::maps::MapCall;
 use super::memory::Memory;
 use super::questions::Questions;
 use super::second_call::Start;
 use super::streams::Handles;
+use super::unawaited::Unawaited;
 use super::wire::{Answer, Call, Trace};
 use crate::model::image::Image;
 use crate::model::plan::{self, Action, Plan, Step};
@@ -104,6 +106,8 @@ pub struct Runtime<'a> {
     pub(super) plan_bytes: usize,
     pub(super) kernels: HashMap<u64, Registered<'a>>,
     pub(super) memory: Memory,
+    pub(super) heap: HeapLog,
+    pub(super) unawaited: Unawaited,
     pub(super) handles: Handles,
 }
 
@@ -148,6 +152,8 @@ impl<'a> Runtime<'a> {
             plan_bytes: 0,
             kernels: HashMap::new(),
             memory: Memory::new(workload.map_or(Vec::new(), buffers)),
+            heap: HeapLog::default(),
+            unawaited: Unawaited::default(),
             handles: Handles::default(),
         }
     }
@@ -243,6 +249,7 @@ impl<'a> Runtime<'a> {
                 ))
             }
             "returned" => {
+                self.unawaited.wait();
                 let again = self.begin_second_call();
                 if !again {
                     self.phase = Phase::Returned;
@@ -302,13 +309,17 @@ impl<'a> Runtime<'a> {
 
             "register-symbol" => self.register_symbol(call),
             "symbol" => self.symbol(call),
-            "allocate" => self.allocate(first, false),
-            "allocate-mirrored" => self.allocate(first, true),
+            "allocate" => self.allocate(call, false),
+            "allocate-mirrored" => self.allocate(call, true),
             "allocation" => Ok(self.memory.allocation(first)),
             "free" => self.free(call).map(done),
             "fill" => self.fill(call).map(done),
             "copy" => self.copy(call),
             "read" => self.read(call),
+            "touch" => {
+                self.touch(call);
+                Ok(Answer::default())
+            }
             "host-wrote" => self.host_wrote(call).map(done),
 
             "new-stream" => self.new_stream(first, second),
@@ -375,6 +386,10 @@ impl<'a> Runtime<'a> {
     /// asks for a great deal from one that never ends.
     pub(super) fn push(&mut self, stream: usize, action: Action, call: &Call) {
         self.advance_clock(&action);
+        // Those steps only pass on what the host has written to pinned or managed memory.
+        if call.operation != "host-wrote" {
+            self.unawaited.note(&action, !self.host_arrays.is_empty());
+        }
         self.plan_bytes = self.plan_bytes.saturating_add(action.payload().len());
         if self.plan.steps.len() >= MAX_STEPS || self.plan_bytes > MAX_PLAN_BYTES {
             return self.overflow(call);
@@ -429,7 +444,7 @@ mod tests {
 
     fn any_call() -> impl Strategy<Value = Call> {
         let operations = "launch|copy|fill|host-wrote|allocate|allocate-mirrored|free|symbol|register-symbol|set-kernel-attribute|encode-map|move-map|\
-            blocks-per-sm|shared-for-blocks|active-clusters|new-stream|destroy-stream|new-event|record-event|wait-event|sync-event|elapsed|read|graph-misuse";
+            blocks-per-sm|shared-for-blocks|active-clusters|new-stream|destroy-stream|new-event|record-event|wait-event|sync-event|elapsed|read|touch|graph-misuse";
         let near = |base: u64| (0..20_000u64).prop_map(move |offset| base + offset);
         let word = prop_oneof![6 => 0..5u64, 2 => near(plan::buffer_address(1)), 1 => near(plan::HEAP), 1 => near(0), 1 => near(u64::MAX - 20_000), 1 => any::<u64>()];
         (

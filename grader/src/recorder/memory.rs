@@ -8,6 +8,7 @@ use warpgrade_reference::text::grouped;
 use super::calls::{MAX_STEPS, Runtime};
 use super::errors::{Code, Refusal};
 use super::wire::{Answer, Call, MAX_BLOB_BYTES};
+use crate::model::heap::HeapCallKind;
 use crate::model::live::SLACK_BYTES;
 use crate::model::plan::{self, Action, Symbol};
 use crate::model::report::FindingKind;
@@ -99,7 +100,8 @@ impl Runtime<'_> {
         MAX_HEAP_BYTES + self.second_call.map_or(0, |start| start.heap_bytes)
     }
 
-    pub(super) fn allocate(&mut self, bytes: u64, mirrored: bool) -> Result<Answer, Refusal> {
+    pub(super) fn allocate(&mut self, call: &Call, mirrored: bool) -> Result<Answer, Refusal> {
+        let [bytes] = call.arguments();
         if bytes > self.gpu.memory_bytes {
             return Code::OutOfMemory.because(format!(
                 "{} bytes is more than the card has",
@@ -123,6 +125,12 @@ impl Runtime<'_> {
         let start = plan::HEAP + start;
         self.memory.allocations.insert(start, start + bytes);
         self.memory.allocated.push(start..start + bytes);
+        let mut kind = HeapCallKind::Allocate;
+        if mirrored {
+            kind = HeapCallKind::AllocateMapped;
+            self.unawaited.map(start..start + bytes);
+        }
+        self.log_heap(kind, start..start + bytes, call);
         Ok(Answer::words([start]))
     }
 
@@ -138,6 +146,7 @@ impl Runtime<'_> {
                 .because("the pointer is not one that the launcher allocated and still holds");
         };
         self.memory.freed.push(address..end);
+        self.log_heap(HeapCallKind::Free, address..end, call);
         if blocking != 0 {
             self.push(0, Action::SyncDevice, call);
         }
@@ -318,6 +327,9 @@ impl Runtime<'_> {
                 call.api
             );
             self.remark(FindingKind::ReadBack, message, call);
+        }
+        if blocking != 0 {
+            self.unawaited.wait();
         }
         // A copy that involves the host holds it up; one within the device does not.
         if (blocking != 0 && is_device(to) != is_device(from))

@@ -6,6 +6,7 @@ mod control;
 mod ending;
 mod errors;
 mod harness;
+mod heap;
 mod host_arrays;
 mod kernels;
 mod libraries;
@@ -17,6 +18,7 @@ mod questions;
 mod second_call;
 mod streams;
 mod summary;
+mod unawaited;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -35,6 +37,7 @@ use self::places::Places;
 pub use self::questions::ReadSoFar;
 use self::wire::Call;
 use crate::model::evidence::{Cause, Evidence, Problem, Recording};
+use crate::model::heap::HeapCall;
 use crate::model::image::Program;
 use crate::model::libraries::LibraryUse;
 use crate::model::readings::Readings;
@@ -88,6 +91,8 @@ pub struct Recorded {
     pub recording: Result<Recording, Problem>,
     /// The step at which a second call begins, if that did not just repeat the first.
     pub second_call: Option<usize>,
+    /// What it did with memory of its own.
+    pub heap: Vec<HeapCall>,
     /// Whether it read device memory back.
     pub has_read: bool,
     /// How much it read.
@@ -144,6 +149,7 @@ impl Recorder<'_> {
                     return Recorded {
                         recording: Err(problem),
                         second_call: None,
+                        heap: Vec::new(),
                         has_read: false,
                         read: ReadSoFar::default(),
                         workspaces: BTreeMap::new(),
@@ -195,7 +201,7 @@ impl Recorder<'_> {
         let gap = runtime.gap.iter().map(|gap| {
             Finding::new(FindingKind::UnsupportedCall, &gap.message).at(places.of(&gap.trace))
         });
-        let findings = findings.chain(gap).collect();
+        let findings = findings.filter(unawaited::stands).chain(gap).collect();
         let maps = runtime.encoded_maps(&places);
         let libraries = libraries::uses(&runtime, &places, self.sources);
         let is_idle = ending::is_idle(&runtime) && output == Output::default();
@@ -215,6 +221,7 @@ impl Recorder<'_> {
         Recorded {
             recording,
             second_call: runtime.second_call.map(|start| start.steps),
+            heap: runtime.heap.finish(&places),
             has_read: runtime.questions.read.stops > 0,
             read: runtime.questions.read,
             workspaces: std::mem::take(&mut runtime.workspaces),

@@ -10,7 +10,7 @@ use super::calls::{Phase, RemarkKind, Runtime};
 use super::places::Places;
 use super::questions::Question;
 use super::wire::{Answer, Call};
-use super::{Recorder, ending};
+use super::{Recorder, ending, unawaited};
 use crate::model::evidence::Problem;
 use crate::model::live::{Batch, LiveDevice, MAX_PRINTED_BYTES, Print};
 use crate::model::report::{Finding, FindingKind};
@@ -156,6 +156,7 @@ fn findings(runtime: &Runtime<'_>, places: &Places) -> Vec<Finding> {
             }
             _ => None,
         })
+        .filter(unawaited::stands)
         .collect()
 }
 
@@ -195,7 +196,10 @@ impl Conversation<'_, '_> {
             self.perform()?;
         }
         match question {
-            Some(Question::Bytes(_, _, addresses)) => answer.blob = self.device.read(addresses)?,
+            Some(Question::Bytes(_, _, addresses)) => {
+                answer.blob = self.device.read(addresses.clone())?;
+                self.runtime.compare_touched(addresses.start, &answer.blob);
+            }
             Some(Question::Elapsed(events)) => {
                 answer = (self.device.elapsed(events)?).map_or(answer, Answer::nanoseconds);
             }

@@ -34,7 +34,8 @@ impl Places {
         let mut launches: Vec<_> = runtime.launch_traces.iter().collect();
         launches.dedup();
         // The program is linked low; anything above is in a shared library.
-        let addresses: Vec<_> = (traces.chain(launches).flat_map(call_sites))
+        let traces = traces.chain(launches).chain(&runtime.heap.traces);
+        let addresses: Vec<_> = (traces.flat_map(call_sites))
             .filter(|&address| address < 1 << 32 && seen.insert(address))
             .take(MAX_ADDRESSES)
             .collect();

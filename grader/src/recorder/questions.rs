@@ -6,6 +6,7 @@ use super::calls::Runtime;
 use super::errors::{Code, Refusal};
 use super::wire::{Answer, Call};
 use crate::model::evidence::Problem;
+use crate::model::heap::HeapCallKind;
 use crate::model::plan;
 use crate::model::readings::{Moment, Readings, State, Turn};
 use crate::model::report::FindingKind;
@@ -14,7 +15,10 @@ use crate::model::report::FindingKind;
 const MAX_STOPS: u64 = 256;
 
 /// The most bytes in one answer: `PIECE` in `assets/recorder.cpp`.
-const MAX_READ_BYTES: u64 = 1 << 20;
+pub(super) const MAX_READ_BYTES: u64 = 1 << 20;
+
+/// A read of at most this many bytes is of one number. A longer one may take in padding.
+const NUMBER_BYTES: u64 = 8;
 
 /// In place of a stamp, the present.
 const NOW: u64 = u64::MAX;
@@ -78,8 +82,11 @@ impl Runtime<'_> {
             return Code::InvalidValue.because("the address is not in device memory");
         }
         if stamp == NOW && self.host_arrays.is_empty() {
-            let message = "The host touches pinned or managed memory that the device may have written, so it waits there for the GPU.";
+            let message = "The host uses pinned or managed memory here that the device may have written, which counts as reading results back.";
             self.remark(FindingKind::ReadBack, message.into(), call);
+        }
+        if bytes <= NUMBER_BYTES {
+            self.log_heap(HeapCallKind::ReadNumber, start..end, call);
         }
         let (steps, turn) = self.moment_of(stamp);
         self.questions.open = Some(Question::Bytes(steps, turn, start..end));
@@ -123,7 +130,10 @@ impl Runtime<'_> {
                     )));
                 }
                 match readings {
-                    Some(readings) => answer.blob = readings.read(moment, addresses)?,
+                    Some(readings) => {
+                        answer.blob = readings.read(moment, addresses.clone())?;
+                        self.compare_touched(addresses.start, &answer.blob);
+                    }
                     None => _ = self.first_read_back.get_or_insert(steps),
                 }
             }

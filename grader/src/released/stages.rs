@@ -153,6 +153,7 @@ impl Job<'_> {
             sources: &self.stage.sources,
             image: self.image,
             plan,
+            heap: &[],
             second_call: None,
             seed: self.seed,
             threads: std::thread::available_parallelism().unwrap_or(std::num::NonZeroUsize::MIN),

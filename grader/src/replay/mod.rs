@@ -25,6 +25,7 @@ pub use self::partial::{OnGpu, OnSimulator};
 pub use self::sim::{LiveSimulator, Simulator, decode};
 use crate::model::answer::{self, References};
 use crate::model::evidence::{Crossing, Probe, Problem};
+use crate::model::heap::HeapCall;
 use crate::model::image::Image;
 use crate::model::plan::Plan;
 use crate::model::rubric::{Part, Rubric};
@@ -62,6 +63,8 @@ pub struct Job<'a> {
     pub image: &'a Image,
     /// What the launcher asked for.
     pub plan: &'a Plan,
+    /// What it did with memory of its own. Without this, no hazard is found there.
+    pub heap: &'a [HeapCall],
     /// The step at which the launcher's second call begins, if the plan holds two. The buffers are
     /// then filled afresh, other memory stays, and only the second call is timed.
     pub second_call: Option<usize>,

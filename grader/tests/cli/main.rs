@@ -6,6 +6,7 @@
     reason = "a helper that cannot go on fails its test"
 )]
 
+mod allocations;
 mod authoring;
 mod batch;
 mod building;

@@ -17,7 +17,7 @@ fn every_kind_of_hazard_has_a_situation() {
         .iter()
         .flat_map(|path| Situation::named(path).hazards)
         .collect();
-    // Those after `peer-exited` concern the tensor cores, and have the simulator's own tests.
+    // Those after `peer-exited` concern the tensor cores and allocations, and have tests of their own.
     let kinds = FlawKind::ALL
         .iter()
         .filter(|&&kind| kind <= FlawKind::PeerExited);

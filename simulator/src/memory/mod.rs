@@ -1,11 +1,13 @@
 //! Global memory: regions at fixed addresses, which may be far larger than the host's memory.
 
+mod heap;
 mod marks;
 mod names;
 mod page;
 mod region;
 mod runs;
 mod tally;
+mod unset;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use page::PAGE_BYTES;
 use region::Region;
 pub(crate) use runs::{Reader, Writer};
 pub use tally::Tally;
+pub(crate) use unset::{Unset, UnsetRead};
 
 /// Fills a slice with a region's bytes from a byte offset on. Any offset and length may be asked
 /// for, from several threads at once.
@@ -87,6 +90,8 @@ pub struct GlobalMemory {
     /// Sorted by address.
     regions: Vec<Region>,
     names: Vec<names::NamedBuffer>,
+    heap: heap::Heap,
+    spoilt: unset::Spoilt,
     state: SharedState,
     is_following: bool,
     /// The most bytes of the followed input that the TMA has loaded into one block.
@@ -99,6 +104,8 @@ impl GlobalMemory {
         Self {
             regions: Vec::new(),
             names: Vec::new(),
+            heap: heap::Heap::default(),
+            spoilt: unset::Spoilt::default(),
             is_following: false,
             most_loaded: AtomicU64::new(0),
             has_short_rows: AtomicBool::new(false),
@@ -168,6 +175,7 @@ impl GlobalMemory {
                 self.copy_marks(to.wrapping_add(done), from.wrapping_add(done), part.len());
             }
         }
+        self.copy_spoilt(to, from, length);
         Ok(())
     }
 

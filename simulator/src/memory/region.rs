@@ -20,7 +20,7 @@ thread_local! {
     static EXPECTED: RefCell<Vec<u8>> = RefCell::new(vec![0; PAGE_BYTES]);
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -272,13 +272,36 @@ impl Region {
 
     /// Visits runs of bytes with one mark. The ranges count from `offset`.
     pub fn marks(&self, offset: u64, length: u64, mut visit: impl FnMut(Range<usize>, Mark)) {
+        self.histories(offset, length, |run, history| {
+            visit(
+                run,
+                history.writer.map_or(self.first_mark, |_| history.mark),
+            );
+        });
+    }
+
+    /// Visits runs of bytes with one history. The ranges count from `offset`.
+    #[inline]
+    pub fn histories(
+        &self,
+        offset: u64,
+        length: u64,
+        mut visit: impl FnMut(Range<usize>, History),
+    ) {
         for (index, range, part) in pages(offset, length) {
             for (run, history) in self.page(index).runs.within(range.clone()) {
                 let start = part.start + run.start - range.start;
-                let mark = history.writer.map_or(self.first_mark, |_| history.mark);
-                visit(start..start + run.len(), mark);
+                visit(start..start + run.len(), history);
             }
         }
+    }
+
+    /// Marks one byte as [spoilt](History::SPOILT), until it is overwritten.
+    pub fn spoil(&self, state: &SharedState, offset: u64) -> Result<(), MemoryError> {
+        let (index, at) = (offset as usize / PAGE_BYTES, offset as usize % PAGE_BYTES);
+        self.change(state, index, |page| {
+            (page.runs).update(at..at + 1, |_, old| old.with(History::SPOILT, true));
+        })
     }
 
     /// Follows a write, which has cleared the bytes' marks unless they were right and still are.
@@ -430,6 +453,9 @@ fn record_write(
     let commutes = new == Value::Expected && matches!(writer, Writer::TmaStore | Writer::Store);
     page.runs.update(range, |_, old| {
         let mut history = old.with(History::WRITTEN_IN_THIS_LAUNCH, state.in_launch);
+        if writer != Writer::Atomic {
+            history = history.with(History::SPOILT, false);
+        }
         (history.value, history.writer) = (new, Some(writer));
         if (old.value, new) != (Value::Expected, Value::Expected) {
             history.mark = Mark::NONE;

@@ -52,6 +52,8 @@ impl History {
     pub const READ_BY_TMA: u8 = 1;
     pub const READ_BY_LOAD: u8 = 2;
     pub const WRITTEN_IN_THIS_LAUNCH: u8 = 4;
+    /// The value was computed from memory that nothing had written.
+    pub const SPOILT: u8 = 8;
 
     pub fn has(self, flag: u8) -> bool {
         self.flags & flag != 0

@@ -3,6 +3,7 @@
 
 mod accumulators;
 mod activity;
+mod allocations;
 mod byte_counts;
 mod following;
 mod hazards;
@@ -21,7 +22,7 @@ pub(crate) type All = (
     (
         (
             (byte_counts::ByteCounts, sweeps::Sweeps),
-            tampering::Tampering,
+            (tampering::Tampering, allocations::Allocations),
         ),
         (
             following::Following,

@@ -95,6 +95,12 @@ fn on_hazard(kind: FlawKind) -> Option<&'static str> {
         FlawKind::UninitialisedAccumulator => {
             "Set the sums to zero before each tile, or give its first wgmma a scale-d of 0."
         }
+        FlawKind::AllocationOverrun => {
+            "Hold the allocation's size against this line's largest index. cudaMalloc counts bytes, so look for a missing sizeof, then for a missing bounds check."
+        }
+        FlawKind::UseAfterFree => {
+            "Free the memory after the last launch that uses it. A GPU may fault here, or have given the memory to something else."
+        }
         _ => return None,
     })
 }
@@ -110,7 +116,9 @@ pub(super) fn weight(finding: &Finding) -> Option<Weight> {
             | FlawKind::MissingWgmmaFence
             | FlawKind::AccumulatorInFlight
             | FlawKind::OverwriteBeforeStoreRead
-            | FlawKind::UninitialisedBarrier,
+            | FlawKind::UninitialisedBarrier
+            // No replay uses freed memory again.
+            | FlawKind::UseAfterFree,
         ) => Some(Weight::Forgiven),
         FindingKind::Hazard(_) => Some(Weight::Corrupting),
         FindingKind::Intermittent => Some(Weight::Forgiven),

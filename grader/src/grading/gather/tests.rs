@@ -95,6 +95,7 @@ fn job<'a>(rubric: &'a Rubric, sources: &'a Sources, image: &'a Image, plan: &'a
         sources,
         image,
         plan,
+        heap: &[],
         second_call: None,
         seed: 1,
         threads: std::num::NonZeroUsize::MIN,

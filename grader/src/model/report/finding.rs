@@ -120,6 +120,7 @@ pub enum FindingKind {
     RefusedCall,
     BlockedCall,
     ReadBack,
+    UnawaitedResult,
     ManyThreads,
     ManyLaunches,
     UnderFullSharedMemory,

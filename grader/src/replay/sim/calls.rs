@@ -11,6 +11,7 @@ use super::{Seen, Simulator};
 use crate::model::evidence::{Crossing, Problem, Traffic};
 use crate::model::libraries::Library;
 use crate::model::plan::{self, Action, Launch};
+use crate::model::report::Finding;
 use crate::replay::layout::Layout;
 use crate::replay::rewrite::Addresses;
 use crate::replay::{Job, Replay, ReplayRequest};
@@ -114,6 +115,7 @@ impl<'a> Simulator<'a> {
         addresses: &Addresses,
         request: ReplayRequest,
         steps: Range<usize>,
+        hazards: &mut Vec<Finding>,
     ) -> Result<(Replay, Vec<Traffic>), Problem> {
         let workload = self.job.workload();
         let layout = Layout::new(workload, request);
@@ -124,7 +126,14 @@ impl<'a> Simulator<'a> {
             request,
             self.job.threads,
         )?;
-        let mut read = |recorded| read(device, addresses, recorded);
+        if workload.has_kernel() {
+            let output = plan::buffer_range(workload, workload.output());
+            self.examine_result(device, addresses, output, hazards);
+        }
+        let mut read = |recorded: Range<u64>| {
+            self.examine_result(device, addresses, recorded.clone(), hazards);
+            read(device, addresses, recorded)
+        };
         (self.job).judge_outputs(request, steps, &mut read, &mut replay)?;
         Ok((replay, traffic))
     }
@@ -140,7 +149,8 @@ impl<'a> Simulator<'a> {
         let (workload, first) = (self.job.workload(), request.for_first_call());
         if request.probe.is_none() && self.judges {
             let steps = 0..self.job.last_call().start;
-            let (replay, _) = self.inspect_call(device, addresses, first, steps)?;
+            let (replay, _) =
+                self.inspect_call(device, addresses, first, steps, &mut seen.hazards)?;
             seen.note(&replay);
             self.job.check_first_call(first, &replay)?;
         }

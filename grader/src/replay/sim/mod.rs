@@ -2,6 +2,7 @@
 
 mod calls;
 mod estimate;
+mod heap;
 mod live;
 mod operands;
 mod origins;
@@ -272,6 +273,7 @@ impl<'a> Simulator<'a> {
             &stopped.addresses,
             request,
             self.job.last_call(),
+            &mut seen.hazards,
         )
         .inspect(|(replay, _)| seen.note(replay))
     }
@@ -339,6 +341,7 @@ impl<'a> Simulator<'a> {
         // The order in which the launcher asked is one that the card may choose, whatever the streams.
         let mut previous = None;
         for index in 0..=steps.len() {
+            self.follow_heap(&mut device, &addresses, index, &mut seen.hazards);
             if self.job.second_call == Some(index) {
                 self.begin_second_call(&mut device, &addresses, request, seen)?;
                 on_filled(device.memory_mut())?;

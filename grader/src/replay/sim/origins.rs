@@ -33,7 +33,8 @@ impl Simulator<'_> {
             follow,
         )?;
         let steps = self.job.last_call();
-        let (replay, traffic) = self.inspect_call(&device, &addresses, request, steps)?;
+        let (replay, traffic) =
+            self.inspect_call(&device, &addresses, request, steps, &mut Vec::new())?;
         if !replay.is_right() {
             return Err(Problem::limit(
                 "On the simulator the output is wrong. Run with --backend sim to see why.",

@@ -41,14 +41,21 @@ impl Simulator<'_> {
     /// other, and the last, which has the tail. A fixed choice gives every grading the same findings.
     pub fn sampled_hazards(&self) -> Vec<Finding> {
         let request = self.job.request(0);
-        let Ok((Stopped { mut device, .. }, steps)) =
-            self.set_up(self.program(&self.program), request)
+        let Ok((
+            Stopped {
+                mut device,
+                addresses,
+            },
+            steps,
+        )) = self.set_up(self.program(&self.program), request)
         else {
             return Vec::new();
         };
         let (mut shapes, mut found) = (HashSet::new(), Vec::new());
         let mut earlier = Earlier::AllRan;
         for (index, step) in steps.iter().enumerate() {
+            // A sample is undone, so it leaves no result to find a hazard in.
+            self.follow_heap(&mut device, &addresses, index, &mut Vec::new());
             let was_done = match &step.action {
                 Action::Launch(launch) => {
                     let shape = (&launch.kernel, launch.grid, launch.block, launch.cluster);

@@ -6,8 +6,8 @@ use crate::context::Context;
 use crate::decode::op::{Action, Op};
 use crate::decode::role::Role;
 use crate::event::Place;
-use crate::findings::Findings;
-use crate::flaw::FlawKind;
+use crate::findings::{Findings, Wording};
+use crate::flaw::{FlawKind, UNSET_ALLOCATION};
 
 /// One missing barrier makes many lines race, and the first few show it.
 const MOST_OF_A_KIND: usize = 4;
@@ -38,7 +38,14 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
             let is_one_store =
                 witness.sort == Sort::Uninitialised && witness.here.pc == witness.there.pc;
             let origins = (origins.0, origins.1.filter(|_| !is_one_store));
-            findings.add(context.program, kind, origins, |there| words.message(there));
+            let is_allocated = witness.sort == Sort::Uninitialised
+                && matches!(witness.place, Some(Place::Global(_)));
+            findings.add(context.program, kind, origins, |there| {
+                Wording(
+                    words.message(there),
+                    is_allocated.then_some(UNSET_ALLOCATION),
+                )
+            });
         }
     }
 }
@@ -114,6 +121,11 @@ impl Words<'_> {
             Sort::Uninitialised if place.is_none() => format!(
                 "{who} uses a variable here before it has a value, and the result goes into the store {line}; give it a starting value"
             ),
+            Sort::Uninitialised
+                if here.pc == there.pc && matches!(place, Some(Place::Global(_))) =>
+            {
+                format!("{who} atomically updates {what} here, which nothing has written")
+            }
             Sort::Uninitialised if here.pc == there.pc => format!(
                 "{who} starts a TMA store here that takes in {what}, which nothing has written"
             ),

@@ -3,8 +3,10 @@
 //! Honest code reads such values all the time, and then masks them or drops them. So a register in
 //! doubt holds two guesses at its value, and each computation is done on both. If the results agree
 //! the doubt ends. If they still differ in a store to global memory, that is a finding.
+//! Values from the heap go further: see `heap.rs`.
 
 mod bytes;
+mod heap;
 mod registers;
 
 use std::ops::Range;
@@ -19,6 +21,7 @@ use crate::decode::role::Role;
 use crate::event::{At, Coalesced, Event, FarEnd, Place, Transfer, Values};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::numeric::Operation;
+use crate::origin::Origin;
 
 pub(super) struct Doubts {
     cluster: [u32; 3],
@@ -43,8 +46,16 @@ struct Step<'a> {
 }
 
 impl Step<'_> {
+    fn origin_of(&self, party: Party) -> Origin {
+        self.context.code.ops[party.pc as usize].origin
+    }
+
     fn report(&mut self, cause: Cause, there: Party) {
         let (sort, place, here) = (Sort::Uninitialised, cause.place, cause.party);
+        // A spoilt byte has been written, and the read that is at fault may be another kernel's.
+        if (cause.heap_read).is_some_and(|read| read.origin != self.origin_of(here)) {
+            return;
+        }
         self.witnesses.add(
             self.context,
             Witness {
@@ -265,7 +276,7 @@ impl Doubts {
         lanes::each(lanes).for_each(|lane| self.registers.set(warp, to[lane], lane, doubts[lane]));
     }
 
-    /// The bytes that an access is to, and its start there. Global memory always has a value.
+    /// The bytes that an access is to, and its start there. Global memory keeps its own record.
     fn bytes(
         &mut self,
         at: At,
@@ -285,7 +296,11 @@ impl Doubts {
     fn access(&mut self, at: At, access: Coalesced, is_write: bool, step: &mut Step<'_>) -> u64 {
         match &step.op.action {
             Action::Load(load) => return self.load(at, access, load, step),
-            Action::Atomic(_) if !is_write => return 0,
+            Action::Atomic(atomic) if !is_write => {
+                let party = self.party(at.warp, lanes::first(access.lanes), step.pc);
+                step.check_atomic(access, atomic.reduction.operation, party);
+                return 0;
+            }
             Action::Atomic(atomic) if atomic.reduction.operation != Operation::Exchange => {
                 self.update(at, access, step);
                 return 0;
@@ -338,6 +353,11 @@ impl Doubts {
         let differing = doubt.differing_bytes(size);
         if let Some((bytes, start)) = self.bytes(at, access, step.context) {
             lanes::each(differing).for_each(|byte| bytes.spoil(start + within + byte, doubt.cause));
+        } else if let (Place::Global(address), Some(read)) = (access.place, doubt.cause.heap_read) {
+            let (memory, start) = (step.context.memory, address + within as u64);
+            for byte in lanes::each(differing).filter(|_| doubt.cause.is_computed) {
+                memory.spoil(start + byte as u64, read);
+            }
         } else if let Place::Global(address) = access.place
             && differing != 0
             // Padding is copied to scratch memory along with its struct.
@@ -356,6 +376,9 @@ impl Doubts {
         party: Party,
         context: &Context<'_>,
     ) -> Option<Doubt> {
+        if let Place::Global(address) = access.place {
+            return heap::doubt_at(context, address + within as u64, size, party);
+        }
         let (bytes, start) = self.bytes(at, access, context)?;
         let unwritten = bytes.unwritten(start + within, size);
         let first = within + (unwritten != 0).then(|| lanes::first(unwritten))?;
@@ -366,21 +389,20 @@ impl Doubts {
             },
             place => place,
         });
-        let cause = bytes.cause(start + first).unwrap_or(Cause {
-            party,
-            place,
-            is_computed: false,
-        });
+        let cause = bytes
+            .cause(start + first)
+            .unwrap_or(Cause::new(party, place));
         Some(Doubt::in_bytes(unwritten, cause))
     }
 
     fn load(&mut self, at: At, access: Coalesced, load: &Access<Register>, step: &Step<'_>) -> u64 {
-        let bytes = self.bytes(at, access, step.context);
-        if bytes.is_none_or(|(bytes, start)| {
-            bytes
-                .first_unwritten(&(start..start + access.length()))
-                .is_none()
-        }) {
+        let mut is_in_doubt = false;
+        if let Place::Global(address) = access.place {
+            (step.context.memory).unset(address, access.length(), |_, _| is_in_doubt = true);
+        } else if let Some((bytes, start)) = self.bytes(at, access, step.context) {
+            is_in_doubt = (bytes.first_unwritten(&(start..start + access.length()))).is_some();
+        }
+        if !is_in_doubt {
             return 0;
         }
         for (lane, within) in access.offsets() {
@@ -433,12 +455,12 @@ impl Doubts {
         let (block, party) = (transfer.block, self.party(at.warp, lane, step.pc));
         if let Some(offset) = self.shared[block].first_unwritten(&transfer.range) {
             let place = Some(Place::Shared { block, offset });
-            let cause = self.shared[block].cause(offset).unwrap_or(Cause {
-                party,
-                place,
-                is_computed: false,
-            });
-            if cause.is_computed || step.context.memory.offset_in_output(address).is_some() {
+            let cause = self.shared[block]
+                .cause(offset)
+                .unwrap_or(Cause::new(party, place));
+            let matters =
+                cause.is_computed || step.context.memory.offset_in_output(address).is_some();
+            if matters && cause.heap_read.is_none() {
                 step.report(cause, party);
             }
         }

@@ -7,6 +7,7 @@ use crate::decode::Code;
 use crate::decode::op::{Register, SINK, Source};
 use crate::event::Place;
 use crate::lanes::{self, Lanes};
+use crate::memory::UnsetRead;
 
 /// One guess at an unwritten byte is 0, and this is the other. A float made of it is finite, so a
 /// product with zero counts as masking it.
@@ -20,6 +21,20 @@ pub(super) struct Cause {
     pub place: Option<Place>,
     /// Whether the value has been through arithmetic since, and not only moved.
     pub is_computed: bool,
+    /// The read of the heap that it goes back to, which may be an earlier launch's.
+    pub heap_read: Option<UnsetRead>,
+}
+
+impl Cause {
+    /// `party` finds that nothing has written `place`.
+    pub fn new(party: Party, place: Option<Place>) -> Self {
+        Self {
+            party,
+            place,
+            is_computed: false,
+            heap_read: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -40,14 +55,7 @@ impl Doubt {
 
     /// A variable that `party` uses before it has a value.
     pub fn about_variable(party: Party) -> Self {
-        Self::in_bytes(
-            u32::MAX,
-            Cause {
-                party,
-                place: None,
-                is_computed: false,
-            },
-        )
+        Self::in_bytes(u32::MAX, Cause::new(party, None))
     }
 
     /// A bit for each of the lowest `size` bytes in which the guesses differ.
