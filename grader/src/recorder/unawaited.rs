@@ -65,7 +65,7 @@ struct Touch {
 
 impl Unawaited {
     pub(super) fn map(&mut self, addresses: Range<u64>) {
-        let end = addresses.end.min(addresses.start + MAX_BLOB_BYTES as u64);
+        let end = addresses.end.min(addresses.start + MAX_BLOB_BYTES);
         let pieces = (addresses.start..end).step_by(MAX_READ_BYTES as usize);
         self.seen.extend(pieces.map(|piece| (piece, self.now)));
         self.mapped.insert(addresses.start, addresses.end);
