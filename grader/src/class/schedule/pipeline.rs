@@ -52,7 +52,7 @@ pub fn grade(
 ) -> Result<(), BatchError> {
     let cores = grader.jobs().get();
     let gpus = grader.gpus().len();
-    // With two cores for each team, the first ones reach an idle GPU a third sooner.
+    // With two cores for each team, the first ones reach an idle GPU sooner.
     let is_paired = gpus > 0 && cores >= MIN_CORES_TO_PAIR;
     let builders = (cores / (1 + usize::from(is_paired))).min(jobs.len());
     let threads_each = parallel::share(grader.jobs(), builders);
