@@ -104,6 +104,7 @@ impl Kernel {
 fn each_flaw_has_the_same_findings_on_ten_seeds() {
     let describe_all = |seed| {
         kernels("PAIR")
+            .chain(kernels("FLAW"))
             .map(|kernel| kernel.describe(seed))
             .collect::<Vec<_>>()
     };
@@ -187,7 +188,7 @@ fn times(kernel: &Kernel) -> [Duration; 2] {
 
 #[test]
 #[ignore = "measures time; run it with --nocapture"]
-fn the_search_adds_at_most_half_to_a_tiled_product() {
+fn the_search_adds_at_most_half() {
     let show = |name: &str, [without, with]: [Duration; 2]| {
         let ratio = with.div_duration_f64(without);
         println!("{name}: {without:.1?} without the search, {with:.1?} with it, {ratio:.2} times");
@@ -196,7 +197,7 @@ fn the_search_adds_at_most_half_to_a_tiled_product() {
     let small = honest_kernels().filter(|it| it.name != "tiled_product");
     let small: Vec<_> = small.map(|it| times(&it)).collect();
     let total = [0, 1].map(|side| small.iter().map(|it| it[side]).sum());
-    show(&format!("{} small kernels", small.len()), total);
+    let of_small = show(&format!("{} small kernels", small.len()), total);
     let ratios = [1, 16, 64].map(|blocks| {
         let kernel = Kernel {
             shape: [blocks, 1, 256],
@@ -204,5 +205,5 @@ fn the_search_adds_at_most_half_to_a_tiled_product() {
         };
         show(&format!("{blocks} blocks"), times(&kernel))
     });
-    assert!(ratios.iter().all(|&ratio| ratio <= 1.5));
+    assert!(ratios.iter().all(|&ratio| ratio.max(of_small) <= 1.5));
 }

@@ -316,7 +316,7 @@ impl<O: Observer> Cluster<'_, O> {
             let old = from_bytes(target);
             to_bytes(value, target);
             self.changes += u64::from(from_bytes(target) != old);
-            self.emit_store(at, access, store.signals);
+            self.emit_store(at, access, &value.to_le_bytes()[..width], store.signals);
             return Ok(());
         }
         let size = width * store.elements.len();
@@ -340,7 +340,7 @@ impl<O: Observer> Cluster<'_, O> {
                 }
                 this.cross_if_remote(at, access.place, bytes);
                 this.write(at, access, bytes, Writer::Store)?;
-                this.emit_store(at, access, store.signals);
+                this.emit_store(at, access, bytes, store.signals);
             }
             Ok(())
         })

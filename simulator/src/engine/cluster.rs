@@ -230,12 +230,17 @@ impl<'a, O: Observer> Cluster<'a, O> {
 
     /// Tells of a store, while the warp's registers still hold what it has written.
     #[inline(always)]
-    pub fn emit_store(&mut self, at: At, access: Coalesced, is_signal: bool) {
+    pub fn emit_store(&mut self, at: At, access: Coalesced, bytes: &[u8], is_signal: bool) {
         self.emit_write(at, access, is_signal);
         let values = &self.warps[at.warp].registers;
         let (mut reporter, observed) = self.output.split(self.context, &self.index);
         self.observer.observe(
-            &Event::Stored { at, access, values },
+            &Event::Stored {
+                at,
+                access,
+                bytes,
+                values,
+            },
             observed,
             &mut reporter,
         );

@@ -39,6 +39,10 @@ impl Values for Registers {
     fn get(&self, source: Source, lane: usize) -> u64 {
         Registers::get(self, source, lane)
     }
+
+    fn is_uniform(&self, source: Source, lanes: Lanes) -> bool {
+        self.uniform(source, lanes).is_some()
+    }
 }
 
 impl Registers {

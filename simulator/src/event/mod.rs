@@ -42,8 +42,8 @@ pub(crate) enum Event<'a> {
     /// An ordinary read or write, in any state space. An atomic is a read and then a write.
     /// `is_signal` is set for the volatile, atomic and other accesses that can serve as flags.
     Access { at: At, access: Coalesced, is_write: bool, is_signal: bool },
-    /// The write that has just been told of is a store, from these registers.
-    Stored { at: At, access: Coalesced, values: &'a dyn Values },
+    /// The write that has just been told of is a store of these bytes, from these registers.
+    Stored { at: At, access: Coalesced, bytes: &'a [u8], values: &'a dyn Values },
     /// A load, a store or a copy takes these bytes from one block's shared memory to another's.
     RemoteBytes { bytes: &'a [u8] },
     /// An atomic changes an element of this size in another block's shared memory.

@@ -22,6 +22,9 @@ pub(crate) struct At {
 /// What a warp's registers hold.
 pub(crate) trait Values {
     fn get(&self, source: Source, lane: usize) -> u64;
+
+    /// Whether these lanes are known, without a look at each, to hold one value.
+    fn is_uniform(&self, source: Source, lanes: Lanes) -> bool;
 }
 
 /// A block's rank, and an mbarrier's index there.

@@ -244,12 +244,15 @@ impl GlobalMemory {
 
     /// Whether this address is in a region that kernels are only meant to read.
     pub(crate) fn is_input(&self, address: u64) -> bool {
-        self.index_of(address).is_ok_and(|index| {
-            matches!(
-                self.regions[index].contents,
-                Contents::Generated { expected: None, .. }
-            )
-        })
+        self.region_around(address).is_some_and(|it| it.1)
+    }
+
+    /// The addresses of the region that holds this one, and whether it is such an input.
+    #[inline]
+    pub(crate) fn region_around(&self, address: u64) -> Option<(Range<u64>, bool)> {
+        let region = &self.regions[self.index_of(address).ok()?];
+        let is_input = matches!(region.contents, Contents::Generated { expected: None, .. });
+        Some((region.base..region.end(), is_input))
     }
 
     /// How far this address is into a region that has right bytes to end with, if it is in one.

@@ -36,6 +36,12 @@ pub(crate) enum Unset {
 }
 
 impl GlobalMemory {
+    /// Whether an access that starts here could find such bytes.
+    #[inline]
+    pub(crate) fn may_be_unset(&self, address: u64) -> bool {
+        self.heap().contains(&address) || self.spoilt.is_used.load(Relaxed)
+    }
+
     /// Visits the runs of such bytes in a range. They count from `address`.
     #[inline]
     pub(crate) fn unset(
@@ -44,10 +50,10 @@ impl GlobalMemory {
         length: usize,
         mut visit: impl FnMut(Range<usize>, Unset),
     ) {
-        let is_on_heap = self.heap().contains(&address);
-        if !is_on_heap && !self.spoilt.is_used.load(Relaxed) {
+        if !self.may_be_unset(address) {
             return;
         }
+        let is_on_heap = self.heap().contains(&address);
         let is_mapped = |at| self.allocation_at(at).is_some_and(|it| it.is_mapped);
         _ = self.for_each_part(address, length as u64, |region, offset, part| {
             let start = part.start as usize;

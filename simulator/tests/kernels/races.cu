@@ -1,4 +1,4 @@
-// Kernels for the race search. A PAIR is a flawed kernel and its repair, and an IDIOM is honest.
+// Kernels for the race search. A PAIR is a flawed kernel and its repair, a FLAW has none, and an IDIOM is honest.
 // The numbers are the blocks, the blocks in a cluster, and the threads in a block.
 #include "tma.cuh"
 
@@ -472,4 +472,37 @@ PAIR(one_word_for_many_lanes, 1, 1, 32) {
     if (T == 0) words[0] = in[2];
     __syncthreads();
     out[32 + T] = words[0];
+}
+
+// Each of these is flawed only where a short path could pass over it.
+#define FLAW IDIOM
+
+FLAW(one_lane_copies_twice, 1, 1, 32) {
+    __shared__ float tile[32];
+    copy_small(&tile[T], &in[T]);
+    copy_small(&tile[T], &in[32 + T]);
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    out[T] = tile[T];
+}
+
+FLAW(later_lanes_still_add, 1, 1, 32) {
+    __shared__ int count;
+    if (T == 0) count = 0;
+    __syncwarp();
+    atomicAdd(&count, __float_as_int(in[T]));
+    if (T < 8) __syncwarp(0xff);
+    if (T == 0) out[0] = count;
+}
+
+FLAW(later_lanes_miss_the_clearing, 1, 1, 32) {
+    __shared__ int count;
+    if (T < 8) count = 0;
+    asm volatile("" ::: "memory");
+    atomicAdd(&count, __float_as_int(in[T]));
+    __syncwarp();
+    out[T] = count;
+}
+
+FLAW(last_lanes_overlap, 1, 1, 64) {
+    out[T < 32 ? 5 + T : 2 + T] = in[T];
 }

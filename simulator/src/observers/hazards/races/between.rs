@@ -15,8 +15,8 @@ pub(super) fn compare(
 ) {
     for (index, (later, later_pages)) in clusters.iter().enumerate() {
         for (earlier, earlier_pages) in &clusters[..index] {
-            for (number, page) in later_pages {
-                let Some(other) = earlier_pages.get(number) else {
+            for (number, page) in &later_pages.0 {
+                let Some(other) = earlier_pages.0.get(number) else {
                     continue;
                 };
                 for_each_conflict([other, page], |[a, b], offset| {
@@ -31,19 +31,17 @@ pub(super) fn compare(
 fn for_each_conflict(pages: [&Page; 2], mut visit: impl FnMut([Record; 2], usize)) {
     let width = pages[0].width().min(pages[1].width());
     for offset in (0..PAGE).step_by(width) {
-        let values = pages.map(|page| page.value(offset..offset + width));
-        if values[0].is_some() && values[0] == values[1] {
-            continue;
-        }
-        let [first, second] = pages.map(|page| {
-            let records = page.cell(offset).0.into_iter();
-            records.filter(|record| record.lanes != 0 && !record.is(Record::LATE))
-        });
-        for a in first {
-            let conflicting = second
-                .clone()
-                .filter(|&b| a.conflicts_with(b) || b.conflicts_with(a));
-            conflicting.for_each(|b| visit([a, b], offset));
+        let is_early = |record: &&Record| record.lanes != 0 && !record.is(Record::LATE);
+        let is_one_value = || {
+            let values = pages.map(|page| page.value(offset..offset + width));
+            values[0].is_some() && values[0] == values[1]
+        };
+        for &a in pages[0].cell(offset).0.iter().filter(is_early) {
+            for &b in pages[1].cell(offset).0.iter().filter(is_early) {
+                if (a.conflicts_with(b) || b.conflicts_with(a)) && !is_one_value() {
+                    visit([a, b], offset);
+                }
+            }
         }
     }
 }

@@ -23,6 +23,7 @@ pub(super) fn mask(bytes: &Range<usize>) -> u128 {
 }
 
 /// Cuts a range into pages: each one's number, and the range in it.
+#[inline]
 pub(super) fn pages(bytes: &Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
     let Range { start, end } = *bytes;
     let within =
@@ -33,29 +34,38 @@ pub(super) fn pages(bytes: &Range<usize>) -> impl Iterator<Item = (usize, Range<
 
 /// An access. One with no lanes is no access.
 #[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
 pub(super) struct Record {
     pub time: u32,
     pub lanes: Lanes,
     pub pc: Pc,
     /// Past the cluster's warps for an asynchronous copy.
     pub warp: u16,
-    pub flags: u8,
+    /// Wide enough to leave no padding, so that a record is written all at once.
+    pub flags: u16,
 }
 
 impl Record {
-    pub const WRITE: u8 = 1;
+    pub const WRITE: u16 = 1;
     /// Volatile or atomic. Two such accesses never race.
-    pub const STRONG: u8 = 2;
-    pub const ATOMIC: u8 = 4;
+    pub const STRONG: u16 = 2;
+    pub const ATOMIC: u16 = 4;
     /// Another thread wrote the same value, so a reader need not come after this one.
-    const REPEATED: u8 = 8;
+    const REPEATED: u16 = 8;
     /// Made once its cluster may have been waiting for another.
-    pub const LATE: u8 = 16;
+    pub const LATE: u16 = 16;
 
-    pub fn is(self, flag: u8) -> bool {
+    #[inline]
+    pub fn is(self, flag: u16) -> bool {
         self.flags & flag != 0
     }
 
+    #[inline]
+    fn is_plain_write(self) -> bool {
+        self.flags & (Self::WRITE | Self::STRONG) == Self::WRITE
+    }
+
+    #[inline]
     pub fn epoch(self) -> Epoch {
         let Self {
             warp, lanes, time, ..
@@ -100,10 +110,47 @@ impl Record {
 pub(super) struct Cell(pub [Record; 3]);
 
 impl Cell {
+    /// Whether each of its accesses is known to `clock`, or is by the one lane `own` of `warp`. That
+    /// is the warp which acts, and never the one that stands for its copies, whose order is not kept.
+    #[inline(always)]
+    fn is_plainly_before(&self, warp: u32, own: Lanes, clock: &Clock) -> bool {
+        let is_before = |old: &Record| {
+            old.lanes == 0
+                || (old.lanes == own && u32::from(old.warp) == warp)
+                || clock.covers(old.epoch())
+        };
+        let [write, first, second] = &self.0;
+        is_before(write) && is_before(first) && is_before(second)
+    }
+
+    /// Passes on each access that races with `new`, and returns their number.
+    #[inline(never)]
+    fn check(
+        &mut self,
+        new: Record,
+        changes_nothing: bool,
+        clocks: &WarpClocks,
+        mut on_race: impl FnMut(Record),
+    ) -> u64 {
+        let mut races = 0;
+        for old in &mut self.0 {
+            match old.conflicts_with(new) || changes_nothing && old.lanes != 0 {
+                true if old.precedes(new.lanes, clocks) => {}
+                true if changes_nothing => old.flags |= Record::REPEATED,
+                true => {
+                    on_race(*old);
+                    races += 1;
+                }
+                false => {}
+            }
+        }
+        races
+    }
+
     /// `precedes` says whether an older access comes before this one.
     #[inline(always)]
     fn add(&mut self, new: Record, precedes: impl Fn(Record) -> bool) {
-        if new.is(Record::WRITE) && !new.is(Record::STRONG) {
+        if new.is_plain_write() {
             self.0 = [new, Record::default(), Record::default()];
             return;
         }
@@ -116,6 +163,36 @@ impl Cell {
         let lanes = new.lanes | if slot.is_with(new) { slot.lanes } else { 0 };
         *slot = Record { lanes, ..new };
     }
+}
+
+/// Records a plain write of one cell by each of its lanes, until a cell needs a closer look. Returns
+/// how many cells it has done, and the lanes that are left.
+#[inline(never)]
+fn overwrite(cells: &mut [Cell], new: Record, warp: u32, clock: &Clock) -> (usize, Lanes) {
+    let mut left = new.lanes;
+    for (index, cell) in cells.iter_mut().enumerate() {
+        let lanes = left & left.wrapping_neg();
+        if !cell.is_plainly_before(warp, lanes, clock) {
+            return (index, left);
+        }
+        let [write, first, second] = &mut cell.0;
+        if first.lanes | second.lanes != 0 {
+            (*first, *second) = Default::default();
+        }
+        *write = new;
+        write.lanes = lanes;
+        left ^= lanes;
+    }
+    (cells.len(), left)
+}
+
+/// Whether the two are equal in some four bytes. Free of branches, so that it uses vectors.
+#[inline]
+fn share_a_word(a: &[u8], b: &[u8]) -> bool {
+    let words = a.as_chunks::<4>().0.iter().zip(b.as_chunks::<4>().0);
+    words.fold(false, |found, (a, b)| {
+        found | (u32::from_ne_bytes(*a) == u32::from_ne_bytes(*b))
+    })
 }
 
 pub(super) struct Page {
@@ -143,6 +220,7 @@ impl Page {
         PAGE >> self.cells.len().max(1).trailing_zeros()
     }
 
+    #[inline]
     pub fn cell(&self, offset: usize) -> Cell {
         self.cells
             .get(offset * self.cells.len() / PAGE)
@@ -196,47 +274,96 @@ impl Page {
         Some(cells.len() as u64)
     }
 
-    /// Adds more lanes to a read that has just been recorded.
-    pub fn add_lanes(&mut self, bytes: Range<usize>, more: Record) {
+    /// Whether an access would race with the same records whichever of its warp's lanes made it, of
+    /// those that know what `clock` does.
+    pub fn is_same_for_all_lanes(&self, bytes: Range<usize>, new: Record, clock: &Clock) -> bool {
+        let shift = self.width().trailing_zeros();
+        let cells = &self.cells[bytes.start >> shift..bytes.end >> shift];
+        (cells.iter().flat_map(|cell| &cell.0)).all(|old| {
+            old.warp != new.warp || !old.conflicts_with(new) || clock.covers(old.epoch())
+        })
+    }
+
+    /// Adds more lanes to an access that has just been recorded, and drops those that are not `kept`.
+    pub fn add_lanes(&mut self, bytes: Range<usize>, more: Record, kept: Lanes) {
         let shift = self.width().trailing_zeros();
         for cell in &mut self.cells[bytes.start >> shift..bytes.end >> shift] {
             if let Some(slot) = cell.0.iter_mut().find(|slot| slot.is_with(more)) {
-                slot.lanes |= more.lanes;
+                slot.lanes = slot.lanes & kept | more.lanes;
             }
         }
     }
 
-    /// Records an access to some bytes, and passes on each access that it races with, and where.
-    /// `value` is what it writes, if that is known. Returns the work.
+    /// Records one lane's access, with no value, as [`Self::access`] would, if it is to one cell and
+    /// plainly comes after all of that cell's. Returns whether it did.
+    #[inline(always)]
+    pub fn add_one(&mut self, bytes: Range<usize>, new: Record, clocks: &WarpClocks) -> bool {
+        let (width, warp) = (self.width(), clocks.now(0).warp);
+        let Some(cell) = self.cells.get_mut(bytes.start >> width.trailing_zeros()) else {
+            return false;
+        };
+        let is_plain = bytes.len() == width
+            && (clocks.common(new.lanes))
+                .is_some_and(|view| cell.is_plainly_before(warp, new.lanes, view.1));
+        if is_plain {
+            cell.add(new, |_| true);
+            if new.is(Record::WRITE) && self.known != 0 {
+                self.known &= !mask(&bytes);
+            }
+        }
+        is_plain
+    }
+
+    /// Records an access to some bytes, in which `new`'s lanes each take `size` bytes in turn, or all
+    /// take the same. `value` is what it writes, if that is known. Each pair of accesses that race is
+    /// passed on, with where. Returns the work.
     #[inline]
     pub fn access(
         &mut self,
-        bytes: Range<usize>,
+        (bytes, size): (Range<usize>, usize),
         new: Record,
         value: Option<&[u8]>,
         clocks: &WarpClocks,
-        mut on_race: impl FnMut(Record, usize),
+        on_race: &mut dyn FnMut([Record; 2], usize),
     ) -> u64 {
-        let width = self.width();
-        let mut work = 0;
-        let mut start = bytes.start;
-        while start < bytes.end {
-            let part = start..start + width;
-            let value = value.map(|value| &value[start - bytes.start..][..width]);
-            let changes_nothing = value.is_some() && value == self.value(part.clone());
-            let cell = &mut self.cells[start >> width.ilog2()];
-            for old in &mut cell.0 {
-                match old.conflicts_with(new) || changes_nothing && old.lanes != 0 {
-                    true if old.precedes(new.lanes, clocks) => {}
-                    true if changes_nothing => old.flags |= Record::REPEATED,
-                    true => on_race(*old, start),
-                    false => {}
-                }
+        let (width, is_together) = (self.width(), bytes.len() == size);
+        let shift = width.trailing_zeros();
+        let (nothing, warp) = (Clock::default(), clocks.now(0).warp);
+        let clock = clocks.common(new.lanes).map_or(&nothing, |view| view.1);
+        let (known, values) = (self.known, &self.values);
+        let is_kept = |value: &[u8], start: usize| {
+            let (value, part) = (&value[start - bytes.start..], start..start + width);
+            value[0] == values[start] && mask(&part) & !known == 0 && value[..width] == values[part]
+        };
+        let compared = value.filter(|_| known & mask(&bytes) != 0);
+        let cells = &mut self.cells[bytes.start >> shift..bytes.end >> shift];
+        let (mut work, mut left, mut done) = (cells.len() as u64, new.lanes, 0);
+        let changes_all = |value| width >= 4 && !share_a_word(value, &values[bytes.clone()]);
+        if !is_together && size == width && new.is_plain_write() && compared.is_none_or(changes_all)
+        {
+            (done, left) = overwrite(cells, new, warp, clock);
+        }
+        let mut start = bytes.start + done * width;
+        for cell in &mut cells[done..] {
+            let lowest = left & left.wrapping_neg();
+            let lanes = if is_together { new.lanes } else { lowest };
+            let (new, own) = (
+                Record { lanes, ..new },
+                if lanes == lowest { lanes } else { 0 },
+            );
+            let changes_nothing = compared.is_some_and(|value| is_kept(value, start));
+            if !cell.is_plainly_before(warp, own, clock) {
+                work += cell.check(new, changes_nothing, clocks, |old| {
+                    on_race([old, new], start)
+                });
             }
             if !changes_nothing {
-                cell.add(new, |old| old.precedes(new.lanes, clocks));
+                cell.add(new, |old| old.precedes(lanes, clocks));
             }
-            (start, work) = (part.end, work + 1);
+            start += width;
+            if !is_together && start & (size - 1) == 0 {
+                left ^= lowest;
+            }
         }
         match value {
             Some(value) => {
@@ -251,7 +378,15 @@ impl Page {
 }
 
 /// By the page's number.
-pub(super) type GlobalPages = BTreeMap<usize, Box<Page>>;
+#[derive(Default)]
+pub(super) struct GlobalPages(pub BTreeMap<usize, Box<Page>>);
+
+impl GlobalPages {
+    #[inline(never)]
+    pub fn page(&mut self, number: usize) -> &mut Page {
+        self.0.entry(number).or_default()
+    }
+}
 
 /// One block's. It grows as ordinary accesses need it.
 #[derive(Default)]

@@ -1,7 +1,6 @@
 //! Checks each ordinary access of a cluster against its earlier ones.
 
-use super::cells::{PAGE, Record};
-use super::witness::Witnesses;
+use super::cells::{PAGE, Record, pages};
 use super::{Gathered, Search, idioms};
 use crate::address::RESERVED_SHARED;
 use crate::context::Context;
@@ -9,37 +8,52 @@ use crate::decode::op::{Access, Action, Source};
 use crate::decode::role::Role;
 use crate::event::{At, Coalesced, Place, Values};
 use crate::lanes::{self, Lanes};
-use crate::numeric::to_bytes;
 
-/// The widest access of one lane.
-const WIDEST: usize = 32;
+/// One access of some lanes.
+pub(super) struct Touch<'a> {
+    pub at: At,
+    pub access: Coalesced,
+    pub kind: Kind<'a>,
+}
 
-/// What one lane stores.
-#[inline]
-fn stored(store: &Access<Source>, values: &dyn Values, lane: usize) -> [u8; WIDEST] {
-    let mut bytes = [0; WIDEST];
-    for (&from, to) in store
-        .elements
-        .iter()
-        .zip(bytes.chunks_mut(store.element_bytes))
-    {
-        to_bytes(values.get(from, lane), to);
-    }
-    bytes
+#[derive(Clone, Copy)]
+pub(super) enum Kind<'a> {
+    Read,
+    /// By an atomic or a copy.
+    Write,
+    /// With the bytes that it leaves, and the warp's registers.
+    Store(&'a [u8], &'a dyn Values),
+}
+
+/// Of lanes that store to one place, the first whose value the last one's replaces.
+fn loser(store: &Access<Source>, values: &dyn Values, lanes: Lanes) -> Option<usize> {
+    let bits = u64::MAX >> (64 - 8 * store.element_bytes.min(8));
+    let varied = (store.elements.iter()).filter(|&&from| !values.is_uniform(from, lanes));
+    let losers = varied.filter_map(|&from| {
+        let winner = values.get(from, lanes::last(lanes));
+        lanes::each(lanes).find(|&lane| (values.get(from, lane) ^ winner) & bits != 0)
+    });
+    losers.min()
 }
 
 impl Search {
-    /// `values` are the warp's registers, if this is a store. Returns the work.
+    /// Returns the work.
+    #[inline]
     pub(super) fn access(
         &mut self,
-        at: At,
-        access: Coalesced,
-        is_write: bool,
-        values: Option<&dyn Values>,
+        touch: &Touch<'_>,
         gathered: &mut Gathered,
         context: &Context<'_>,
     ) -> u64 {
-        let op = self.op(context);
+        self.record_repeats(gathered);
+        let (&Touch { at, access, kind }, op) = (touch, self.op(context));
+        let (is_write, is_atomic) = (
+            !matches!(kind, Kind::Read),
+            matches!(op.action, Action::Atomic(_)),
+        );
+        let witnesses = &mut gathered.witnesses;
+        let mut work =
+            1 + (self.doubts).follow_access(at, access, is_write, self.pc, context, witnesses);
         let (start, space) = match access.place {
             Place::Shared { block, offset } => {
                 self.visit(
@@ -47,57 +61,72 @@ impl Search {
                     access.lanes,
                     block,
                     Some(offset),
-                    &mut gathered.witnesses,
+                    witnesses,
                     context,
                 );
                 (offset, block << 24)
             }
             Place::Global(address) => (address as usize, 0),
-            Place::Local(_) | Place::Param(_) => return 0,
+            Place::Local(_) | Place::Param(_) => return work,
         };
-        let mut work = 0;
         // A reader of a flag comes after its writer's access, and so reads it first.
         if !is_write && idioms::reads_flag(op) {
             self.order.has_heard_from_outside |= matches!(access.place, Place::Global(_));
             work += self.signal(at, access, space + start, false);
         }
-        let is_checked = match access.place {
-            // Cooperative groups keep their own state before the kernel's variables.
-            Place::Shared { .. } => start >= RESERVED_SHARED as usize,
-            _ => !context.memory.is_input(start as u64),
-        };
         // An atomic's read is part of its write.
-        if is_checked && (is_write || !matches!(op.action, Action::Atomic(_))) {
-            work += self.check(
-                at,
-                access,
-                start,
-                self.record(at, is_write, context),
-                values,
-                (gathered, context),
-            );
+        let is_checked = (is_write || !is_atomic)
+            && match access.place {
+                // Cooperative groups keep their own state before the kernel's variables.
+                Place::Shared { .. } => start >= RESERVED_SHARED as usize,
+                _ => !self.is_input(start as u64, context),
+            };
+        let record = is_checked.then(|| self.record(at, is_write, context));
+        if let Some(record) = record {
+            let is_lone = access.lanes.is_power_of_two() && !matches!(kind, Kind::Store(..));
+            work += match is_lone && self.add_one(at.warp, &access, start, record, gathered) {
+                true => 1,
+                false => self.check(touch, start, record, gathered, context),
+            };
         }
-        if is_write && idioms::is_strong(op) {
+        if is_write && idioms::is_strong(op) && self.order.has_flag_readers {
             work += self.signal(at, access, space + start, true);
+        }
+        if let Some(record) = record.filter(|_| is_atomic) {
+            self.expect_repeats((at.warp, &access, start), record, gathered);
         }
         work
     }
 
+    /// Inputs are not searched.
+    #[inline]
+    fn is_input(&mut self, address: u64, context: &Context<'_>) -> bool {
+        if let Some(index) = self.regions.iter().position(|it| it.contains(&address)) {
+            return index == 1;
+        }
+        let (region, is_input) = context.memory.region_around(address).unwrap_or_default();
+        self.regions[usize::from(is_input)] = region;
+        is_input
+    }
+
+    #[inline(never)]
     fn signal(&mut self, at: At, access: Coalesced, start: usize, is_write: bool) -> u64 {
-        let words = (start / 4..(start + access.length()).div_ceil(4)).map(|word| word as u64);
-        words
-            .map(|word| self.order.signal(at.warp, word, is_write))
-            .sum()
+        let mut work = 0;
+        for word in start / 4..(start + access.length()).div_ceil(4) {
+            work += self.order.signal(at.warp, word, is_write);
+        }
+        work
     }
 
     /// The record of the present access, as yet with no lanes.
+    #[inline]
     fn record(&self, at: At, is_write: bool, context: &Context<'_>) -> Record {
         let op = self.op(context);
         let epoch = match is_write && op.role == Role::Asynchronous {
             true => self.order.copy_epoch(at.warp, 0),
             false => self.order.warps[at.warp].clocks.now(0),
         };
-        let flag = |flag: u8, is_so: bool| flag * u8::from(is_so);
+        let flag = |flag: u16, is_so: bool| flag * u16::from(is_so);
         Record {
             time: epoch.time,
             lanes: 0,
@@ -110,24 +139,17 @@ impl Search {
         }
     }
 
+    #[inline(never)]
     fn check(
         &mut self,
-        at: At,
-        access: Coalesced,
+        &Touch { at, access, kind }: &Touch<'_>,
         start: usize,
         record: Record,
-        values: Option<&dyn Values>,
-        (gathered, context): (&mut Gathered, &Context<'_>),
+        Gathered { witnesses, global }: &mut Gathered,
+        context: &Context<'_>,
     ) -> u64 {
         let (op, cluster) = (self.op(context), self.cluster);
-        let Gathered { witnesses, global } = gathered;
-        let value_of = |lane| match (&op.action, values) {
-            (Action::Store(store), Some(values)) if op.role != Role::Asynchronous => {
-                Some(stored(store, values, lane))
-            }
-            _ => None,
-        };
-        let race = |witnesses: &mut Witnesses, records: [Record; 2], address: usize| {
+        let mut race = |records: [Record; 2], address: usize| {
             let place = match access.place {
                 Place::Shared { block, .. } => Place::Shared {
                     block,
@@ -137,54 +159,36 @@ impl Search {
             };
             witnesses.race(context, place, records.map(|record| (cluster, record)));
         };
-        let mut parts = access
-            .offsets()
-            .map(|(lane, within)| (1 << lane, start + within))
-            .peekable();
-        let is_together = access.stride == 0;
-        if is_together && record.is(Record::WRITE) && !record.is(Record::STRONG) {
-            let last = lanes::last(access.lanes);
-            let winner = value_of(last);
-            if let Some(loser) = lanes::each(access.lanes).find(|&lane| value_of(lane) != winner) {
-                race(
-                    witnesses,
-                    [loser, last].map(|lane| Record {
-                        lanes: 1 << lane,
-                        ..record
-                    }),
-                    start,
-                );
+        let by = |lanes| Record { lanes, ..record };
+        let stored = match (&op.action, kind) {
+            (Action::Store(store), Kind::Store(bytes, values)) if op.role != Role::Asynchronous => {
+                let is_shared = access.stride == 0 && !access.lanes.is_power_of_two();
+                if is_shared
+                    && !record.is(Record::STRONG)
+                    && let Some(loser) = loser(store, values, access.lanes)
+                {
+                    race([by(1 << loser), by(1 << lanes::last(access.lanes))], start);
+                }
+                Some(bytes)
             }
-        }
-        let (clocks, mut work) = (&self.order.warps[at.warp].clocks, 0);
-        while let Some(&(_, address)) = parts.peek() {
-            let number = address / PAGE;
+            _ => None,
+        };
+        let (clocks, end) = (&self.order.warps[at.warp].clocks, start + access.length());
+        let (mut left, mut work) = (access.lanes, 0);
+        for (number, part) in pages(&(start..end)) {
             let page = match access.place {
                 Place::Shared { block, .. } => self.shared[block].page(number),
-                _ => &mut **global[self.number].1.entry(number).or_default(),
+                _ => global[self.number].1.page(number),
             };
-            work += page.fit(access.size);
-            while let Some((lane, address)) = parts.next_if(|part| part.1 / PAGE == number) {
-                let lanes: Lanes = if is_together { access.lanes } else { lane };
-                let (new, within) = (Record { lanes, ..record }, address % PAGE);
-                let value = value_of(lanes::last(lanes));
-                let value = value.as_ref().map(|value| &value[..access.size]);
-                let mut races = 0;
-                work += page.access(
-                    within..within + access.size,
-                    new,
-                    value,
-                    clocks,
-                    |old, within| {
-                        races += 1;
-                        race(witnesses, [old, new], number * PAGE + within);
-                    },
-                );
-                work += races;
-                if is_together {
-                    return work;
-                }
+            let (first, mut lanes) = (number * PAGE, left);
+            if first + part.end < end {
+                (0..part.len() / access.size).for_each(|_| left &= left.wrapping_sub(1));
+                lanes &= !left;
             }
+            let value = stored.map(|bytes| &bytes[first + part.start - start..][..part.len()]);
+            let on_race = &mut |records, within| race(records, first + within);
+            work += page.fit(access.size);
+            work += page.access((part, access.size), by(lanes), value, clocks, on_race);
         }
         work
     }

@@ -8,6 +8,7 @@ use crate::numeric::Operation;
 const REACH: usize = 32;
 
 /// Whether an access is made so that it may meet others of its sort: volatile, atomic or fenced.
+#[inline]
 pub(super) fn is_strong(op: &Op) -> bool {
     match &op.action {
         _ if op.role == Role::Flag => true,
@@ -18,6 +19,7 @@ pub(super) fn is_strong(op: &Op) -> bool {
 }
 
 /// Whether a thread can learn from this operation how far another has come.
+#[inline]
 pub(super) fn reads_flag(op: &Op) -> bool {
     match &op.action {
         Action::Load(_) => is_strong(op),

@@ -12,21 +12,25 @@ mod doubts;
 mod idioms;
 mod order;
 mod peers;
-mod plain_reads;
+mod short_paths;
 mod witness;
 mod words;
 
+use std::ops::Range;
+
 use self::cells::{GlobalPages, SharedPages};
+use self::conflicts::{Kind, Touch};
 use self::doubts::Doubts;
 use self::order::Order;
 use self::peers::Visits;
-use self::plain_reads::Repeats;
+use self::short_paths::Repeats;
 use self::witness::Witnesses;
 use crate::context::{Context, RaceScope};
 use crate::decode::op::{Action, Op, Pc};
-use crate::event::{Coalesced, Event, Observer, Reporter};
+use crate::event::{At, Coalesced, Event, Observer, Place, Reporter};
 use crate::examination::Examination;
 use crate::flaw::FlawKind;
+use crate::lanes::Lanes;
 
 /// A unit of work is about one event, or one word of an access. The first cluster is followed for
 /// longer than the others, since some flaws show only at a kernel's end.
@@ -51,9 +55,14 @@ struct Search {
     work_left: u64,
     /// The operation whose events come next.
     pc: Pc,
-    /// Whether that is a load, and neither volatile nor atomic.
-    is_plain_load: bool,
+    /// Whether that is a load or a `cp.async`, and neither volatile nor atomic.
+    reads_plainly: bool,
+    is_store: bool,
+    /// Where it has made its latest atomic update.
+    updated: Option<Place>,
     repeats: Option<Repeats>,
+    /// The regions of global memory that were used last: one that is no input, and one that is.
+    regions: [Range<u64>; 2],
     order: Order,
     /// By rank.
     shared: Vec<SharedPages>,
@@ -82,25 +91,35 @@ impl Observer for RaceSearch {
 
     #[inline(always)]
     fn observe(&mut self, event: &Event<'_>, gathered: &mut Gathered, reporter: &mut Reporter<'_>) {
-        match event {
+        match *event {
             Event::ClusterStart => self.start(reporter.context, *reporter.cluster, gathered),
             Event::Instruction { .. } => {}
-            _ if self.0.is_some() => {
-                let is_closed = reporter.findings.is_closed();
-                if let Event::Access {
-                    at,
-                    access,
-                    is_write: false,
-                    ..
-                } = event
-                    && !is_closed
-                    && self.read_quickly(at.warp, access).is_some()
-                {
-                    return;
+            _ if self.0.is_none() => {}
+            Event::Performing { at, lanes, pc } => self.perform(at, lanes, pc, gathered, reporter),
+            Event::Access {
+                at,
+                access,
+                is_write,
+                ..
+            } => {
+                let is_done = (self.0.as_mut())
+                    .is_some_and(|it| it.needs_no_look(&access, is_write))
+                    || !is_write && self.read_quickly(at.warp, &access, gathered, reporter);
+                if !is_done {
+                    let kind = if is_write { Kind::Write } else { Kind::Read };
+                    self.access(&Touch { at, access, kind }, gathered, reporter);
                 }
-                self.follow(event, gathered, reporter.context, is_closed);
             }
-            _ => {}
+            Event::Stored {
+                at,
+                access,
+                bytes,
+                values,
+            } => {
+                let kind = Kind::Store(bytes, values);
+                self.access(&Touch { at, access, kind }, gathered, reporter);
+            }
+            _ => self.follow(event, gathered, reporter),
         }
     }
 
@@ -145,8 +164,11 @@ impl RaceSearch {
                 number: gathered.global.len() - 1,
                 work_left,
                 pc: 0,
-                is_plain_load: false,
+                reads_plainly: false,
+                is_store: false,
+                updated: None,
                 repeats: None,
+                regions: [0..0, 0..0],
                 order: Order::new(context),
                 shared: (0..context.blocks_per_cluster)
                     .map(|_| SharedPages::default())
@@ -157,67 +179,110 @@ impl RaceSearch {
         });
     }
 
-    #[inline(never)]
-    fn read_quickly(&mut self, warp: usize, access: &Coalesced) -> Option<()> {
-        let search = self.0.as_mut().filter(|search| search.work_left > 0)?;
-        let work = (search.repeat_read(access)).or_else(|| search.read_plainly(warp, access))?;
-        search.work_left = search.work_left.saturating_sub(work);
+    /// Lets the search take a step, which returns its work, unless it is over. `None` if the step is.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        reporter: &Reporter<'_>,
+        step: impl FnOnce(&mut Search) -> Option<u64>,
+    ) -> Option<()> {
+        let search = self.0.as_mut()?;
+        if search.work_left == 0 || reporter.findings.is_closed() {
+            self.0 = None;
+        } else {
+            search.work_left = search.work_left.saturating_sub(step(search)?);
+        }
         Some(())
+    }
+
+    #[inline(never)]
+    fn perform(
+        &mut self,
+        at: At,
+        lanes: Lanes,
+        pc: Pc,
+        gathered: &mut Gathered,
+        reporter: &Reporter<'_>,
+    ) {
+        self.step(reporter, |search| {
+            Some(search.perform(at, lanes, pc, gathered, reporter.context))
+        });
+    }
+
+    /// Whether a short path has dealt with the read.
+    #[inline(never)]
+    fn read_quickly(
+        &mut self,
+        warp: usize,
+        access: &Coalesced,
+        gathered: &mut Gathered,
+        reporter: &Reporter<'_>,
+    ) -> bool {
+        let step = |search: &mut Search| match access.place {
+            _ if !search.reads_plainly => None,
+            Place::Global(address) => search.read_input(address, reporter.context),
+            _ => search.read_plainly(warp, access, gathered),
+        };
+        self.step(reporter, step).is_some()
+    }
+
+    #[inline(never)]
+    fn access(&mut self, touch: &Touch<'_>, gathered: &mut Gathered, reporter: &Reporter<'_>) {
+        self.step(reporter, |search| {
+            Some(search.access(touch, gathered, reporter.context))
+        });
     }
 
     #[cold]
     #[inline(never)]
-    fn follow(
-        &mut self,
-        event: &Event<'_>,
-        gathered: &mut Gathered,
-        context: &Context<'_>,
-        is_closed: bool,
-    ) {
-        let Some(search) = &mut self.0 else { return };
-        if is_closed || search.work_left == 0 {
-            self.0 = None;
-        } else {
-            let work = search.follow(event, gathered, context);
-            search.work_left = search.work_left.saturating_sub(work);
-        }
+    fn follow(&mut self, event: &Event<'_>, gathered: &mut Gathered, reporter: &Reporter<'_>) {
+        self.step(reporter, |search| {
+            Some(search.follow(event, gathered, reporter.context))
+        });
     }
 }
 
 impl Search {
+    #[inline]
     fn op<'c>(&self, context: &Context<'c>) -> &'c Op {
         &context.code.ops[self.pc as usize]
     }
 
-    /// Returns the work that it took.
-    fn follow(&mut self, event: &Event<'_>, gathered: &mut Gathered, context: &Context<'_>) -> u64 {
-        self.record_repeats();
-        if let Event::Performing { pc, .. } = *event {
-            self.pc = pc;
-            let op = self.op(context);
-            self.is_plain_load = matches!(op.action, Action::Load(_)) && !idioms::is_strong(op);
+    /// These lanes start the operation at `pc`. Returns the work.
+    #[inline]
+    fn perform(
+        &mut self,
+        at: At,
+        lanes: Lanes,
+        pc: Pc,
+        gathered: &mut Gathered,
+        context: &Context<'_>,
+    ) -> u64 {
+        self.record_repeats(gathered);
+        (self.pc, self.updated) = (pc, None);
+        let op = self.op(context);
+        self.is_store = matches!(op.action, Action::Store(_));
+        self.reads_plainly = matches!(op.action, Action::Load(_) | Action::SmallCopy { .. })
+            && !idioms::is_strong(op);
+        if self.doubts.is_watching() {
+            (self.doubts).begin(at.warp, lanes, pc, context, &mut gathered.witnesses);
         }
+        match op.action {
+            Action::SmallGroup(group) => 1 + self.order.group_copies(at.warp, lanes, group),
+            _ => 1,
+        }
+    }
+
+    /// Follows any other event that is no access. Returns the work.
+    #[inline]
+    fn follow(&mut self, event: &Event<'_>, gathered: &mut Gathered, context: &Context<'_>) -> u64 {
+        self.record_repeats(gathered);
         let (pc, op) = (self.pc, self.op(context));
         let mut work = self
             .doubts
             .follow(event, pc, context, &mut gathered.witnesses);
         match *event {
             Event::Computing { .. } => return work,
-            // A store's values come with the next event.
-            Event::Access { is_write: true, .. } if matches!(op.action, Action::Store(_)) => {
-                return work;
-            }
-            Event::Access {
-                at,
-                access,
-                is_write,
-                ..
-            } => {
-                work += self.access(at, access, is_write, None, gathered, context);
-            }
-            Event::Stored { at, access, values } => {
-                work += self.access(at, access, true, Some(values), gathered, context);
-            }
             // Accesses that conflict with a TMA load are the hazard search's business.
             Event::LoadSent { transfer, .. } => {
                 work += self.shared[transfer.block].forget(&transfer.range);

@@ -2,19 +2,19 @@
 //!
 //! It also counts what orders threads only in practice: shuffles and votes, and flags with no fence.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use super::super::barriers::{Barriers, Warp};
 use super::super::clock::{Clock, Epoch};
 use super::idioms;
 use crate::context::Context;
-use crate::decode::op::{Action, Op, SmallGroup};
+use crate::decode::op::{Op, SmallGroup};
 use crate::decode::role::Role;
 use crate::event::{BarrierId, Event};
 use crate::lanes::Lanes;
 
 /// A prime. Flags that collide share their ordering, which can hide a race but not make one.
-const FLAG_CLOCKS: u64 = 509;
+const FLAG_CLOCKS: usize = 509;
 
 /// Older groups of `cp.async` are covered by whichever wait comes next.
 const MOST_GROUPS: usize = 256;
@@ -41,9 +41,11 @@ pub(super) struct Order {
     copiers: Vec<Copier>,
     /// By rank, and then by index.
     mbarriers: Vec<Vec<Mbarrier>>,
-    flags: HashMap<u64, Clock>,
+    /// For each hash of an address, its position in `flags` plus one, or zero.
+    flag_numbers: Vec<u16>,
+    flags: Vec<Clock>,
     /// If no operation reads a flag, what is released through flags need not be kept.
-    has_flag_readers: bool,
+    pub has_flag_readers: bool,
     /// Whether a thread has read a flag in global memory, through which it may follow another cluster.
     pub has_heard_from_outside: bool,
 }
@@ -60,6 +62,7 @@ impl Order {
     pub fn new(context: &Context<'_>) -> Self {
         let (mut warps, mut barriers) = (Warp::all(context), Barriers::default());
         barriers.start(context, &mut warps);
+        let has_flag_readers = context.code.ops.iter().any(idioms::reads_flag);
         Self {
             copiers: warps.iter().map(|_| Copier::default()).collect(),
             warps,
@@ -67,13 +70,15 @@ impl Order {
             mbarriers: (0..context.blocks_per_cluster)
                 .map(|_| Vec::new())
                 .collect(),
-            flags: HashMap::new(),
-            has_flag_readers: context.code.ops.iter().any(idioms::reads_flag),
+            flag_numbers: vec![0; FLAG_CLOCKS * usize::from(has_flag_readers)],
+            flags: Vec::new(),
+            has_flag_readers,
             has_heard_from_outside: false,
         }
     }
 
     /// The work of joining two clocks.
+    #[inline]
     fn join_work(&self) -> u64 {
         1 + self.warps.len() as u64 / 16
     }
@@ -94,15 +99,10 @@ impl Order {
     }
 
     /// `op` is the latest to be performed. Returns the work.
+    #[inline]
     pub fn follow(&mut self, event: &Event<'_>, op: &Op) -> u64 {
         match *event {
-            Event::Performing { at, lanes, .. } => {
-                return match op.action {
-                    Action::SmallGroup(group) => self.group_copies(at.warp, lanes, group),
-                    _ => 0,
-                };
-            }
-            Event::Access { .. } | Event::Stored { .. } | Event::MbarrierUse { .. } => return 0,
+            Event::MbarrierUse { .. } => return 0,
             Event::Exchange { warp, lanes, .. } => {
                 self.barriers.sync_warp(&mut self.warps[warp], lanes);
             }
@@ -143,7 +143,8 @@ impl Order {
         self.join_work()
     }
 
-    fn group_copies(&mut self, warp: usize, lanes: Lanes, group: SmallGroup) -> u64 {
+    /// Commits or awaits groups of `cp.async`. Returns the work.
+    pub fn group_copies(&mut self, warp: usize, lanes: Lanes, group: SmallGroup) -> u64 {
         if group.commits {
             let time = self.close_copies(warp, lanes).time;
             let copier = &mut self.copiers[warp];
@@ -181,14 +182,19 @@ impl Order {
 
     /// A flag speaks for its whole warp, since working code relies on the lanes' running together.
     /// `word` tells flags apart. Returns the work.
-    pub fn signal(&mut self, warp: usize, word: u64, is_write: bool) -> u64 {
-        if !self.has_flag_readers {
-            return 0;
+    #[inline]
+    pub fn signal(&mut self, warp: usize, word: usize, is_write: bool) -> u64 {
+        let number = &mut self.flag_numbers[word % FLAG_CLOCKS];
+        if *number == 0 && is_write {
+            self.flags.push(Clock::default());
+            *number = self.flags.len() as u16;
         }
-        let flag = self.flags.entry(word % FLAG_CLOCKS).or_default();
-        match is_write {
-            true => self.warps[warp].release(Lanes::MAX, flag),
-            false => self.warps[warp].clocks.acquire(Lanes::MAX, flag),
+        if let Some(index) = number.checked_sub(1) {
+            let flag = &mut self.flags[usize::from(index)];
+            match is_write {
+                true => self.warps[warp].release(Lanes::MAX, flag),
+                false => self.warps[warp].clocks.acquire(Lanes::MAX, flag),
+            }
         }
         1 + self.join_work()
     }

@@ -33,8 +33,8 @@ pub(super) struct Doubts {
     local: Vec<Bytes>,
     /// Whether a computation can raise a doubt by itself.
     has_folded_values: bool,
-    /// The doubts about the operands of the atomic that is under way.
-    operands: [Option<Doubt>; WARP_SIZE],
+    /// The doubts about the operands of the atomic that is under way, each with its lane.
+    operands: Vec<(usize, Doubt)>,
 }
 
 /// The operation that is under way, and where findings go.
@@ -45,7 +45,18 @@ struct Step<'a> {
     witnesses: &'a mut Witnesses,
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
+    #[inline]
+    fn new(pc: Pc, context: &'a Context<'a>, witnesses: &'a mut Witnesses) -> Self {
+        let op = &context.code.ops[pc as usize];
+        Self {
+            pc,
+            op,
+            context,
+            witnesses,
+        }
+    }
+
     fn origin_of(&self, party: Party) -> Origin {
         self.context.code.ops[party.pc as usize].origin
     }
@@ -84,13 +95,25 @@ impl Doubts {
             shared: (0..blocks).map(shared).collect(),
             local: (0..warps).map(|_| Bytes::default()).collect(),
             has_folded_values: code.ops.iter().any(|op| op.role == Role::FoldedUndefined),
-            operands: [None; WARP_SIZE],
+            operands: Vec::new(),
         }
     }
 
     /// Whether it needs to see computations.
+    #[inline]
     pub fn is_watching(&self) -> bool {
         self.has_folded_values || !self.registers.is_empty()
+    }
+
+    /// Whether the atomic that is under way has yet to bring a value in doubt.
+    pub fn has_doubted_operands(&self) -> bool {
+        !self.operands.is_empty()
+    }
+
+    #[inline]
+    fn take_operand(&mut self, lane: usize) -> Option<Doubt> {
+        let index = self.operands.iter().position(|it| it.0 == lane)?;
+        Some(self.operands.swap_remove(index).1)
     }
 
     /// Whether a read of some bytes of one page of a block's shared memory raises no doubt.
@@ -99,6 +122,7 @@ impl Doubts {
         self.shared[block].are_written(page, part)
     }
 
+    #[inline]
     fn party(&self, warp: usize, lane: usize, pc: Pc) -> Party {
         Party {
             block: warp / self.warps_per_block,
@@ -118,13 +142,7 @@ impl Doubts {
         context: &Context<'_>,
         witnesses: &mut Witnesses,
     ) -> u64 {
-        let op = &context.code.ops[pc as usize];
-        let step = &mut Step {
-            pc,
-            op,
-            context,
-            witnesses,
-        };
+        let step = &mut Step::new(pc, context, witnesses);
         let is_watching = self.is_watching();
         match *event {
             Event::Computing {
@@ -135,19 +153,12 @@ impl Doubts {
             } if is_watching => {
                 return self.compute(warp, lanes, pc, &context.code.ops[pc as usize], values);
             }
-            Event::Performing { at, lanes, .. } if is_watching => self.begin(at.warp, lanes, step),
             Event::Exchange {
                 warp,
                 lanes,
                 to,
                 from,
             } if is_watching => self.exchange(warp, lanes, to, from, pc),
-            Event::Access {
-                at,
-                access,
-                is_write,
-                ..
-            } => return self.access(at, access, is_write, step),
             Event::LocalCopy {
                 warp,
                 lane,
@@ -189,20 +200,22 @@ impl Doubts {
         self.registers.clear(warp, *to, lanes & !doubted);
         for lane in lanes::each(doubted) {
             let party = self.party(warp, lane, pc);
-            let doubts = from.map(|source| self.registers.get(source, party));
-            let result = match doubts.iter().flatten().next() {
+            let (mut cause, mut operands) = (None, [[0; 2]; 3]);
+            for (guesses, &source) in operands.iter_mut().zip(from) {
+                *guesses = match self.registers.get(source, party) {
+                    Some(doubt) => {
+                        cause.get_or_insert(doubt.cause);
+                        doubt.guesses
+                    }
+                    None => [values.get(source, lane); 2],
+                };
+            }
+            let [a, b, c] = operands;
+            let result = match cause {
                 None => Doubt::about_variable(party),
-                Some(first) => Doubt {
-                    guesses: [0, 1].map(|guess| {
-                        let operand = |n: usize| {
-                            doubts[n].map_or_else(
-                                || values.get(from[n], lane),
-                                |doubt| doubt.guesses[guess],
-                            )
-                        };
-                        formula.one(operand(0), operand(1), operand(2))
-                    }),
-                    cause: first.cause,
+                Some(cause) => Doubt {
+                    guesses: [formula.one(a[0], b[0], c[0]), formula.one(a[1], b[1], c[1])],
+                    cause,
                 },
             };
             self.registers.set(warp, *to, lane, Some(result.computed()));
@@ -211,7 +224,16 @@ impl Doubts {
     }
 
     /// Settles what an operation that is no computation does to registers.
-    fn begin(&mut self, warp: usize, lanes: Lanes, step: &mut Step<'_>) {
+    #[inline(never)]
+    pub fn begin(
+        &mut self,
+        warp: usize,
+        lanes: Lanes,
+        pc: Pc,
+        context: &Context<'_>,
+        witnesses: &mut Witnesses,
+    ) {
+        let step = &mut Step::new(pc, context, witnesses);
         let (address, operand) = match &step.op.action {
             Action::Load(load) => (Some(load.address.base), None),
             Action::Store(store) => (Some(store.address.base), None),
@@ -230,9 +252,7 @@ impl Doubts {
             lanes::each(lanes & doubted).filter_map(doubt).collect()
         };
         let (addresses, operands) = (doubts(address), doubts(operand));
-        operands
-            .into_iter()
-            .for_each(|(lane, doubt)| self.operands[lane] = Some(doubt));
+        self.operands = operands;
         match &step.op.action {
             // Its value is settled when the lanes have met.
             Action::Collective(collective) => self.registers.clear(warp, collective.to[1], lanes),
@@ -277,6 +297,7 @@ impl Doubts {
     }
 
     /// The bytes that an access is to, and its start there. Global memory keeps its own record.
+    #[inline]
     fn bytes(
         &mut self,
         at: At,
@@ -293,7 +314,18 @@ impl Doubts {
         }
     }
 
-    fn access(&mut self, at: At, access: Coalesced, is_write: bool, step: &mut Step<'_>) -> u64 {
+    /// Follows an access by the operation at `pc`. Returns the work.
+    #[inline]
+    pub fn follow_access(
+        &mut self,
+        at: At,
+        access: Coalesced,
+        is_write: bool,
+        pc: Pc,
+        context: &Context<'_>,
+        witnesses: &mut Witnesses,
+    ) -> u64 {
+        let step = &mut Step::new(pc, context, witnesses);
         match &step.op.action {
             Action::Load(load) => return self.load(at, access, load, step),
             Action::Atomic(atomic) if !is_write => {
@@ -312,7 +344,7 @@ impl Doubts {
         let mut work = bytes.map_or(0, |(bytes, start)| {
             bytes.write(&(start..start + access.length()))
         });
-        self.operands[lanes::first(access.lanes)].take();
+        self.take_operand(lanes::first(access.lanes));
         if let Action::Store(store) = &step.op.action
             && !self.registers.is_empty()
         {
@@ -425,7 +457,7 @@ impl Doubts {
     fn update(&mut self, at: At, access: Coalesced, step: &mut Step<'_>) {
         let lane = lanes::first(access.lanes);
         let (party, all) = (self.party(at.warp, lane, step.pc), (0, access.size));
-        let operand = self.operands[lane].take();
+        let operand = self.take_operand(lane);
         if let Some(mut doubt) = self
             .doubt_at(at, access, all, party, step.context)
             .or(operand)

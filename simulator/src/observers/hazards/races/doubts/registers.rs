@@ -1,12 +1,10 @@
 //! Which registers are in doubt, and the two guesses at each.
 
-use std::collections::HashMap;
-
 use super::super::witness::Party;
 use crate::decode::Code;
 use crate::decode::op::{Register, SINK, Source};
 use crate::event::Place;
-use crate::lanes::{self, Lanes};
+use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::memory::UnsetRead;
 
 /// One guess at an unwritten byte is 0, and this is the other. A float made of it is finite, so a
@@ -65,11 +63,34 @@ impl Doubt {
     }
 
     /// The same, as the result of a computation. Moves and packing leave each byte as it was guessed.
+    #[inline]
     pub fn computed(mut self) -> Self {
-        let [first, second] = self.guesses.map(u64::to_le_bytes);
-        let mut pairs = first.into_iter().zip(second);
-        self.cause.is_computed |= pairs.any(|pair| pair.0 != pair.1 && pair != (0, OTHER_BYTE));
+        if !self.cause.is_computed {
+            let [first, second] = self.guesses.map(u64::to_le_bytes);
+            let mut pairs = first.into_iter().zip(second);
+            self.cause.is_computed = pairs.any(|pair| pair.0 != pair.1 && pair != (0, OTHER_BYTE));
+        }
         self
+    }
+}
+
+/// The latest doubt of each lane of a register that has had one.
+#[derive(Clone, Default)]
+struct Held {
+    lanes: Lanes,
+    /// In the order of those lanes.
+    doubts: Vec<Doubt>,
+}
+
+impl Held {
+    /// Where a lane's doubt is, or else belongs.
+    #[inline]
+    fn position(&self, lane: usize) -> Result<usize, usize> {
+        let index = (self.lanes & !(Lanes::MAX << lane)).count_ones() as usize;
+        match self.lanes >> lane & 1 {
+            0 => Err(index),
+            _ => Ok(index),
+        }
     }
 }
 
@@ -78,8 +99,8 @@ pub(super) struct Registers {
     lanes: Vec<Vec<Lanes>>,
     /// How many of those are not none.
     count: usize,
-    /// A register in doubt that is not here has never been written.
-    doubts: HashMap<(usize, Register, usize), Doubt>,
+    /// By warp and register. A lane in doubt that is not here has never been written.
+    held: Vec<Vec<Held>>,
 }
 
 impl Registers {
@@ -96,10 +117,11 @@ impl Registers {
         Self {
             lanes: vec![lanes; warps],
             count: warps * code.undefined.len(),
-            doubts: HashMap::new(),
+            held: vec![Vec::new(); warps],
         }
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
@@ -115,28 +137,46 @@ impl Registers {
     }
 
     /// The doubt about what `reader` finds in a source.
+    #[inline(always)]
     pub fn get(&self, source: Source, reader: Party) -> Option<Doubt> {
         let Source::Register(register) = source else {
             return None;
         };
         (self.lanes(reader.warp, source) >> reader.lane & 1 != 0).then(|| {
-            let known = self.doubts.get(&(reader.warp, register, reader.lane));
+            let held = self.held[reader.warp].get(register as usize);
+            let known = held.and_then(|it| it.doubts.get(it.position(reader.lane).ok()?));
             known.map_or_else(|| Doubt::about_variable(reader), |&doubt| doubt)
         })
     }
 
     /// Guesses that agree are no doubt.
+    #[inline]
     pub fn set(&mut self, warp: usize, register: Register, lane: usize, doubt: Option<Doubt>) {
         let Some(doubt) =
             doubt.filter(|doubt| doubt.guesses[0] != doubt.guesses[1] && register != SINK)
         else {
             return self.clear(warp, register, 1 << lane);
         };
-        let all = &mut self.lanes[warp];
-        all.resize(all.len().max(register as usize + 1), 0);
-        self.count += usize::from(all[register as usize] == 0);
-        all[register as usize] |= 1 << lane;
-        self.doubts.insert((warp, register, lane), doubt);
+        let (all, held) = (&mut self.lanes[warp], &mut self.held[warp]);
+        let register = register as usize;
+        if all.len().min(held.len()) <= register {
+            all.resize(all.len().max(register + 1), 0);
+            held.resize(held.len().max(register + 1), Held::default());
+        }
+        self.count += usize::from(all[register] == 0);
+        all[register] |= 1 << lane;
+        let held = &mut held[register];
+        match held.position(lane) {
+            Ok(index) => held.doubts[index] = doubt,
+            Err(index) => {
+                // A doubt in a fifth lane is likely to be in all.
+                if held.doubts.len() == 4 {
+                    held.doubts.reserve_exact(WARP_SIZE - 4);
+                }
+                held.doubts.insert(index, doubt);
+            }
+        }
+        held.lanes |= 1 << lane;
     }
 
     #[inline]
