@@ -106,6 +106,7 @@ pub fn judge(device: &Device, gpu: &GpuModel, part: &Part, evidence: &Evidence) 
     notes
         .findings
         .extend(advice::findings(told.unwrap_or(gpu), part, evidence));
+    let secrets = puzzle::secrets(part, evidence, &notes.facts);
     let mut judged = report::Part {
         id: part.id.clone(),
         title: part.title.clone(),
@@ -115,7 +116,7 @@ pub fn judge(device: &Device, gpu: &GpuModel, part: &Part, evidence: &Evidence) 
         facts: notes.facts,
         output: evidence.output.text(),
         compiler_output: evidence.compiler_output.clone(),
-        secrets: puzzle::secrets(part, evidence),
+        secrets,
     };
     causes::explain(&subjects, &mut judged);
     judged

@@ -240,6 +240,7 @@ impl From<&Part> for rubric::Part {
             forbidden_calls: from.forbidden_calls.clone(),
             advice: from.advice.clone(),
             is_puzzle: false,
+            is_beside_puzzle: false,
             solution_hash: None,
             deadline: from.deadline,
             checks: each(&from.checks),

@@ -8,8 +8,9 @@ use tempfile::TempDir;
 
 use crate::support::platforms::CLASSROOM;
 use crate::support::puzzle::giveaways;
+use crate::support::report::Status;
 use crate::support::situation::Situation;
-use crate::support::{edited_rubric, grade, root, run, warpgrade};
+use crate::support::{LOAD, edited_rubric, folder, grade, lab, root, run, warpgrade};
 
 const WRONG_ORDER: &str = "in the wrong order";
 
@@ -74,6 +75,35 @@ fn a_batch_tells_staff_the_pattern_and_not_the_team() {
     for words in ["1 0 3 2", "permut", "other-layout", "the first is"] {
         assert!(giveaways(&report).contains(&words), "{words}: {report}");
     }
+}
+
+#[test]
+fn a_swizzled_map_in_another_part_is_named_but_its_pattern_is_not() {
+    let source = fs::read_to_string(lab("solution").join(LOAD)).unwrap();
+    let class = folder(&[(
+        &format!("team/{LOAD}"),
+        source.replace("SWIZZLE_NONE", "SWIZZLE_64B"),
+    )]);
+    // A row of the tile must fit the swizzle.
+    let narrow = [
+        ("<64, 128>", "<64, 32>"),
+        ("[64, 128]", "[64, 32]"),
+        ("[64, 128]", "[64, 32]"),
+    ];
+    let ((_folder, rubric), out) = (edited_rubric(&narrow), TempDir::new().unwrap());
+    let arguments = ["--part=load", "--backend=sim", "--rubric", &rubric];
+    let graded = grade(&class.path().join("team"), &arguments);
+    let cause = "still swizzled: the map of src has CU_TENSOR_MAP_SWIZZLE_64B.";
+    graded.assert("correct", Status::Fail, cause);
+    assert!(!graded.json.contains("\"pictures\""));
+    assert_secret("check", &(graded.stdout + &graded.json + &graded.junit));
+
+    let mut command = warpgrade(["batch", "--out"]);
+    run(command.arg(out.path()).arg(class.path()).args(arguments));
+    let read = |name| fs::read_to_string(out.path().join("teams/team").join(name)).unwrap();
+    assert_secret("feedback.html", &read("feedback.html"));
+    let whole = read("report.json");
+    assert!(whole.contains("in the order 1 0 3 2") && whole.contains("\"pictures\""));
 }
 
 #[test]

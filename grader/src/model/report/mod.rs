@@ -103,7 +103,7 @@ pub struct Part {
     pub output: String,
     /// The start of what the compiler printed, if it failed.
     pub compiler_output: String,
-    /// What [`Report::for_team`] takes out, if the part is a puzzle. No output holds it.
+    /// What [`Report::for_team`] takes out, if the part could give a puzzle away. No output holds it.
     #[serde(skip)]
     pub secrets: Option<Secrets>,
 }

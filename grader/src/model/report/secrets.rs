@@ -1,8 +1,8 @@
-//! What a report keeps from the team when a part is a puzzle.
+//! What a report keeps from the team when its rubric has a puzzle.
 
 use super::{FindingKind, Part, Report};
 
-/// The passages of a part's messages that give its answer away.
+/// The passages of a part's messages that give a puzzle's answer away.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Secrets {
     /// Each passage, and what the team reads in its place.

@@ -121,6 +121,8 @@ pub struct Part {
     pub advice: Vec<Advice>,
     /// Whether finding the order of the data is the exercise, so that only staff are shown it.
     pub is_puzzle: bool,
+    /// Whether its rubric has a puzzle, whose answer a swizzle in this part could give away.
+    pub(crate) is_beside_puzzle: bool,
     /// How long one replay may take.
     pub deadline: Duration,
     /// A hash of the staff's solution to it, if the rubric has those files.
@@ -312,6 +314,7 @@ impl Rubric {
         let questions = questions::resolve(file.question, file.part.get_ref())?;
         let seconds = error::optional_within(file.limits.reference_seconds.as_ref(), 1..=3600)?;
         let given = Given::new(read, seconds.unwrap_or(120));
+        let has_puzzle = file.part.get_ref().iter().any(|part| part.puzzle);
         let parts: Vec<_> = (file.part.into_inner().into_iter().zip(written_parts))
             .map(|(part, written)| {
                 let checks = items(written.get_ref().get("check"));
@@ -319,7 +322,7 @@ impl Rubric {
                 let part = Part::resolve(part, checks, gpu, &forbidden_calls, &given)?;
                 match part.is_relative() && file.solution.is_none() {
                     true => Err(Mistake::at(&id, "this part's speed is relative to the staff's solution. Name its folder at the top of the rubric, as in solution = \"solution\".")),
-                    false => Ok(part),
+                    false => Ok(Part { is_beside_puzzle: has_puzzle, ..part }),
                 }
             })
             .collect::<Result<_, _>>()?;
@@ -449,6 +452,7 @@ impl Part {
             cases,
             advice,
             is_puzzle: part.puzzle,
+            is_beside_puzzle: false,
             solution_hash: None,
             checks,
         })
