@@ -1,7 +1,7 @@
 //! `uses-instructions` and `uses-shared-memory`: with the technique taken away, the output goes wrong.
 //!
 //! That needs no knowledge of what is computed, so other `uses-` checks become this one in a part with
-//! `outputs`.
+//! `outputs` or host arrays.
 
 use std::sync::Arc;
 

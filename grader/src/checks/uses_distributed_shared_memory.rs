@@ -31,7 +31,7 @@ const CROSSING: f64 = 0.1;
 pub struct UsesDistributedSharedMemory(pub Cases);
 
 fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
-    if !keys.workload().has_kernel() {
+    if !keys.can_probe() {
         return super::depends::on(keys, Alteration::ZeroRemote);
     }
     Ok(Arc::new(UsesDistributedSharedMemory(keys.chosen_cases()?)))

@@ -34,7 +34,7 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
         .iter()
         .map(in_case)
         .collect::<Result<_, Mistake>>()?;
-    if let (false, Some(&least)) = (keys.workload().has_kernel(), min_blocks.iter().min()) {
+    if let (false, Some(&least)) = (keys.can_probe(), min_blocks.iter().min()) {
         return super::depends::on(keys, Alteration::SpoilMulticast(least));
     }
     Ok(Arc::new(UsesMulticast { min_blocks }))

@@ -56,14 +56,7 @@ fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
             .iter()
             .map(|&index| workload.buffers()[index].name.as_str());
         for name in keys.names(key)? {
-            let buffer = indices[position(role, &name, choices.clone())?];
-            // The TMA sees only the launcher's own copy of it, so every team would fail.
-            let argument = keys.cases[0].harness.arguments.get(buffer);
-            if argument.is_some_and(|it| it.is_on_host) {
-                return Err(keys
-                    .needs("buffers on the device. With `host = true`, use `uses-instructions`"));
-            }
-            transfers.push((transfer, buffer));
+            transfers.push((transfer, indices[position(role, &name, choices.clone())?]));
         }
     }
     if transfers.is_empty() {

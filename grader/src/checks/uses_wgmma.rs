@@ -20,7 +20,7 @@ inventory::submit!(Registration {
 pub struct UsesWgmma;
 
 fn read(keys: &Keys<'_>) -> Result<Arc<dyn Kind>, Mistake> {
-    if !keys.workload().has_kernel() {
+    if !keys.can_probe() {
         let products = InstructionPattern::known("wgmma.mma_async");
         return super::depends::on(keys, Alteration::Without(products));
     } else if keys.workload().kernel() != Kernel::Matmul {

@@ -31,7 +31,7 @@ fn is_host_array(job: Job<'_>, index: usize) -> bool {
 }
 
 pub fn has_host_arrays(job: Job<'_>) -> bool {
-    (0..plan::MAX_BUFFERS).any(|index| is_host_array(job, index))
+    job.part.cases[job.case].has_host_arrays()
 }
 
 fn is_on_host(job: Job<'_>, address: u64) -> bool {

@@ -12,9 +12,6 @@ use crate::model::plan;
 
 const MAX_CASES: usize = 64;
 
-/// The most operations of a host kernel's case that the simulator may be given: those of 1024³.
-const MAX_SIMULATED_FLOPS: f64 = (1u64 << 31) as f64;
-
 pub(super) fn resolve(part: &schema::Part, given: &Given<'_>) -> Result<Vec<Case>, Mistake> {
     let buffers = part.buffers.get_ref();
     if buffers.len() > plan::MAX_BUFFERS {
@@ -88,7 +85,7 @@ fn case(
     let (workload, answer) = reference::resolve(part, &buffers, &values, given)?;
     let is_gpu_only = written.is_some_and(|case| case.gpu_only);
     let is_built_in = (answer.as_ref()).is_some_and(|it| matches!(it.source, Source::Host(..)));
-    if is_built_in && !is_gpu_only && workload.flops() > Some(MAX_SIMULATED_FLOPS) {
+    if is_built_in && !is_gpu_only && workload.flops() > Some(Case::MAX_SIMULATED_FLOPS) {
         return Err(Mistake::at(
             &part.reference,
             "the simulator would take many minutes over a product this large. Make it a case with gpu_only = true, and add a small case beside it.",

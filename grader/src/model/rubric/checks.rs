@@ -29,6 +29,9 @@ const TRACING: [&str; 7] = [
     "wgmma-swizzle",
 ];
 
+/// Those of them that ask how the bytes of the rubric's own buffers travel.
+const ABOUT_BUFFERS: [&str; 3] = ["swizzle-mode", "unswizzled", "uses-tma"];
+
 pub(super) fn resolve(
     part: &Text,
     tables: &[Table<'_>],
@@ -145,6 +148,12 @@ fn read(
     let is_beyond = |case: &Case| case.is_gpu_only && case.answer.is_none();
     if TRACING.contains(&registered.name) && cases.iter().any(is_beyond) {
         return Err(keys.needs("the simulator, and so a part with no `gpu_only` case"));
+    }
+    // Kernels see only the launcher's own copy of a host array, so every team would fail.
+    if ABOUT_BUFFERS.contains(&registered.name) && cases[0].has_host_arrays() {
+        return Err(keys.needs(
+            "buffers on the device, since it cannot follow the launcher's own copy of one with `host = true`. Remove that key, or use `uses-instructions`",
+        ));
     }
     if (TRACING.contains(&registered.name) || registered.name == "cluster") && !gpu.has_clusters() {
         return Err(keys.needs(&format!(

@@ -112,6 +112,12 @@ impl<'a> Keys<'a> {
         &self.cases[0].workload
     }
 
+    /// Whether a probe shows what an output owes to a technique. That takes a built-in kernel's output,
+    /// and no host array, which a launcher may fill with what it read before anything was altered.
+    pub(crate) fn can_probe(&self) -> bool {
+        self.workload().has_kernel() && !self.cases[0].has_host_arrays()
+    }
+
     /// The mistake of a check that lacks `what`.
     pub fn needs(&self, what: &str) -> Mistake {
         Mistake::at(

@@ -150,12 +150,20 @@ pub struct Case {
 }
 
 impl Case {
+    /// The most operations that the simulator is given in a case that the host judges: those of a
+    /// product of 1024³.
+    pub(crate) const MAX_SIMULATED_FLOPS: f64 = (1u64 << 31) as f64;
+
     /// The call as a student would write it.
     pub fn shown(&self) -> String {
         let names = self.workload.buffers().iter().map(|buffer| &buffer.name);
         names.fold(self.call.clone(), |call, name| {
             call.replace(&format!("{{{name}}}"), name)
         })
+    }
+
+    pub(crate) fn has_host_arrays(&self) -> bool {
+        self.harness.arguments.iter().any(|it| it.is_on_host)
     }
 
     /// Whether it is more than a call with plain buffers, one of which a built-in kernel computes.

@@ -40,7 +40,7 @@ use crate::model::image::Image;
 use crate::model::plan::{self, Action, Launch, Plan, Step, volume};
 use crate::model::report::timeline::Timeline;
 use crate::model::report::{Finding, Place};
-use crate::model::rubric::Rubric;
+use crate::model::rubric::{Case, Rubric};
 use crate::model::sources::Sources;
 use crate::model::symptom::Symptom;
 use crate::os::interrupt;
@@ -325,9 +325,7 @@ impl<'a> Simulator<'a> {
         seen: &mut Seen,
         on_filled: impl Fn(&mut GlobalMemory) -> Result<(), MemoryError>,
     ) -> Result<Stopped<'p>, Problem> {
-        if self.job.part.cases[self.job.case].is_gpu_only {
-            return Err(Problem::gpu_only());
-        }
+        refuse_if_too_large(&self.job.part.cases[self.job.case])?;
         let workload = self.job.workload();
         let (
             Stopped {
@@ -484,6 +482,18 @@ impl<'a> Simulator<'a> {
 
     fn place(&self, site: &Site) -> Option<Place> {
         words::place(self.job.sources, site)
+    }
+}
+
+/// A built-in product that the host does not judge has sparse factors when it is large, and is quick.
+fn refuse_if_too_large(case: &Case) -> Result<(), Problem> {
+    match case.workload.flops().filter(|_| case.answer.is_some()) {
+        _ if case.is_gpu_only => Err(Problem::gpu_only()),
+        Some(flops) if flops > Case::MAX_SIMULATED_FLOPS => Err(Problem::limit(format!(
+            "Undecided: this case has {flops:.1e} operations, and the simulator takes on at most {:.1e}. Grade it on a GPU. Staff can mark it `gpu_only`, beside a smaller case.",
+            Case::MAX_SIMULATED_FLOPS
+        ))),
+        _ => Ok(()),
     }
 }
 

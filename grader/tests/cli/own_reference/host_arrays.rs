@@ -28,15 +28,6 @@ fn part(launcher: &str) -> String {
     )
 }
 
-#[test]
-fn uses_tma_cannot_name_a_host_array() {
-    let part = part("by_managed").replace("[{ id", "[{ id = 'uses-tma', loads = ['in'] }, { id");
-    let course = folder(&[("rubric.toml", format!("format = 1\nname = 'Host'\n{part}"))]);
-    let mut command = crate::support::warpgrade(["rubric", "check"]);
-    let said = crate::support::run(command.arg(course.path())).stderr;
-    assert!(said.contains("needs buffers on the device"), "{said}");
-}
-
 fn host_arrays(backend: &str) {
     let expected = [
         ("by_managed", "correct", Pass, ""),

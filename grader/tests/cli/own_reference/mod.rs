@@ -13,6 +13,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use crate::support::report::Status;
 use crate::support::{Graded, folder, grade_with, root, run, warpgrade};
 
 /// A copy of `tests/data/own_reference/`, with the submission in `team/`.
@@ -52,6 +53,22 @@ impl Course {
     fn grade(&self, part: &str) -> Graded {
         self.grade_with(part, "sim", |_| ())
     }
+}
+
+#[test]
+fn a_case_with_too_many_operations_is_not_simulated() {
+    let grade = |factor| {
+        let (course, function) = (Course::new(), "function = \"positives\"");
+        let flops = format!("flops = [{factor}, 1024, 1024, 1024], {function}");
+        course.edit("rubric.toml", function, &flops).grade("select")
+    };
+    grade(2).assert("correct", Status::Pass, "");
+    let (graded, says) = (
+        grade(3),
+        "3.2e9 operations, and the simulator takes on at most 2.1e9",
+    );
+    graded.assert("launch", Status::Skipped, says);
+    assert_eq!(graded.report.undecided, graded.report.max_score);
 }
 
 #[test]
