@@ -22,8 +22,6 @@ pub(super) const WAITING: &str = "waiting for another grader to leave the GPU";
 /// One submission's turn at the backend.
 pub(super) struct Turn<'a> {
     gpu: usize,
-    /// Whether its context has several queues.
-    streams: bool,
     waiting: &'a dyn Fn(),
     pub engine: Option<Engine<'a>>,
     /// Asked when some parts have been run: whether more of them are ready for the same context.
@@ -34,7 +32,6 @@ impl<'a> Turn<'a> {
     pub fn new(gpu: usize, waiting: &'a dyn Fn()) -> Self {
         Self {
             gpu,
-            streams: false,
             waiting,
             engine: None,
             goes_on: &|| false,
@@ -96,19 +93,6 @@ impl Grader {
         evidence
     }
 
-    /// Has the turn's context be one with several queues, if any of `parts` may need them.
-    pub(super) fn allow_streams(&self, turn: &mut Turn<'_>, parts: &[PreparedPart]) {
-        let recorded = parts.iter().flat_map(|part| &part.recorded);
-        let streams = recorded.flat_map(|(_, cases)| cases).any(|case| {
-            let recording = case.recording.as_ref();
-            self.is_draft(case)
-                || recording.is_ok_and(|recording| !recording.plan.streams.is_empty())
-        });
-        if streams && !turn.streams {
-            (turn.streams, turn.engine) = (true, None);
-        }
-    }
-
     /// Hands each part to `search` as soon as its plans are known.
     pub(super) fn run_parts<'a, 'w>(
         &'a self,
@@ -130,8 +114,11 @@ impl Grader {
                 sample(index, &prepared.part, program, cases);
             }
         }
-        self.allow_streams(turn, &parts);
-        let (gpu, streams, waiting) = (turn.gpu, turn.streams, turn.waiting);
+        let recorded = parts.iter().flat_map(|part| &part.recorded);
+        let streams = (recorded.flat_map(|(_, cases)| cases))
+            .flat_map(|case| &case.recording)
+            .any(|recording| !recording.plan.streams.is_empty());
+        let (gpu, waiting) = (turn.gpu, turn.waiting);
         let engine = &mut turn.engine;
         let open = || self.engine(gpu, streams, waiting);
         let run_part = |(index, prepared)| {

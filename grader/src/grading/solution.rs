@@ -109,8 +109,6 @@ impl Grader {
         progress: Progress<'_>,
     ) {
         progress("timing the staff's solution");
-        // Changing the context's queues afterwards would let other teams in between.
-        self.allow_streams(turn, parts);
         let settings = (prepared.threads, false);
         let evidence = match &prepared.workspace {
             Ok(it) => self.run_parts(it, prepared.parts, settings, turn, &drop, &|_| ()),

@@ -117,7 +117,7 @@ impl<'a> CaseSoFar<'a> {
 /// Evidence that a check asks for. `grading/gather/` fetches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Want {
-    /// This many checked replays on a card, each of them timed.
+    /// This many checked replays on a card, each of them timed. The check is then asked again, and may want more.
     TimedReplays(u32),
     /// A control copy after each timed replay that takes this long, and so might miss a threshold.
     ControlAfter(Duration),

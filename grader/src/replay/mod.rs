@@ -43,6 +43,16 @@ pub trait Backend {
     /// Fills the inputs, runs the plan, and holds the output against the reference.
     fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem>;
 
+    /// The same, where the `later` replays will be asked for next and in that order, unless one fails.
+    /// A backend may go straight on to them.
+    fn replay_before(
+        &mut self,
+        request: ReplayRequest,
+        _later: &[ReplayRequest],
+    ) -> Result<Replay, Problem> {
+        self.replay(request)
+    }
+
     /// What the kernels have printed.
     fn take_output(&mut self) -> Output;
 
@@ -100,7 +110,7 @@ impl Job<'_> {
 }
 
 /// One replay to make.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplayRequest {
     pub seed: u64,
     pub probe: Option<Probe>,
@@ -109,7 +119,7 @@ pub struct ReplayRequest {
 }
 
 /// The plain copy that shows whether the card was busy during a timed replay.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Control {
     pub bytes: u64,
     /// It is made only after a plan that took at least this long.
@@ -132,7 +142,7 @@ impl ReplayRequest {
 pub struct Replay {
     /// The output against the reference.
     pub tally: Tally,
-    /// The output's bytes in [`Tally::window`].
+    /// The output's bytes in [`Tally::window`]. A GPU leaves them out of a large, unaltered replay that is right.
     #[serde(with = "in_bulk")]
     pub window: Vec<u8>,
     /// What they should be, if the backend has computed the reference itself.

@@ -216,6 +216,80 @@ fn a_miss_on_a_card_that_seems_busy_is_an_error_and_not_a_failure() {
     );
 }
 
+/// Grades parts 1 and 2 of the solution on the card, after edits of part 1.
+fn grade_edited_store(edits: &[(&str, &str)]) -> Graded {
+    let read = |file| {
+        (
+            file,
+            fs::read_to_string(lab("solution").join(file)).unwrap(),
+        )
+    };
+    let mut files = ["1-tma-single-store.cu", "2-tma-single-reduce.cu"].map(read);
+    for (from, to) in edits {
+        assert_eq!(files[0].1.matches(from).count(), 1, "{from}");
+        files[0].1 = files[0].1.replace(from, to);
+    }
+    let arguments = ["--backend=gpu", "--seed=1", "--part=store", "--part=reduce"];
+    grade(folder(&files).path(), &arguments)
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn a_failure_on_only_some_inputs_is_found_and_spares_the_next_part() {
+    let mut wrong = 0;
+    for (failure, says) in [
+        ("return;", " of 20"),
+        ("__trap();", "faulted"),
+        ("wait(&bar, 1);", "hangs"),
+    ] {
+        // One of the two lets the first replay through, so the card has been given later ones.
+        for parity in 0..2 {
+            let loaded = "wait(&bar, 0);";
+            let failing = format!("{loaded} if (*(uint16_t *)tile % 2 == {parity}) {failure}");
+            let graded = grade_edited_store(&[(loaded, &failing)]);
+            let [store, reduce] = &graded.report.parts[..] else {
+                panic!("two parts were graded");
+            };
+            assert_eq!((store.score(), reduce.score()), (0.0, 15.0), "{failing}");
+            let correct = store.checks.last().unwrap();
+            assert!(correct.message.contains(says), "{}", correct.message);
+            if let Some((before, _)) = correct.message.split_once(" of 20") {
+                wrong += before.rsplit(' ').next().unwrap().parse::<u32>().unwrap();
+            }
+        }
+    }
+    assert_eq!(wrong, 20);
+}
+
+#[test]
+#[ignore = "needs a Hopper GPU"]
+fn streams_that_are_made_only_after_a_read_back_run_side_by_side() {
+    // With one queue, `greet` would be stuck behind the copy, which waits for `meet`.
+    let kernels = "
+        __global__ void greet(volatile int *flag) { *flag = 1; }
+        __global__ void meet(volatile int *flag) {
+            for (const auto start = clock64(); *flag != 1;)
+                if (clock64() - start > 200000000) __trap();
+        }
+        // A row-major matrix";
+    let copy = "single_tma_store<TILE_M, TILE_N><<<1, 1>>>(src_map, dest_map);";
+    let launches = "
+        int *flag, told = 0;
+        cudaMalloc(&flag, 4);
+        cudaMemset(flag, 7, 4);
+        cudaMemcpy(&told, flag, 4, cudaMemcpyDeviceToHost);
+        if (told != 0x07070707) return;
+        cudaStream_t first, second;
+        cudaStreamCreate(&first);
+        cudaStreamCreate(&second);
+        meet<<<1, 1, 0, first>>>(flag);
+        single_tma_store<TILE_M, TILE_N><<<1, 1, 0, first>>>(src_map, dest_map);
+        greet<<<1, 1, 0, second>>>(flag);";
+    let graded = grade_edited_store(&[("// A row-major matrix", kernels), (copy, launches)]);
+    let correct = graded.report.parts[0].checks.last().unwrap();
+    assert_eq!(correct.status, Status::Pass, "{}", correct.message);
+}
+
 /// Grades a situation on the card, after more edits of `file`.
 fn grade_edited(situation: &str, file: &str, edits: &[(&str, &str)]) -> Graded {
     let (situation, submission) = (Situation::named(situation), folder::<&str>(&[]));

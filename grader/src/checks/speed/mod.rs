@@ -156,7 +156,10 @@ impl Kind for Speed {
             return Vec::from_iter(prediction);
         };
         let Some(measured) = self.measure(run, so_far.solution, device) else {
-            return vec![Want::TimedReplays(SAMPLES)];
+            return vec![Want::TimedReplays(match run.timing.as_ref() {
+                Some(timing) if timing.plan.len() >= FEW_SAMPLES as usize => SAMPLES,
+                _ => FEW_SAMPLES,
+            })];
         };
         let is_hopeless = measured.replays == FEW_SAMPLES && measured.is_under(FAR_BELOW);
         let mut wants = vec![Want::TimedReplays(if is_hopeless {

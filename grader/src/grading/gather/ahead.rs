@@ -98,7 +98,7 @@ pub fn probe_ahead(job: Job<'_>, plan: &PlanSummary) -> Probes {
     }
     let mut gatherer = Gatherer::new(job, plan, None, Ahead::NOTHING);
     // An output that is wrong here anyway would seem to depend on whatever is tampered with.
-    let control = match gatherer.check(job.request(0)) {
+    let control = match gatherer.check(job.request(0), &[]) {
         Ok(replay) if !replay.is_right() => Err(Problem::limit(
             "On the simulator the output is wrong, so the kernel has a race. Run with --backend sim to see it.",
         )),

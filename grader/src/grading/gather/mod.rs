@@ -226,7 +226,7 @@ impl<'a> Gatherer<'a> {
             self.check_on_gpu()?;
         } else {
             // The simulator picks the least forgiving timing, so one replay stands for all.
-            self.check(self.job.request(0))?;
+            self.check(self.job.request(0), &[])?;
             self.simulator.count_into(&mut self.run);
         }
         if self.run.wrong > 0 {
@@ -363,13 +363,16 @@ impl<'a> Gatherer<'a> {
         if self.timed_replays().is_some() {
             self.run.timing = Some(Timing::default());
             let warm_up = self.next_request();
-            self.check(warm_up)?;
+            self.check(warm_up, &[])?;
         }
         let warm_ups = self.run.replays;
-        while self.run.replays - warm_ups < self.timed_replays().unwrap_or(CHECKED_REPLAYS) {
-            self.time(1)?;
+        loop {
+            let wanted = self.timed_replays().unwrap_or(CHECKED_REPLAYS);
+            match wanted.saturating_sub(self.run.replays - warm_ups) {
+                0 => return Ok(()),
+                more => self.time(more as usize)?,
+            }
         }
-        Ok(())
     }
 
     fn next_request(&mut self) -> ReplayRequest {
@@ -388,9 +391,13 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// Makes one replay, and counts it as right or wrong.
-    fn check(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
-        let replay = self.backend().replay(request)?;
+    /// Makes one replay, before the `later` ones, and counts it as right or wrong.
+    fn check(
+        &mut self,
+        request: ReplayRequest,
+        later: &[ReplayRequest],
+    ) -> Result<Replay, Problem> {
+        let replay = self.backend().replay_before(request, later)?;
         self.run.replays += 1;
         if let Some(flaw) = self.job.flaw(request, &replay)? {
             self.run.wrong += 1;
@@ -407,9 +414,9 @@ impl<'a> Gatherer<'a> {
 
     /// Makes more checked replays, and keeps their times if they are timed.
     fn time(&mut self, replays: usize) -> Result<(), Problem> {
-        for _ in 0..replays {
-            let request = self.next_request();
-            let replay = self.check(request)?;
+        let requests: Vec<_> = (0..replays).map(|_| self.next_request()).collect();
+        for (index, &request) in requests.iter().enumerate() {
+            let replay = self.check(request, &requests[index + 1..])?;
             self.keep_time(&replay);
         }
         Ok(())

@@ -30,6 +30,8 @@ struct Card<'a> {
     name: &'a str,
     script: Script,
     seeds: HashSet<u64>,
+    /// The replays that it has been told will come next.
+    promised: Vec<ReplayRequest>,
 }
 
 impl<'a> Card<'a> {
@@ -39,6 +41,7 @@ impl<'a> Card<'a> {
             name,
             script,
             seeds: HashSet::new(),
+            promised: Vec::new(),
         }
     }
 }
@@ -52,7 +55,20 @@ impl Backend for Card<'_> {
         Output::default()
     }
 
+    fn replay_before(
+        &mut self,
+        request: ReplayRequest,
+        later: &[ReplayRequest],
+    ) -> Result<Replay, Problem> {
+        let promised = std::mem::take(&mut self.promised);
+        assert!(promised.is_empty() || promised == [&[request], later].concat());
+        let replay = self.replay(request);
+        self.promised = later.into();
+        replay
+    }
+
     fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
+        assert_eq!(self.promised, []);
         let (speed, control, is_right) = (self.script)(self.seeds.len());
         assert!(
             self.seeds.insert(request.seed),
@@ -118,6 +134,7 @@ fn grade_with(keys: &str, device: &str, script: Script) -> (report::Part, usize)
     let (mut card, plan) = (Card::new(job, device, script), TMA_BOTH_WAYS.clone());
     let mut gatherer = Gatherer::new(job, &plan, Some(&mut card), Ahead::NOTHING);
     let run = gatherer.gather().map(|()| gatherer.run);
+    assert!(run.is_err() || card.promised.is_empty());
     let evidence = Evidence {
         cases: vec![CaseEvidence { plan, run }],
         ..Evidence::default()

@@ -230,6 +230,8 @@ impl Executor {
             .iter()
             .zip(&tallies)
             .all(|(region, tally)| region.role != Role::Input || tally.wrong == 0);
+        let has_nothing_to_show =
+            request.probe.is_none() && tallies.iter().all(|tally| tally.wrong == 0);
         for (region, tally) in layout.regions.iter().zip(tallies) {
             if region.role == Role::Output {
                 match references::leeway(&region.expected) {
@@ -239,7 +241,10 @@ impl Executor {
                         self.check_reference(loaded, region, &tally, leeway, request.seed)?
                     }
                     None if tally.wrong == 0 && region.bytes() > WINDOW_BYTES => {
-                        sample(region, request.seed)?
+                        sample(region, request.seed)?;
+                        if has_nothing_to_show {
+                            continue;
+                        }
                     }
                     None => {}
                 }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use super::client::machine;
 use super::protocol::{self, Bulk, Request, Response, Work};
-use super::session::{Session, machine};
+use super::session::Session;
 use crate::model::evidence::{Cause, Problem};
 use crate::model::image::Image;
 use crate::model::live::{Batch, LiveDevice};

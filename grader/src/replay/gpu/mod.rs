@@ -2,6 +2,7 @@
 //! ends and which never serves two teams.
 
 mod checker;
+mod client;
 mod driver;
 mod executor;
 mod live;
@@ -11,12 +12,14 @@ mod queues;
 mod references;
 mod resident;
 mod session;
+mod survey;
 pub mod worker;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::live::LiveGpu;
-pub use self::session::{Session, Survey, Surveying, survey};
+pub use self::session::Session;
+pub use self::survey::{Survey, Surveying, survey};
 
 /// A GPU that the driver can see.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -48,11 +48,11 @@ pub struct Work {
     pub uploads: Vec<Bulk>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bulk(#[serde(with = "in_bulk")] pub Vec<u8>);
 
 /// The share of a plan that one call of the launcher asked for.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stretch {
     pub steps: Range<usize>,
     /// Whether scratch memory and variables stay as the call before left them.

@@ -1,235 +1,26 @@
-//! The grader's side of a GPU worker: starting it, holding it to deadlines, and replacing it.
+//! One team's turn at a GPU: holding its worker to deadlines, and replacing it.
 
-use std::env;
-use std::io;
 use std::ops::Range;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, OnceLock};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
-use warpgrade_reference::gpu::Figures;
-
+use super::Gpu;
+use super::client::{Worker, machine};
 use super::lock::Lock;
 use super::protocol::{self, Bulk, Case, Request, Response, Stretch};
-use super::{Gpu, worker};
 use crate::model::evidence::{Cause, Problem};
 use crate::model::plan;
 use crate::os::clock::Standing;
-use crate::os::interrupt;
-use crate::os::process::{Child, Output};
-use crate::os::sandbox::{Policy, Profile, Sandbox};
+use crate::os::process::Output;
+use crate::os::sandbox::Sandbox;
 use crate::os::timings::{self, Activity, timed};
 use crate::replay::{Backend, Job, Replay, ReplayRequest, rewrite, sim};
-use crate::strings;
-
-/// How long the worker may take over anything that is not a team's plan.
-const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A plan is suspected of hanging after this long, and after this many times its slowest replay.
 const PROMPT_END: Duration = Duration::from_millis(500);
 const SLOWER_THAN_BEFORE: u32 = 4;
-
-/// What the worker inherits: how to find the driver, and which GPUs are ours.
-const ENVIRONMENT: [&str; 4] = [
-    "LD_LIBRARY_PATH",
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_DEVICE_ORDER",
-    "CUDA_MPS_PIPE_DIRECTORY",
-];
-
-#[derive(Debug)]
-pub(super) struct Worker {
-    child: Child,
-    requests: UnixStream,
-    responses: Receiver<Response>,
-}
-
-pub(super) fn machine(problem: impl std::fmt::Display) -> Problem {
-    Problem::grader(format!(
-        "The GPU could not be used: {problem}. Run `warpgrade doctor`, and grade again."
-    ))
-}
-
-impl Worker {
-    /// `streams` says whether any plan that it will replay has streams of its own.
-    fn start(sandbox: &Sandbox, streams: bool) -> io::Result<Self> {
-        let policy = Policy {
-            profile: Profile::Worker,
-            read: vec!["/".into()],
-            // The driver opens its devices, and names its threads.
-            write: vec!["/dev".into(), "/proc".into()],
-            cpu_seconds: None,
-            memory_bytes: None,
-            file_bytes: None,
-        };
-        let (requests, theirs) = UnixStream::pair()?;
-        let mut command = sandbox.command(policy, sandbox.helper());
-        command
-            .arg(worker::COMMAND)
-            .stdin(OwnedFd::from(theirs))
-            .envs([
-                ("CUDA_MODULE_LOADING", "EAGER"),
-                ("CUDA_CACHE_DISABLE", "1"),
-            ]);
-        command.envs(
-            ENVIRONMENT
-                .into_iter()
-                .filter_map(|name| Some((name, env::var_os(name)?))),
-        );
-        if !streams {
-            // Setting up a context's eight queues is half of what it costs.
-            command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
-        }
-        let child = Child::spawn(command)?;
-        let (reader, (sender, responses)) = (requests.try_clone()?, mpsc::channel());
-        thread::Builder::new().spawn(move || {
-            while protocol::receive(&reader).is_ok_and(|response| sender.send(response).is_ok()) {}
-        })?;
-        requests.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self {
-            child,
-            requests,
-            responses,
-        })
-    }
-
-    pub(super) fn ask(&mut self, request: &Request) -> Result<Response, Problem> {
-        protocol::send(&self.requests, request).map_err(machine)?;
-        self.next()
-    }
-
-    pub(super) fn next(&mut self) -> Result<Response, Problem> {
-        self.next_within(PATIENCE)?
-            .ok_or_else(|| machine("the driver does not answer"))
-    }
-
-    /// The next response, or `None` after `limit`.
-    pub(super) fn next_within(&mut self, limit: Duration) -> Result<Option<Response>, Problem> {
-        let mut clock = self.child.clock();
-        loop {
-            return match self.responses.recv_timeout(Duration::from_millis(20)) {
-                Ok(Response::Fault(what)) => Err(Problem::team(format!(
-                    "The kernel faulted on the GPU: {what}"
-                ))),
-                Ok(Response::Failed(problem)) => Err(machine(problem)),
-                Ok(response) => Ok(Some(response)),
-                Err(RecvTimeoutError::Timeout) if interrupt::requested() => {
-                    Err(machine("the grader was interrupted"))
-                }
-                Err(RecvTimeoutError::Timeout) if clock.against(limit) == Standing::InTime => {
-                    continue;
-                }
-                Err(RecvTimeoutError::Timeout) => Ok(None),
-                Err(RecvTimeoutError::Disconnected) => {
-                    let status = self.child.end().map_err(machine)?;
-                    Err(machine(format!(
-                        "its worker ended ({status}) {}",
-                        strings::clipped(self.child.take_output().text().trim(), 300)
-                    )))
-                }
-            };
-        }
-    }
-}
-
-/// The GPUs of this machine.
-#[derive(Debug, Default)]
-pub struct Survey {
-    /// Those that the driver sees.
-    pub gpus: Vec<Gpu>,
-    /// Its major CUDA release.
-    pub(crate) release: u32,
-    /// It has no context. While it keeps the driver open, every later worker starts ten times sooner.
-    surveyor: Surveyor,
-}
-
-impl Survey {
-    /// What the driver says of one of its GPUs.
-    pub(crate) fn figures(&self, gpu: &Gpu) -> Result<Figures, Problem> {
-        let worker = self.surveyor.0.as_ref().and_then(|it| it.lock().ok());
-        let mut worker = worker.ok_or_else(|| machine("the driver is not loaded"))?;
-        match worker.ask(&Request::Figures(gpu.clone()))? {
-            Response::Figures(figures) => Ok(figures),
-            _ => Err(machine("its worker answered out of turn")),
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-struct Surveyor(Option<Mutex<Worker>>);
-
-impl Drop for Surveyor {
-    fn drop(&mut self) {
-        // The driver takes a while to close, and nobody needs to wait for that.
-        if let Some(worker) = self.0.take() {
-            let _ = thread::Builder::new().spawn(move || drop(worker));
-        }
-    }
-}
-
-/// Asks the driver for its GPUs, or says why it cannot be asked.
-pub fn survey(sandbox: &Sandbox) -> Result<Survey, String> {
-    Surveying::start(sandbox)?.finish()
-}
-
-/// A driver that has been loaded, and is looking for its GPUs.
-#[derive(Debug)]
-pub struct Surveying {
-    worker: Worker,
-    release: u32,
-}
-
-impl Surveying {
-    /// Loads the driver, or says why it cannot be asked.
-    pub fn start(sandbox: &Sandbox) -> Result<Self, String> {
-        let worker = Worker::start(sandbox, false).map_err(|error| error.to_string())?;
-        for request in [Request::Version, Request::Survey] {
-            protocol::send(&worker.requests, &request).map_err(|error| error.to_string())?;
-        }
-        match Self::answer(&worker) {
-            Some(Response::Version(version)) => Ok(Self {
-                worker,
-                release: version.unsigned_abs() / 1000,
-            }),
-            other => Err(Self::refusal(other)),
-        }
-    }
-
-    /// The driver's major CUDA release.
-    pub fn release(&self) -> u32 {
-        self.release
-    }
-
-    /// Waits for the list.
-    pub fn finish(self) -> Result<Survey, String> {
-        match Self::answer(&self.worker) {
-            Some(Response::Gpus(gpus)) => Ok(Survey {
-                gpus,
-                release: self.release,
-                surveyor: Surveyor(Some(Mutex::new(self.worker))),
-            }),
-            other => Err(Self::refusal(other)),
-        }
-    }
-
-    fn answer(worker: &Worker) -> Option<Response> {
-        timed(Activity::GpuStart, || {
-            worker.responses.recv_timeout(PATIENCE)
-        })
-        .ok()
-    }
-
-    fn refusal(answer: Option<Response>) -> String {
-        match answer {
-            Some(Response::Failed(problem)) => problem,
-            _ => "the NVIDIA driver does not answer".into(),
-        }
-    }
-}
 
 /// One team's use of one GPU. It must stay on the thread that made it.
 pub struct Session<'a> {
@@ -246,7 +37,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     /// Takes the GPU, calling `waiting` while another grader has it. `kernels` is the cubin of the
-    /// grader's own kernels, and `streams` says whether any of the team's plans has its own.
+    /// grader's own kernels, and `streams` says whether a plan is known to have streams of its own.
     pub fn open(
         sandbox: &'a Sandbox,
         gpu: &'a Gpu,
@@ -285,7 +76,7 @@ impl<'a> Session<'a> {
         request: ReplayRequest,
     ) -> Result<(), Problem> {
         let mut loaded = Loaded::new(self, job);
-        let ran = loaded.run(request, false);
+        let ran = loaded.run(request, &[], false);
         loaded.take_output();
         ran.map(drop)
     }
@@ -377,6 +168,11 @@ struct Loaded<'s, 'a> {
 
 impl<'s, 'a> Loaded<'s, 'a> {
     fn new(session: &'s mut Session<'a>, job: Job<'s>) -> Self {
+        // In a context with one queue, the plan's streams would take turns.
+        if !job.plan.streams.is_empty() && !session.streams {
+            session.streams = true;
+            session.end_worker();
+        }
         Self {
             session,
             job,
@@ -387,20 +183,37 @@ impl<'s, 'a> Loaded<'s, 'a> {
     }
 
     /// A missed deadline counts only if it recurs, in a new context.
-    fn run(&mut self, request: ReplayRequest, is_checked: bool) -> Result<Replay, Problem> {
+    fn run(
+        &mut self,
+        request: ReplayRequest,
+        later: &[ReplayRequest],
+        is_checked: bool,
+    ) -> Result<Replay, Problem> {
         self.is_overdue = false;
-        match self.run_calls(request, is_checked) {
-            Err(_) if self.is_overdue => self.run_calls(request, is_checked),
+        match self.run_calls(request, later, is_checked) {
+            Err(_) if self.is_overdue => self.run_calls(request, later, is_checked),
             ran => ran,
         }
     }
 
     /// Runs each of the plan's calls on its own input.
-    fn run_calls(&mut self, request: ReplayRequest, is_checked: bool) -> Result<Replay, Problem> {
+    fn run_calls(
+        &mut self,
+        request: ReplayRequest,
+        later: &[ReplayRequest],
+        is_checked: bool,
+    ) -> Result<Replay, Problem> {
         let Job {
             second_call, plan, ..
         } = self.job;
         let job = self.job;
+        // The host supplies the inputs of such a case, and reads its outputs between replays.
+        let needs_host = job.part.cases[job.case].answer.is_some();
+        let later = if needs_host || second_call.is_some() {
+            &[]
+        } else {
+            later
+        };
         let mut call = |input, steps: Range<usize>, continues| {
             let example = job.example(input)?;
             let supplied = example.iter().flat_map(|example| &example.buffers);
@@ -411,16 +224,18 @@ impl<'s, 'a> Loaded<'s, 'a> {
                 supplied: (supplied.map(|(&at, bytes)| (at, Bulk(bytes.clone())))).collect(),
             };
             let started = Instant::now();
-            let mut replay = self.attempt(request, input, stretch).or_else(|problem| {
-                self.session.end_worker();
-                self.code = None;
-                // A hang or a fault is the team's only if the card still works.
-                if problem.cause == Cause::Team {
-                    self.session.worker()?;
-                    timings::ended(Activity::Hang, started);
-                }
-                Err(problem)
-            })?;
+            let mut replay = self
+                .attempt(request, input, stretch, later)
+                .or_else(|problem| {
+                    self.session.end_worker();
+                    self.code = None;
+                    // A hang or a fault is the team's only if the card still works.
+                    if problem.cause == Cause::Team {
+                        self.session.worker()?;
+                        timings::ended(Activity::Hang, started);
+                    }
+                    Err(problem)
+                })?;
             if is_checked {
                 let mut read = |addresses| self.session.read(addresses);
                 job.judge_outputs(input, steps, &mut read, &mut replay)?;
@@ -445,6 +260,7 @@ impl<'s, 'a> Loaded<'s, 'a> {
         request: ReplayRequest,
         input: ReplayRequest,
         stretch: Stretch,
+        later: &[ReplayRequest],
     ) -> Result<Replay, Problem> {
         let (worker, Job { image, part, .. }) = (self.session.worker()?, self.job);
         let variant = image
@@ -464,7 +280,7 @@ impl<'s, 'a> Loaded<'s, 'a> {
                 workload: self.job.workload().clone(),
             })))?;
         }
-        worker.ask(&Request::Replay(input, stretch))?;
+        worker.start_replay(input, stretch, later)?;
         let started = Instant::now();
         let patience = PROMPT_END
             .max(SLOWER_THAN_BEFORE * self.longest)
@@ -543,6 +359,23 @@ impl Backend for Loaded<'_, '_> {
     }
 
     fn replay(&mut self, request: ReplayRequest) -> Result<Replay, Problem> {
-        self.run(request, true)
+        self.run(request, &[], true)
+    }
+
+    fn replay_before(
+        &mut self,
+        request: ReplayRequest,
+        later: &[ReplayRequest],
+    ) -> Result<Replay, Problem> {
+        self.run(request, later, true)
+    }
+}
+
+impl Drop for Loaded<'_, '_> {
+    fn drop(&mut self) {
+        // Answers that nobody wanted must not be taken for the next plan's.
+        if (self.session.worker.as_ref()).is_some_and(|worker| !worker.ahead.is_empty()) {
+            self.session.end_worker();
+        }
     }
 }
