@@ -28,6 +28,25 @@ pub(crate) fn wide<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Starts to bring a value that will soon be changed into this core's cache.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+pub(crate) fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch cannot fault and changes nothing, and every x86-64 processor accepts this one.
+    unsafe {
+        std::arch::asm!(
+            "prefetchw [{start}]",
+            "prefetchw [{start} + {size} - 1]",
+            start = in(reg) std::ptr::from_ref(value),
+            size = const size_of::<T>(),
+            options(readonly, nostack, preserves_flags),
+        );
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
 /// The lanes that do not hold `start + lane * step`.
 #[inline]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]

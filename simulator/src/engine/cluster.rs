@@ -59,6 +59,8 @@ pub(super) struct Cluster<'a, O: Observer> {
     pub awaits_initialisation: bool,
     pub stall: Stall,
     pub progress: Progress,
+    /// Where the latest bulk load and the latest bulk store were in global memory.
+    pub latest_copies: [u64; 2],
     /// Reused by each copy, load and store.
     staging: Vec<u8>,
     pub spare: Spare,
@@ -96,6 +98,7 @@ impl<'a, O: Observer> Cluster<'a, O> {
             awaits_initialisation: false,
             stall: Stall::default(),
             progress: Progress::default(),
+            latest_copies: [0; 2],
             staging: Vec::new(),
             spare: Spare::default(),
             sparse: SparseOperands::default(),

@@ -135,12 +135,20 @@ impl<O: Observer> Cluster<'_, O> {
         Ok(any)
     }
 
+    /// Blocks go through their tiles at a steady stride.
+    #[inline(always)]
+    fn expect_next_copy(&mut self, address: u64, is_store: bool) {
+        let latest = std::mem::replace(&mut self.latest_copies[usize::from(is_store)], address);
+        (self.context.memory).prefetch(address.wrapping_add(address.wrapping_sub(latest)));
+    }
+
     /// Returns the bytes to count on the barrier.
     #[inline(always)]
     fn copy_straight_in(&mut self, load: &PendingLoad, address: u64) -> Step<u64> {
         let Transfer {
             block, ref range, ..
         } = load.transfer;
+        self.expect_next_copy(address, false);
         let bytes = self.blocks[block].bytes_mut(range.clone());
         let result = self.context.memory.load(address, bytes, Reader::Tma);
         self.observer.alter(&mut Payload::Load {
@@ -156,6 +164,7 @@ impl<O: Observer> Cluster<'_, O> {
 
     #[inline(always)]
     pub fn copy_straight_out(&mut self, at: At, transfer: &Transfer, address: u64) -> Step {
+        self.expect_next_copy(address, true);
         let bytes = self.blocks[transfer.block].bytes(transfer.range.clone());
         let result = self.context.memory.store(address, bytes, Writer::TmaStore);
         self.charge(steps_to_copy(transfer));

@@ -155,7 +155,7 @@ impl Waiters<'_> {
         if !std::mem::replace(&mut barrier.is_wanted, true) && !barrier.in_flight.is_empty() {
             wanted.push(id);
         }
-        group.poll = Some(Poll {
+        let poll = Some(Poll {
             origin: at.origin,
             barrier: Some(id),
         });
@@ -166,7 +166,12 @@ impl Waiters<'_> {
         } else {
             barrier.add_sleeper(at.warp);
             warp.hold(group, lanes, State::InPhase { may_give_up });
+            // Set before the copy, this would stall the host's processor.
+            if let Some(held) = warp.groups.last_mut() {
+                held.poll = poll;
+            }
         }
+        group.poll = poll;
         false
     }
 }

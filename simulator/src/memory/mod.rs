@@ -247,6 +247,15 @@ impl GlobalMemory {
         self.region_around(address).is_some_and(|it| it.1)
     }
 
+    /// A hint that this address will soon be used. A large region's pages do not fit the host's cache.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, address: u64) {
+        if let Ok(index) = self.index_of(address) {
+            let region = &self.regions[index];
+            region.prefetch(address - region.base);
+        }
+    }
+
     /// The addresses of the region that holds this one, and whether it is such an input.
     #[inline]
     pub(crate) fn region_around(&self, address: u64) -> Option<(Range<u64>, bool)> {

@@ -10,6 +10,7 @@ use super::page::{Held, PAGE_BYTES, Page, mark_differences};
 use super::runs::{History, Reader, Value, Writer};
 use super::{Contents, MemoryError, SharedState};
 use crate::mark::Mark;
+use crate::vector;
 
 const PAGES_PER_TABLE: usize = 256;
 
@@ -336,6 +337,15 @@ impl Region {
             state.held_bytes.0.fetch_add(saved.held_bytes(), Relaxed);
             let undone = std::mem::replace(&mut *self.page(index), saved);
             state.held_bytes.0.fetch_sub(undone.held_bytes(), Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, offset: u64) {
+        let index = offset as usize / PAGE_BYTES;
+        let table = self.tables.get(index / PAGES_PER_TABLE);
+        if let Some(page) = table.and_then(|it| it.get()?.get(index % PAGES_PER_TABLE)) {
+            vector::prefetch(page);
         }
     }
 
