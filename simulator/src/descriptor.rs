@@ -6,6 +6,7 @@
 //! | 8..11 | a mark |
 //! | 11..16 | rank, type, swizzle, interleave, NaN fill |
 //! | 16 each | a dimension: stride (8), size - 1 (4), box (2), element stride (2) |
+//! | 96 | L2 promotion |
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -16,6 +17,7 @@ use warpgrade_reference::tensor_map::{DataType, Dimension, ENCODED_BYTES, MAX_RA
 use crate::numeric::{from_bytes, to_bytes};
 
 const MARK: [u8; 3] = *b"TMA";
+const PROMOTION_AT: usize = 16 + 16 * MAX_RANK;
 
 /// The bytes that stand for a map in the simulator. They refer to nothing else, so a kernel may
 /// copy them like a real `CUtensorMap`.
@@ -36,6 +38,7 @@ pub fn encode_tensor_map(map: &TensorMap) -> [u8; ENCODED_BYTES] {
         to_bytes(dimension.box_size.into(), &mut field[12..14]);
         to_bytes(dimension.element_stride.into(), &mut field[14..]);
     }
+    bytes[PROMOTION_AT] = map.l2_promotion as u8;
     bytes
 }
 
@@ -48,6 +51,8 @@ pub(crate) struct Descriptor {
     pub swizzle: Swizzle,
     pub is_interleaved: bool,
     pub nan_fill: bool,
+    /// The cache fetches the whole aligned piece of this size around what a load misses, or 0.
+    pub promotion_bytes: u32,
     pub row_bytes: usize,
     /// From one row to the next in shared memory. A swizzled row takes up the swizzle's whole span.
     pub row_pitch: usize,
@@ -162,6 +167,7 @@ impl Descriptor {
             swizzle,
             is_interleaved,
             nan_fill: bytes[15] != 0,
+            promotion_bytes: [0, 64, 128, 256][usize::from(bytes[PROMOTION_AT] & 3)],
             row_bytes,
             row_pitch: row_bytes.max(span),
             row_count: steps[1..].iter().map(|&steps| steps as usize).product(),

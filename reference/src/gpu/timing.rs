@@ -39,6 +39,8 @@ constants! {
     result,
     /// The same for a parameter or another constant.
     constant_result,
+    /// The same for a read of shared memory.
+    shared_result,
     /// Until a bulk or tensor copy has read its operands.
     copy_operands,
     /// Until an mbarrier's initialisation has.
@@ -65,6 +67,10 @@ constants! {
     device_fence,
     /// From the end of an mbarrier's phase until a warp that waits for it goes on.
     mbarrier_waking,
+    /// The same if some of its lanes wait elsewhere. It cannot sleep then, and looks only every 150 cycles.
+    divergent_waking,
+    /// The same for a warp that polls with `test_wait`.
+    polling_waking,
     /// The same for a write to a flag.
     flag_waking,
     /// The same for the last arrival at a named barrier.
@@ -77,8 +83,12 @@ constants! {
     issue_slow,
     /// For a branch.
     issue_branch,
+    /// For a copy or a commit.
+    issue_copy,
     /// The share by which each warp that spins on a flag or on `test_wait` slows the SM's warps.
     spinning,
+    /// The same for one that waits at an mbarrier without some of its lanes.
+    spinning_divergent,
     /// A copy's time in the pipe to the barriers and the TMA, which the SM's warps share.
     pipe_copy,
     /// A commit's.
@@ -97,6 +107,8 @@ constants! {
     pipe_fence,
     /// That of a wider one.
     pipe_wide_fence,
+    /// The share by which all those grow when no mbarrier is found in the SM's cache of them.
+    pipe_miss,
     /// A copy's own time at the SM's port, through which all its requests leave in turn.
     port_copy,
     /// The least that a load takes there.
@@ -111,16 +123,26 @@ constants! {
     port_write_request,
     /// There, more for a write of part of those 32 bytes.
     port_partial,
-    /// The most bytes that the TMA has on their way in.
-    tma_window,
-    /// The bytes that each request takes of those, besides its own.
-    tma_window_request,
-    /// The least time between two partial writes from an SM, when every SM has work.
-    crossbar_partial,
-    /// The same between any two requests.
+    /// The mbarriers in use on an SM at which a busy TMA is as likely to jam as not.
+    jam_barriers,
+    /// That holds for copies of 1 KB. Others count with this power of their size.
+    jam_size_power,
+    /// A jammed TMA's time for a byte, beside 32 warps that use those mbarriers.
+    jam_byte,
+    /// The power of those warps with which that goes.
+    jam_power,
+    /// The power of the mbarriers with which it does.
+    jam_growth,
+    /// The least time between two requests from an SM, when every SM has work.
     crossbar_request,
     /// The power of the share of busy SMs with which that goes.
     crossbar_power,
+    /// A request's time on the SM's own link to the cache, which loads and stores share.
+    sm_request,
+    /// There, more for 32 bytes to write.
+    sm_sector,
+    /// There, more for a write of part of those.
+    sm_partial,
     /// From the port to the landing of a small TMA load, on an idle card.
     load_latency,
     /// The same for an ordinary load.
@@ -157,6 +179,8 @@ constants! {
     queue_depth_power,
     /// The share by which one load's wait may be shorter or longer.
     queue_spread,
+    /// The size of load that halves that.
+    queue_spread_bytes,
     /// The factor on an ordinary load's wait.
     queue_read,
     /// Memory's time for a byte of an orderly copy. The rest are shares by which that grows.
@@ -167,44 +191,72 @@ constants! {
     streams,
     /// More if those regions all start in the same stack of memory.
     same_stack,
-    /// The number of running blocks that brings half of that.
+    /// The number of regions in use that brings half of that.
     same_stack_blocks,
     /// For the same blocks, the share by which requests take longer to reach the cache.
     same_slices,
+    /// And the share by which their lines crowd the cache more.
+    same_sets,
     /// For the SM that gets least of a saturated memory, in a launch whose blocks live long.
     unfair,
-    /// More for idle SMs, times their share.
+    /// More for idle SMs, times a power of their share. The first blocks crowd into one group of SMs.
     unfair_few_sms,
+    /// That power.
+    unfair_power,
     /// The wait in memory's queues that brings half of those two.
     rivalry_wait,
+    /// The power of that wait with which they set in.
+    rivalry_power,
     /// For rows of 32 bytes or less.
     one_sector,
-    /// More for separate rows that fill only part of a sector.
+    /// More for separate rows that fill only part of a sector, if the rest of it is written late.
     part_sector,
-    /// More again if another block writes the rest of it.
+    /// The same if the next block writes it.
     part_sector_shared,
-    /// The bytes in one round of all blocks' writes that bring half of that.
+    /// The bytes of lines in use that bring half of those two.
     part_sector_bytes,
-    /// For separate rows of 64 bytes, when the next block takes the bytes beside them.
-    gaps_next,
-    /// The same, when the same warp takes them next.
+    /// For separate rows of 64 bytes, when the same warp takes the bytes beside them next.
     gaps_own,
-    /// The same, when another of its warps takes them.
+    /// The same, when it takes both with no wait in between.
+    gaps_batch,
+    /// The same, when another warp or the next block takes them.
     gaps_shared,
     /// The same, when they are left until later.
     gaps_far,
     /// The power of their length by which longer rows cost less.
     gaps_power,
-    /// More for any of them, if the cache loses the bytes beside a row before they are wanted.
+    /// The factor on all but the last, if L2 promotion fetches the bytes beside a row with it.
+    gaps_promoted,
+    /// More for rows shorter than a line, if the cache loses the bytes beside them before they are wanted.
     evicted,
-    /// The power of their length by which longer rows suffer less from that.
+    /// The power of the rows in a line with which that grows.
     evicted_power,
-    /// The factor on the lines that drift keeps in use, when the bytes beside a row are left until later.
+    /// More again for rows of 64 bytes, each time that L2 promotion doubles what a load fetches.
+    evicted_promoted,
+    /// The rounds of accesses by which four warps of a block drift apart.
+    drift_shared,
+    /// The power of the warps with which that grows.
+    drift_warps_power,
+    /// The same for neighbouring blocks.
+    drift_next,
+    /// The laps of their buffers that bring half of those two.
+    drift_laps,
+    /// The power of their buffers with which they grow.
+    drift_depth_power,
+    /// The share by which they grow if blocks start in several waves.
+    drift_late,
+    /// The rounds between two copies that a warp issues together.
+    drift_batch,
+    /// The rounds by which blocks that are far apart drift, for each square root of their rounds.
     drift_far,
+    /// In several waves, the share of a block's life between it and one that is far off.
+    drift_waves,
     /// The bytes of lines in use at which it loses half of them.
     cache_bytes,
     /// The power of those bytes with which the odds of a loss grow.
     cache_power,
+    /// What a load that hits saves, besides the wait in memory's queues.
+    hit_saving,
 }
 
 impl GpuModel {

@@ -4,6 +4,8 @@
 /// A warp has this many counters with which it waits for instructions whose time is not fixed.
 pub(crate) const SCOREBOARDS: usize = 6;
 
+const NAMED_BARRIERS: u8 = 16;
+
 /// The predicate that always holds.
 const ALWAYS: u8 = 7;
 
@@ -93,6 +95,8 @@ pub(crate) struct Instruction {
     pub guard: Option<(u8, bool)>,
     /// The predicate that a test of an mbarrier sets.
     pub answer: u8,
+    /// The named barriers that a block must have for it: all of them, if a register says which.
+    pub barriers: u8,
     /// In the PTX. A test of an mbarrier often has that of the instruction before it.
     pub line: u32,
 }
@@ -150,6 +154,11 @@ impl Instruction {
             flow,
             guard: (field(12, 3) != ALWAYS).then_some((field(12, 3), field(15, 1) == 1)),
             answer: field(81, 3),
+            barriers: match unit {
+                Unit::Barrier if field(11, 1) == 1 => field(54, 4) + 1,
+                Unit::Barrier => NAMED_BARRIERS,
+                _ => 0,
+            },
             line,
         }
     }

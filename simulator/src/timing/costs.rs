@@ -34,8 +34,8 @@ pub(super) struct Cost {
     pub latency: f64,
     /// The factor on the wait in memory's queues.
     pub queueing: f64,
-    /// The bytes that it takes of what the TMA can have on their way in.
-    pub window: f64,
+    /// The share by which that wait may be shorter or longer.
+    pub spread: f64,
     /// A load's place among its block's loads of one lap, and whether that lap is an odd one.
     pub place: u32,
     pub is_odd: bool,
@@ -49,7 +49,10 @@ pub(super) fn of(trace: &Trace, timing: &CopyTiming) -> Vec<Vec<Cost>> {
     let mut cost = |step: &Step, Spent { work, issue, pipe }| {
         let (kind, [port, latency, queueing]) = match &step.deed {
             Deed::Arrive => (Kind::Arrive, [0.0; 3]),
-            Deed::Wait(awaited) => (Kind::Wait, [0.0, waking(*awaited, timing), 0.0]),
+            Deed::Wait(awaited) => (
+                Kind::Wait,
+                [0.0, waking(*awaited, step, trace, timing), 0.0],
+            ),
             Deed::Exit => (Kind::Exit, [0.0; 3]),
             Deed::Move(traffic) if traffic.route.is_write() => {
                 (Kind::Write, write(traffic, timing))
@@ -70,8 +73,8 @@ pub(super) fn of(trace: &Trace, timing: &CopyTiming) -> Vec<Vec<Cost>> {
             port,
             latency,
             queueing,
-            window: (step.traffic().filter(|it| it.route == Route::TmaLoad)).map_or(0.0, |it| {
-                f64::from(it.bytes) + f64::from(it.requests) * timing.tma_window_request
+            spread: step.traffic().map_or(0.0, |it| {
+                timing.queue_spread / (1.0 + f64::from(it.bytes) / timing.queue_spread_bytes)
             }),
             place: 0,
             is_odd: false,
@@ -92,8 +95,10 @@ pub(super) fn of(trace: &Trace, timing: &CopyTiming) -> Vec<Vec<Cost>> {
     trace.warps.iter().enumerate().map(warp).collect()
 }
 
-fn waking(awaited: Awaited, timing: &CopyTiming) -> f64 {
+fn waking(awaited: Awaited, step: &Step, trace: &Trace, timing: &CopyTiming) -> f64 {
     match awaited {
+        Awaited::Mbarrier(_) if step.work.has_idle_lanes => timing.divergent_waking,
+        Awaited::Mbarrier(_) if trace.polls(step) => timing.polling_waking,
         Awaited::Mbarrier(_) => timing.mbarrier_waking,
         Awaited::Flag(_) => timing.flag_waking,
         Awaited::NamedBarrier(_) | Awaited::ClusterBarrier => timing.barrier_waking,

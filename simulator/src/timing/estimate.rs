@@ -3,6 +3,7 @@
 use warpgrade_reference::gpu::CopyTiming;
 
 use super::costs::{Cost, Kind};
+use super::memory::BURST_BYTES;
 use super::replay::{Load, replay};
 use super::survey::Survey;
 use super::wave::Wave;
@@ -15,8 +16,8 @@ const PORT_BUSY: f64 = 0.75;
 /// A pattern of accesses is named as the limit once it adds this much to memory's time.
 const TELLING_PENALTY: f64 = 0.08;
 
-/// On one SM.
-const MANY_BUFFERS: usize = 80;
+/// From this chance of a jam on, the range has room for both outcomes.
+const POSSIBLE_JAM: f64 = 0.002;
 
 /// A kernel computes if it averages more instructions than this between waits, signals and accesses.
 const MOST_INSTRUCTIONS_PER_STEP: f64 = 60.0;
@@ -87,15 +88,15 @@ impl Survey {
         let blocks = workload.waves().next().unwrap_or(1);
         let mut wave = workload.wave(timing, &costs, blocks);
         let (time, queueing) = wave.settle();
-        wave.load.queueing = queueing;
+        wave.load = wave.load_at(queueing);
         let light = self.light.as_ref().map_or(0.0, |it| it.time(timing));
         let bottleneck = match light > time {
             true => Bottleneck::BlockStarts,
-            false => self.bottleneck(&wave, time),
+            false => self.bottleneck(&wave, time, queueing),
         };
         Estimate {
             seconds: 1e-9 * (timing.launch + workload.time(timing) + light),
-            uncertainty: self.uncertainty(bottleneck, &wave),
+            uncertainty: self.uncertainty(bottleneck, &wave, time),
             bytes: workload.bytes + self.light.as_ref().map_or(0.0, |it| it.bytes),
             bottleneck,
             busy_sms: workload.blocks.min(workload.sms) * self.cluster_blocks,
@@ -106,23 +107,29 @@ impl Survey {
     }
 
     /// The factors were chosen to cover about 95 in 100 of the measured kernels of each kind.
-    fn uncertainty(&self, bottleneck: Bottleneck, wave: &Wave<'_>) -> f64 {
-        let (trace, resident) = (wave.load.trace, wave.load.resident);
-        let has_idle_sms = self.workload.blocks < self.workload.sms;
-        let factor: f64 = match (self.workload.pattern.run_bytes, bottleneck) {
-            // Many warps with many buffers can make a saturated TMA far slower, for a reason that is not known.
-            (_, Bottleneck::FewSms) if resident * trace.writes_per_lap >= MANY_BUFFERS => 2.0,
-            (Some(..=32.0), _) => 1.5,
-            (Some(..=64.0), _) => 1.25,
-            _ if has_idle_sms => 1.13,
-            (_, Bottleneck::Memory) => 1.07,
+    fn uncertainty(&self, bottleneck: Bottleneck, wave: &Wave<'_>, time: f64) -> f64 {
+        let (trace, workload) = (wave.load.trace, &self.workload);
+        let factor: f64 = match (workload.pattern.run_bytes, bottleneck) {
+            (Some(..=16.0), _) => 1.5,
+            (Some(..=32.0), _) => 1.3,
+            (Some(..=64.0), _) => 1.2,
+            (_, Bottleneck::Issue | Bottleneck::BlockStarts) => 1.15,
+            _ if workload.blocks < workload.sms => 1.13,
+            (None, Bottleneck::Memory) => 1.07,
             _ => 1.1,
+        };
+        // The same launch can jam on some SMs and not on others.
+        let sm_time = wave.sm_time(wave.load);
+        let unjammed = sm_time.max(wave.memory_time).max(wave.crossbar_time);
+        let factor = match wave.jam_chance >= POSSIBLE_JAM && wave.jam_time > unjammed {
+            true => factor * (time / unjammed).max(wave.jam_time / time),
+            false => factor,
         };
         // Where the machine code could not be followed, the PTX tells only roughly how long it takes.
         let steps = || trace.steps();
         let guessed =
             steps().filter(|it| it.work.is_guess).count() as f64 / steps().count().max(1) as f64;
-        let share_of_work = 2.0 * (1.0 - time_with(wave, quicker_warps) / wave.sm_time(wave.load));
+        let share_of_work = 2.0 * (1.0 - time_with(wave, quicker_warps) / sm_time);
         factor.max(1.05 + (0.1 + guessed.sqrt()) * share_of_work)
     }
 
@@ -139,24 +146,30 @@ impl Survey {
                 <= MOST_INSTRUCTIONS_PER_STEP * trace.steps().count() as f64
     }
 
-    fn bottleneck(&self, wave: &Wave<'_>, time: f64) -> Bottleneck {
+    fn bottleneck(&self, wave: &Wave<'_>, time: f64, queueing: f64) -> Bottleneck {
         let (pattern, penalties, load) = (self.workload.pattern, wave.penalties, wave.load);
         let at_port: f64 = load.costs.iter().flatten().map(|it| it.port).sum();
         let port_time = at_port * wave.stretch * wave.blocks as f64 / self.cluster_blocks as f64;
-        let unfairness = wave.unfairness(load.queueing);
+        let unfairness = wave.unfairness(queueing);
         let is_memory_busy = wave.memory_time * unfairness >= BUSY * time;
         let row = pattern.run_bytes.unwrap_or(pattern.request_bytes).round() as u64;
         let has_short_rows = penalties.rows >= TELLING_PENALTY;
         let has_idle_sms = self.workload.blocks < self.workload.sms;
         let few_sms = f64::from(has_idle_sms) * (unfairness - 1.0);
         if wave.crossbar_time >= BUSY * time {
-            return Bottleneck::ShortRows(row);
+            return match has_idle_sms && pattern.request_bytes > BURST_BYTES {
+                true => Bottleneck::FewSms,
+                false => Bottleneck::ShortRows(row),
+            };
+        }
+        if has_idle_sms && wave.jam_chance * wave.jam_time >= PORT_BUSY * time {
+            return Bottleneck::FewSms;
         }
         if is_memory_busy || port_time >= PORT_BUSY * time {
             return match is_memory_busy {
                 true if has_short_rows && penalties.rows >= few_sms => Bottleneck::ShortRows(row),
                 true if penalties.same_stack >= TELLING_PENALTY => {
-                    Bottleneck::BlockStride(pattern.block_stride)
+                    Bottleneck::BlockStride(pattern.stride)
                 }
                 true if few_sms < TELLING_PENALTY => Bottleneck::Memory,
                 _ if has_idle_sms => Bottleneck::FewSms,

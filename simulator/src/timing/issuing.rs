@@ -48,6 +48,7 @@ impl<'a> Clock<'a> {
             Unit::Uniform => timing.issue_uniform,
             Unit::Slow => timing.issue_slow,
             Unit::Branch | Unit::Meeting => timing.issue_branch,
+            Unit::Copy | Unit::Commit => timing.issue_copy,
             _ => timing.issue,
         };
         Spent {
@@ -62,9 +63,10 @@ impl<'a> Clock<'a> {
         let t = self.timing;
         // How long it holds up the warp, when it has read its operands, when it has its result.
         let [held, operands, result, pipe] = match issue.unit {
-            Unit::Plain | Unit::Uniform | Unit::Slow | Unit::Shared | Unit::Exit => {
+            Unit::Plain | Unit::Uniform | Unit::Slow | Unit::Exit => {
                 [0.0, t.operands, t.result, 0.0]
             }
+            Unit::Shared => [0.0, t.operands, t.shared_result, 0.0],
             Unit::Branch if issue.jumps => [t.jump, 0.0, 0.0, 0.0],
             Unit::Branch => [t.branch, 0.0, 0.0, 0.0],
             Unit::Meeting => [t.meeting, 0.0, 0.0, 0.0],

@@ -10,7 +10,6 @@ use std::collections::BinaryHeap;
 use warpgrade_reference::gpu::CopyTiming;
 
 use super::costs::{Cost, Kind};
-use super::port::Port;
 use crate::observers::tracing::trace::{FIRED, Signal, Trace};
 
 pub(super) const SCHEDULERS_PER_SM: usize = 4;
@@ -31,6 +30,8 @@ pub(super) struct Load<'a> {
     pub queueing: f64,
     /// The factor on all work, from warps that spin beside it.
     pub crowding: f64,
+    /// The factor on the time in the pipe, from mbarriers that are not at hand.
+    pub misses: f64,
 }
 
 /// The times of one step.
@@ -87,8 +88,8 @@ struct Sm<'a, Log> {
     load: Load<'a>,
     threads: Vec<Thread>,
     slots: Vec<Slot>,
-    ports: Vec<Port>,
-    /// When each pipe and each scheduler is next free.
+    /// When each port, each pipe and each scheduler is next free.
+    ports: Vec<f64>,
     pipes: Vec<f64>,
     schedulers: Vec<f64>,
     /// Threads that need one of those, by the bits of their time, which sort as times do.
@@ -106,7 +107,7 @@ pub(super) fn replay(load: Load<'_>, log: impl FnMut(Timed)) -> Replayed {
         load,
         threads: vec![Thread::default(); resident * warps],
         slots: (0..resident).map(|_| Slot::default()).collect(),
-        ports: vec![Port::default(); sms],
+        ports: vec![0.0; sms],
         pipes: vec![0.0; sms],
         schedulers: vec![0.0; sms * SCHEDULERS_PER_SM],
         queue: BinaryHeap::new(),
@@ -237,7 +238,7 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
         let mut end = free.max(thread.time + cost.work * self.load.crowding);
         if cost.pipe > 0.0 {
             let pipe = &mut self.pipes[thread.warp / self.load.trace.warps_per_block];
-            *pipe = pipe.max(thread.time) + cost.pipe;
+            *pipe = pipe.max(thread.time) + cost.pipe * self.load.misses;
             end = end.max(*pipe);
         }
         (thread.time, thread.has_worked) = (end, true);
@@ -256,10 +257,11 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
                 thread.slot,
                 cost.is_odd != (generation % 2 == 1),
             );
-            flight += luck * (timing.latency_spread + timing.queue_spread * wait);
+            flight += luck * (timing.latency_spread + cost.spread * wait);
         }
         let port = &mut self.ports[thread.warp / self.load.trace.warps_per_block];
-        let left = port.take(thread.time, &cost, flight, timing);
+        *port = port.max(thread.time) + cost.port;
+        let left = *port;
         let end = left + flight.max(0.0);
         if cost.kind != Kind::Read {
             self.replayed.writes.push(left);

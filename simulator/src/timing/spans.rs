@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use warpgrade_reference::gpu::CopyTiming;
 
 use super::history::{BufferHistory, BufferState, History, Span, WarpHistory, WarpState};
-use super::replay::{Load, Timed, replay};
+use super::replay::{Timed, replay};
 use super::survey::{MOST_TRACED_STEPS, Sample, Sampler};
 use crate::context::coordinates;
 use crate::observers::tracing::Bounds;
@@ -69,10 +69,7 @@ impl Sampler<'_> {
         let workload = self.workload(tracer, None, all, if is_hung { 1 } else { blocks_per_sm });
         let (trace, costs) = (&workload.trace, workload.costs(timing));
         let wave = workload.wave(timing, &costs, workload.waves().next().unwrap_or(1));
-        let load = Load {
-            queueing: wave.settle().1,
-            ..wave.load
-        };
+        let load = wave.load_at(wave.settle().1);
         // The first blocks start on an empty SM, so a later one is more typical.
         let shown = if outcome == Some(Outcome::Finished) {
             load.blocks / 2

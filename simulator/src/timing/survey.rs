@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::memory::Pattern;
+use super::census::Census;
+use super::occupancy;
+use super::pattern::Pattern;
 use super::wave::{MANY_WAVES, Workload};
 use crate::engine::Grid;
 use crate::memory::GlobalMemory;
@@ -146,8 +148,11 @@ impl Sampler<'_> {
             1 => (gpu.sms, gpu.blocks_per_sm),
             size => (gpu.active_clusters(size, 1), gpu.cluster_blocks_per_sm),
         };
-        Workload {
+        // An SM has two named barriers for each block that it can hold, as in `cuda_occupancy.h`.
+        let most = most.min(2 * gpu.blocks_per_sm / tracer.named_barriers().max(1));
+        let mut workload = Workload {
             pattern: Pattern::of(&tracer.trace, next),
+            census: Census::of(&tracer.trace),
             trace: tracer.trace,
             block_bytes: tracer.bytes as f64,
             block_written: tracer.written as f64,
@@ -155,7 +160,13 @@ impl Sampler<'_> {
             bytes,
             sms: sms.max(1),
             blocks_per_sm: blocks_per_sm.min(most).max(1),
-        }
+        };
+        let shared =
+            self.grid.code.shared.static_bytes + u64::from(self.grid.launch.dynamic_shared_bytes);
+        workload.blocks_per_sm = occupancy::blocks_per_sm(&workload, gpu, shared)
+            .min(most)
+            .max(1);
+        workload
     }
 
     /// Runs blocks from all over the grid, and closes in on each place where their work changes.

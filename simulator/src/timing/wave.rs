@@ -5,8 +5,10 @@
 
 use warpgrade_reference::gpu::CopyTiming;
 
+use super::census::Census;
 use super::costs::{self, Cost};
-use super::memory::{self, Pattern, Penalties};
+use super::memory::{self, Occupation, Penalties};
+use super::pattern::Pattern;
 use super::replay::{Load, Replayed, SCHEDULERS_PER_SM, replay};
 use crate::observers::tracing::trace::Trace;
 
@@ -19,6 +21,9 @@ const MOST_STEPS: u64 = 200_000;
 /// From this many waves on, blocks start and end at all times.
 pub(super) const MANY_WAVES: u64 = 8;
 
+/// On up to this share of the SMs, too few of them share a way to the cache to hold each other up.
+const UNCROWDED_SHARE: f64 = 0.4;
+
 const MOST_REPLAYS: usize = 10;
 
 /// Blocks of one launch that are alike. Where the launch has clusters, a "block" is a cluster, and an "SM" is
@@ -30,6 +35,7 @@ pub(super) struct Workload {
     pub block_bytes: f64,
     pub block_written: f64,
     pub pattern: Pattern,
+    pub census: Census,
     /// The blocks that are like it, and their bytes.
     pub blocks: u64,
     pub bytes: f64,
@@ -48,8 +54,11 @@ pub(super) struct Wave<'a> {
     /// The time that memory needs, and that an SM's schedulers do.
     pub memory_time: f64,
     pub issue_time: f64,
-    /// The time that writes of part of a sector need on their way from the SMs to the cache.
+    /// The time that requests need on their way from the SMs to the cache.
     pub crossbar_time: f64,
+    /// The chance that an SM's TMA jams, and the SM's time if it does.
+    pub jam_chance: f64,
+    pub jam_time: f64,
     /// A block's bytes, over those in its trace.
     pub stretch: f64,
 }
@@ -127,12 +136,34 @@ impl Workload {
         let laps = stretch * written().count() as f64 / trace.writes_per_lap.max(1) as f64;
         let running = all_blocks.min(self.sms * resident) as f64;
         let share = (running / self.sms as f64).min(1.0);
-        let penalties = (self.pattern).penalties(timing, [self.bytes, laps, running, share]);
+        let card = Occupation {
+            bytes: self.bytes,
+            has_waves: self.blocks > self.sms * self.blocks_per_sm,
+            laps,
+            blocks: running,
+            share,
+        };
+        let penalties = self.pattern.penalties(timing, card);
         let bytes = self.bytes * all_blocks as f64 / self.blocks as f64;
+        let sectors: f64 = written().map(|it| f64::from(it.sectors)).sum();
         let partial_sectors: f64 = written().map(|it| f64::from(it.partial_sectors)).sum();
         let requests: f64 = trace.traffic().map(|it| f64::from(it.requests)).sum();
         let issue: f64 = costs.iter().flatten().map(|it| it.issue).sum();
         let blocks_in_cluster = (costs.len() / trace.warps_per_block.max(1)).max(1) as f64;
+        // From what the trace has to what the busiest SM does.
+        let scale = stretch * blocks as f64 / blocks_in_cluster;
+        let shared_way = f64::from(share > UNCROWDED_SHARE)
+            * requests
+            * timing.crossbar_request
+            * (1.0 + penalties.same_slices)
+            * share.powf(timing.crossbar_power - 1.0)
+            * all_blocks as f64
+            / (blocks * self.sms) as f64;
+        let own_way = requests * timing.sm_request
+            + sectors * timing.sm_sector
+            + partial_sectors * timing.sm_partial;
+        let census = self.census.times(resident as f64);
+        let (jam_chance, jammed_byte) = census.jam(timing);
         Wave {
             workload: self,
             timing,
@@ -145,37 +176,32 @@ impl Workload {
                 block_interval: timing.block_interval,
                 block_start: timing.block_start + timing.warp_start * trace.warps_per_block as f64,
                 queueing: 0.0,
-                crowding: 1.0
-                    + timing.spinning * (trace.spinning_warps() as u64 * resident) as f64
-                        / blocks_in_cluster,
+                crowding: census.crowding(timing),
+                misses: census.misses(timing),
             },
             blocks,
             penalties,
             memory_time: bytes * timing.byte * penalties.factor(),
-            issue_time: issue * stretch * blocks as f64
-                / (SCHEDULERS_PER_SM as f64 * blocks_in_cluster),
-            crossbar_time: (partial_sectors * timing.crossbar_partial
-                + requests * timing.crossbar_request)
-                * stretch
-                * all_blocks as f64
-                * (1.0 + penalties.same_slices)
-                * share.powf(timing.crossbar_power - 1.0)
-                / (self.sms as f64 * blocks_in_cluster),
+            issue_time: issue * scale / SCHEDULERS_PER_SM as f64,
+            crossbar_time: shared_way.max(own_way) * scale,
+            jam_chance,
+            jam_time: jammed_byte * trace.bytes() as f64 * scale,
             stretch,
         }
     }
 }
 
 /// The constants that reach a replay other than through the costs of its steps.
-fn replayed(it: &CopyTiming) -> [f64; 7] {
+fn replayed(it: &CopyTiming) -> [f64; 8] {
     [
         it.block_interval,
         it.block_start,
         it.warp_start,
         it.spinning,
         it.latency_spread,
-        it.queue_spread,
-        it.tma_window,
+        it.spinning_divergent,
+        it.pipe_miss,
+        it.hit_saving,
     ]
 }
 
@@ -189,7 +215,7 @@ fn time_per_write(Replayed { writes, .. }: &Replayed, lap: usize) -> Option<f64>
     (apart > 0).then(|| (skipped..skipped + lap).map(gap).sum::<f64>() / (lap * apart) as f64)
 }
 
-impl Wave<'_> {
+impl<'a> Wave<'a> {
     /// The time of the busiest SM, from a replay of the start of its work.
     pub fn sm_time(&self, load: Load<'_>) -> f64 {
         let (replayed, trace) = (replay(load, |_| {}), load.trace);
@@ -222,11 +248,17 @@ impl Wave<'_> {
         self.meet(self.line())
     }
 
-    fn time_at(&self, queueing: f64) -> f64 {
-        self.sm_time(Load {
-            queueing,
+    /// What to replay when a usual load that misses the cache waits so long in memory's queues.
+    pub fn load_at(&self, queueing: f64) -> Load<'a> {
+        let hits = self.penalties.hits;
+        Load {
+            queueing: queueing * (1.0 - hits) - hits * self.timing.hit_saving,
             ..self.load
-        })
+        }
+    }
+
+    fn time_at(&self, queueing: f64) -> f64 {
+        self.sm_time(self.load_at(queueing))
     }
 
     fn wait_at(&self, time: f64) -> f64 {
@@ -258,9 +290,11 @@ impl Wave<'_> {
         line
     }
 
-    /// Once SMs compete for memory, some get less of it than others, and finish late by this factor.
+    /// Once memory's queues back up, each group of SMs gets an equal share of it, however many of
+    /// them have work. The most crowded group finishes late by this factor.
     pub fn unfairness(&self, queueing: f64) -> f64 {
-        1.0 + self.penalties.unfair * queueing / (queueing + self.timing.rivalry_wait)
+        let (wait, power) = (self.timing.rivalry_wait, self.timing.rivalry_power);
+        1.0 + self.penalties.unfair * memory::onset(queueing, wait, power)
     }
 
     fn meet(&self, line: Line) -> (f64, f64) {
@@ -274,6 +308,10 @@ impl Wave<'_> {
             }
         }
         let time = time(high).max(self.memory_time) * self.unfairness(high);
-        (time.max(self.crossbar_time), high)
+        let time = time.max(self.crossbar_time);
+        (
+            time + self.jam_chance * (self.jam_time - time).max(0.0),
+            high,
+        )
     }
 }

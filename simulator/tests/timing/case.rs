@@ -29,6 +29,7 @@ pub struct Case {
     /// The order, the stages, the lag and whether waits are `.read`.
     ring: [u32; 4],
     swizzle: u32,
+    promotion: u32,
     registers: u32,
     pub seconds: f64,
 }
@@ -42,9 +43,15 @@ pub fn measured(set: &str) -> Vec<Case> {
 
 /// Their PTX and their cubin.
 pub fn compile(sources: &[&str]) -> (String, Vec<u8>) {
-    let shape = include_str!("shape.cuh").replace("#pragma once", "");
-    let kernels = sources.concat().replace("#include \"shape.cuh\"", "");
-    support::compile_to_ptx_and_cubin(&(shape + &kernels))
+    let mut text = include_str!("shape.cuh").to_owned() + &sources.concat();
+    for line in [
+        "#pragma once",
+        "#include \"shape.cuh\"",
+        "#include \"boxes.cuh\"",
+    ] {
+        text = text.replace(line, "");
+    }
+    support::compile_to_ptx_and_cubin(&text)
 }
 
 impl Case {
@@ -65,6 +72,7 @@ impl Case {
             pitch: number(9),
             ring: [10, 11, 12, 13].map(number),
             swizzle: number(14),
+            promotion: number(15),
             registers: number(16),
             seconds: 1e-6 * fields[17].parse::<f64>().expect(line),
         }
@@ -123,7 +131,7 @@ impl Case {
             dimensions: sides[..self.rank as usize].iter().map(dimension).collect(),
             interleave: 0,
             swizzle: Swizzle::ALL[self.swizzle as usize],
-            l2_promotion: 0,
+            l2_promotion: self.promotion,
             nan_fill: false,
         })
     }
@@ -175,7 +183,7 @@ impl Case {
             let fixed = program.shared_layout(launch.kernel).unwrap().static_bytes;
             let (threads, shared) = (self.threads.into(), self.shared.into());
             let blocks = gpu.active_blocks_per_sm(self.registers, fixed, threads, shared, None);
-            let passes = 2 - u64::from(matches!(self.kernel, "loads" | "stores"));
+            let passes = 2 - u64::from(self.kernel == "loads");
             let survey = device.survey(launch, blocks, passes * u64::from(self.bytes));
             survey.unwrap().expect(self.line)
         })

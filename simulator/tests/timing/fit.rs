@@ -4,7 +4,7 @@ use warpgrade_reference::gpu::CopyTiming;
 
 /// An error beyond this counts in proportion and not as its square, so that a few odd
 /// measurements cannot pull the rest.
-const SMALL_ERROR: f64 = 0.03;
+const SMALL_ERROR: f64 = 0.06;
 
 /// The change in a constant's logarithm that shows its effect, and the largest in one step.
 const NUDGE: f64 = 0.03;

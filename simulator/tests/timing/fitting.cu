@@ -95,8 +95,8 @@ template <int RANK> INLINE void single(Tiles<RANK> t, uint32_t *) {
     }
 }
 
-// Each warp keeps a ring of its own going. With LOADS or STORES off it is half of a copy.
-template <int RANK, bool LOADS, bool STORES> INLINE void own_ring(Tiles<RANK> t) {
+// Each warp keeps a ring of its own going. With STORES off it is half of a copy.
+template <int RANK, bool STORES> INLINE void own_ring(Tiles<RANK> t) {
     if (threadIdx.x % 32 != 0) return;
     const uint32_t warp = threadIdx.x / 32, warps = (blockDim.x + 31) / 32, stages = t.s.stages;
     const uint32_t base = warp * stages;
@@ -107,23 +107,22 @@ template <int RANK, bool LOADS, bool STORES> INLINE void own_ring(Tiles<RANK> t)
     Slot in, out;
     uint32_t next = 0;
     auto fetch = [&] {
-        if (!LOADS || next >= t.count) return;
+        if (next >= t.count) return;
         expect(bars + in.stage, t.s.tile_bytes);
         t.fetch(next++, base + in.stage, bars + in.stage);
         in.advance(stages);
     };
     for (uint32_t i = t.s.lag; i < stages; i++) fetch();
     for (uint32_t i = 0; i < t.count; i++) {
-        if (LOADS) wait(bars + out.stage, out.parity);
+        wait(bars + out.stage, out.parity);
         if (STORES) t.send(i, base + out.stage), t.commit_and_lag();
         out.advance(stages);
         fetch();
     }
     finish<0>();
 }
-template <int RANK> INLINE void ring(Tiles<RANK> t, uint32_t *) { own_ring<RANK, true, true>(t); }
-template <int RANK> INLINE void loads(Tiles<RANK> t, uint32_t *) { own_ring<RANK, true, false>(t); }
-template <int RANK> INLINE void stores(Tiles<RANK> t, uint32_t *) { own_ring<RANK, false, true>(t); }
+template <int RANK> INLINE void ring(Tiles<RANK> t, uint32_t *) { own_ring<RANK, true>(t); }
+template <int RANK> INLINE void loads(Tiles<RANK> t, uint32_t *) { own_ring<RANK, false>(t); }
 
 // Pairs of warps share a ring: one loads and one stores. They hand buffers back through an
 // mbarrier or, with FLAGS, through a volatile count.
@@ -219,7 +218,7 @@ template <int RANK> INLINE void claims(Tiles<RANK> t, uint32_t *counter) {
     KERNEL name##_##RANK(PARAMETERS) { name(Tiles<RANK>{from, to, s, dest, src}, counter); }
 #define ALL_RANKS(name) RANKED(name, 0) RANKED(name, 1) RANKED(name, 2)
 ALL_RANKS(serial) ALL_RANKS(single) ALL_RANKS(ring) ALL_RANKS(pairs) ALL_RANKS(rounds)
-RANKED(loads, 0) RANKED(loads, 2) RANKED(stores, 0) RANKED(stores, 2) RANKED(flags, 2) RANKED(claims, 2)
+RANKED(loads, 2) RANKED(flags, 2) RANKED(claims, 2)
 
 // No TMA: each thread loads DEPTH elements and then stores them. A tile is what a block moves a round.
 template <typename T, int DEPTH> INLINE void plain(Tiles<0> t) {

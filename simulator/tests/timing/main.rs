@@ -23,6 +23,9 @@ static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
     let (ptx, cubin) = case::compile(&[
         include_str!("fitting.cu"),
         include_str!("styles.cu"),
+        include_str!("fixed.cu"),
+        include_str!("boxes.cuh"),
+        include_str!("habits.cu"),
         include_str!("held_out.cu"),
         include_str!("odd.cu"),
     ]);
@@ -109,6 +112,30 @@ fn each_bottleneck_is_named() {
         (13_000..=16_384).contains(&serial.bytes_in_flight),
         "{serial:?}"
     );
+}
+
+#[test]
+fn each_effect_that_a_copy_can_set_off_is_timed() {
+    // The start of a measured line. A model without the effect is at least 15% out for each.
+    #[rustfmt::skip]
+    let effects = [
+        ("named barriers limit an SM's blocks", "named_512_2_4,2,10560,64,2128,"),
+        ("warps that exit make room for more blocks", "eager2,2,337920,256,544,"),
+        ("a count in shared memory is no spin", "tickets_1024_2_1,2,44,1024,33296,"),
+        ("a warp whose lanes have parted cannot sleep", "nested_256_4_2,2,44,64,232448,"),
+        ("many mbarriers jam the TMA", "pairs,2,33,512,198160,"),
+        ("a crowded group of SMs finishes late", "ring,2,56,1,232448,1384120320,512,16,512,0,20,"),
+        ("L2 promotion fetches ahead", "serial,2,132,1,8208,1384120320,64,128,8192,1,1,0,0,0,3,"),
+        ("L2 promotion wastes memory's time", "serial,2,528,1,8208,1384120320,64,128,512,2,1,0,0,0,3,"),
+    ];
+    let cases = case::measured("fit");
+    for (effect, start) in effects {
+        let start = format!("fit,{start}");
+        let case = cases.iter().find(|it| it.line.starts_with(&start));
+        let case = *case.expect(effect);
+        let ratio = case.seconds / estimate(case).seconds;
+        assert!((0.9..1.1).contains(&ratio), "{effect}: {ratio}");
+    }
 }
 
 #[test]

@@ -105,7 +105,7 @@ int main(int, char **arguments) {
         uint32_t is_wrong;
         compare<<<c.bytes / 4096, 256>>>(dest, words + 1);
         CHECK(cudaMemcpy(&is_wrong, words + 1, 4, cudaMemcpyDeviceToHost));
-        if (is_wrong && name != "loads" && name != "stores" && name != "empty") {
+        if (is_wrong && name != "empty") {
             return fprintf(stderr, "the copy is wrong: %s", line), 1;
         }
         std::sort(times.begin() + 1, times.end());

@@ -131,6 +131,11 @@ impl Tracer {
         !self.has_counted_enough()
     }
 
+    /// The named barriers that each block is given.
+    pub fn named_barriers(&self) -> u64 {
+        self.paths.barriers()
+    }
+
     fn has_counted_enough(&self) -> bool {
         self.bytes >= self.bounds.bytes[usize::from(self.has_atomics)]
     }
@@ -180,6 +185,7 @@ impl Tracer {
                     pc: warp.pc,
                     is_next_lane,
                 };
+                warp.counter.work.has_idle_lanes = warp.alive & !warp.counter.lanes != 0;
                 (warp.counter).finish(end, &mut self.paths, &mut self.trace.paths)
             }
         };

@@ -72,6 +72,8 @@ pub(crate) struct Work {
     pub repeats: u32,
     /// Whether lanes ran that had been left waiting.
     pub has_met: bool,
+    /// Whether some are still left waiting at its end.
+    pub has_idle_lanes: bool,
     /// Whether it has a sleep, a `printf` or anything else whose time was never measured.
     pub is_unmeasured: bool,
 }
@@ -104,6 +106,8 @@ pub(crate) struct Traffic {
     pub runs: u32,
     pub starts: [u64; 2],
     pub end: u64,
+    /// The L2 promotion of a load's map, in bytes.
+    pub promotion: u32,
     /// A copy's block, and the start and the end of its buffer there.
     pub buffer: Option<(u16, u32, u32)>,
 }
@@ -119,6 +123,7 @@ impl Traffic {
             runs: 0,
             starts: [0; 2],
             end: 0,
+            promotion: 0,
             buffer,
         }
     }
@@ -175,13 +180,13 @@ impl Trace {
         (self.writes_per_lap as f64 / writers.count().max(1) as f64).max(1.0)
     }
 
-    /// The warps that wait by asking again and again.
-    pub fn spinning_warps(&self) -> usize {
-        let spins = |step: &Step| match step.deed {
-            Deed::Wait(Awaited::Flag(_)) => true,
-            _ => (self.paths[step.work.path as usize].last()).is_some_and(|it| it.polls),
-        };
-        self.warps.iter().filter(|it| it.iter().any(spins)).count()
+    pub fn has_exited(&self, warp: usize) -> bool {
+        (self.warps[warp].last()).is_some_and(|it| matches!(it.deed, Deed::Exit))
+    }
+
+    /// Whether the step is a `test_wait`.
+    pub fn polls(&self, step: &Step) -> bool {
+        (self.paths[step.work.path as usize].last()).is_some_and(|it| it.polls)
     }
 
     pub fn bytes(&self) -> u64 {

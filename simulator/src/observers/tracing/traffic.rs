@@ -2,10 +2,11 @@
 
 use super::Tracer;
 use super::trace::{Deed, FIRED, Route, Traffic};
-use crate::decode::op::{Action, Op, SINK};
+use crate::decode::op::{Action, Op, SINK, Source};
 use crate::descriptor::Rows;
 use crate::event::{At, Coalesced, Event, FarEnd, Place, Transfer};
 use crate::machine::Unit;
+use crate::numeric::Operation;
 
 /// What a box has outside its tensor is no traffic.
 fn global_bytes(transfer: &Transfer) -> usize {
@@ -20,6 +21,9 @@ fn traffic_of(route: Route, transfer: &Transfer) -> Traffic {
     let Transfer { block, range, .. } = transfer;
     let buffer = (*block as u16, range.start as u32, range.end as u32);
     let mut traffic = Traffic::new(route, Some(buffer));
+    if let (Route::TmaLoad, FarEnd::Tensor(map, _)) = (route, &transfer.far) {
+        traffic.promotion = map.promotion_bytes;
+    }
     let mut add = |start: u64, length: usize| traffic.add(start..start.wrapping_add(length as u64));
     match &transfer.far {
         FarEnd::Tensor(map, corner) => (map.planes(*corner, 1).flat_map(Rows::each))
@@ -28,6 +32,14 @@ fn traffic_of(route: Route, transfer: &Transfer) -> Traffic {
         FarEnd::Shared { .. } => {}
     }
     traffic
+}
+
+/// Whether it is an atomic that steps a count. Unlike one that polls, that waits for no other warp.
+fn counts(op: &Op) -> bool {
+    use Operation::{Add, Decrement, Increment};
+    matches!(&op.action, Action::Atomic(it)
+        if matches!(it.reduction.operation, Add | Increment | Decrement)
+            && !matches!(it.operands[0], Source::Constant(0)))
 }
 
 impl Tracer {
@@ -104,6 +116,7 @@ impl Tracer {
                     self.flags.insert((block, offset), write);
                     self.step(at.warp, Unit::Shared, Deed::Arrive, write);
                 }
+                Place::Shared { .. } if counts(&ops[self.warps[at.warp].pc]) => {}
                 Place::Shared { block, offset } if is_signal => self.read_flag(at, (block, offset)),
                 _ => {}
             },

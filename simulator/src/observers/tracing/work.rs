@@ -54,6 +54,12 @@ impl Paths {
         }
     }
 
+    /// The named barriers that each block is given.
+    pub fn barriers(&self) -> u64 {
+        let each = self.listing.iter().map(|it| it.barriers);
+        each.max().unwrap_or(0).into()
+    }
+
     /// Also gives the path's last instruction, and whether it is only a guess.
     fn find(&self, since: &Since, end: End) -> (Vec<Issue>, Option<usize>, bool) {
         // A fence has no operation, so the lines between two operations count too.
@@ -90,7 +96,8 @@ pub(super) struct Counter {
     /// The operation that comes next if no guard is false.
     next: usize,
     has_jumped: bool,
-    lanes: Lanes,
+    /// Those that ran the last operation.
+    pub lanes: Lanes,
     since: Since,
 }
 
