@@ -82,10 +82,8 @@ impl Pattern {
 
     /// What separate rows of `run` bytes add to memory's time, and the share of loads that hit.
     fn gaps(&self, timing: &CopyTiming, run: f64, distance: f64) -> (f64, f64) {
-        let (burst, is_later) = (
-            run.max(BURST_BYTES),
-            matches!(self.beside, Beside::Later(_)),
-        );
+        let is_later = matches!(self.beside, Beside::Later(_));
+        let burst = run.max(BURST_BYTES);
         let fetched = burst.max(self.promotion);
         let mut gaps = match self.beside {
             Beside::SameBatch => timing.gaps_batch,
@@ -102,11 +100,8 @@ impl Pattern {
             _ => timing.part_sector,
         } * onset(distance, timing.part_sector_bytes, 4.0);
         let lost = onset(distance, timing.cache_bytes, timing.cache_power);
-        let waste = timing.evicted
-            * ((LINE_BYTES as f64 / run)
-                .max(1.0)
-                .powf(timing.evicted_power)
-                - 1.0)
+        let rows_in_line = (LINE_BYTES as f64 / run).max(1.0);
+        let waste = timing.evicted * (rows_in_line.powf(timing.evicted_power) - 1.0)
             + timing.evicted_promoted * (fetched / burst).log2() * BURST_BYTES / run;
         // Neighbours that load at the same time both wait for the one burst.
         let is_in_turn = is_later || self.beside == Beside::SameWarp;
@@ -119,10 +114,7 @@ impl Pattern {
     pub fn penalties(&self, timing: &CopyTiming, card: Occupation) -> Penalties {
         let is_dense = self.run_bytes.is_none();
         let has_regions = self.stride >= REGION_BYTES
-            && matches!(
-                self.beside,
-                Beside::SameBatch | Beside::SameWarp | Beside::OtherWarp
-            );
+            && !matches!(self.beside, Beside::NextBlock | Beside::Later(_));
         let stacks = timing.stacks * STACK_BYTES;
         let same_stack = f64::from(has_regions && self.stride.is_multiple_of(stacks));
         let (mut rows, hits) = self.run_bytes.map_or((0.0, 0.0), |run| {

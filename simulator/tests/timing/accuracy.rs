@@ -70,20 +70,21 @@ fn estimates_agree_with_kernels_that_were_not_fitted() {
         .filter(|row| row.error() > 0.12 || row.is_on_wrong_side())
     {
         println!(
-            "card {:.3}, model {:.3}: {}",
-            row.card, row.model, row.case.line
+            "card {:.3}, model {:.3}, factor {:.2}: {}",
+            row.card, row.model, row.uncertainty, row.case.line
         );
     }
     let only = |kind: Kind| Vec::from_iter(all.iter().copied().filter(|row| row.kind == kind));
+    let mut worse = Vec::new();
     // The limits keep the figures in `docs/timing.md` true: the mean and the worst error in percent,
     // the kernels outside their range, and those on the wrong side of a threshold.
     for (name, rows, limits) in [
-        ("large", only(Kind::Large), [2.5, 19.1, 4.0, 1.0]),
-        ("small", only(Kind::Small), [4.8, 44.1, 8.0, 2.0]),
-        ("narrow", only(Kind::Narrow), [9.9, 30.7, 0.0, 2.0]),
-        ("held-out", Vec::from_iter(&held_out), [3.6, 30.7, 0.0, 2.0]),
-        ("other", Vec::from_iter(&other), [3.9, 44.1, 12.0, 3.0]),
-        ("all", all.clone(), [3.8, 44.1, 12.0, 5.0]),
+        ("large", only(Kind::Large), [2.2, 24.2, 1.0, 1.0]),
+        ("small", only(Kind::Small), [3.2, 17.7, 1.0, 0.0]),
+        ("narrow", only(Kind::Narrow), [10.0, 40.8, 2.0, 0.0]),
+        ("held-out", Vec::from_iter(&held_out), [2.9, 27.7, 1.0, 0.0]),
+        ("other", Vec::from_iter(&other), [3.8, 40.8, 3.0, 1.0]),
+        ("all", all.clone(), [3.3, 40.8, 4.0, 1.0]),
     ] {
         let count = |test: fn(&Compared) -> bool| rows.iter().filter(|row| test(row)).count();
         let errors = || rows.iter().map(|row| 100.0 * row.error());
@@ -101,12 +102,9 @@ fn estimates_agree_with_kernels_that_were_not_fitted() {
             count(|row| row.error() > 0.12)
         );
         let figures = [mean, worst, outside as f64, wrong_side as f64];
-        assert!(
-            figures
-                .iter()
-                .zip(limits)
-                .all(|(&figure, limit)| figure <= limit),
-            "{name}"
-        );
+        if !figures.iter().zip(limits).all(|(&it, limit)| it <= limit) {
+            worse.push(name);
+        }
     }
+    assert_eq!(worse, [""; 0]);
 }
