@@ -15,6 +15,8 @@ const MAX_ADDRESSES: usize = 1024;
 enum Frame {
     Team(Place),
     Library(Library),
+    /// The code that nvcc writes to launch a kernel.
+    Stub,
 }
 
 /// The lines behind each address, innermost first.
@@ -54,7 +56,8 @@ impl Places {
                 let number = rest.split(' ').next().and_then(|it| it.parse().ok());
                 let own = number.and_then(|number| sources.place(path, number));
                 let of_library = || libraries::of_file(sources, path).map(Frame::Library);
-                let frame = own.map(Frame::Team).or_else(of_library);
+                let stub = path.ends_with(".stub.c").then_some(Frame::Stub);
+                let frame = stub.or(own.map(Frame::Team)).or_else(of_library);
                 places.entry(current).or_default().extend(frame);
             }
         }
@@ -70,7 +73,7 @@ impl Places {
     fn lines(&self, trace: &Trace) -> impl Iterator<Item = &Place> {
         self.frames(trace).filter_map(|frame| match frame {
             Frame::Team(place) => Some(place),
-            Frame::Library(_) => None,
+            Frame::Library(_) | Frame::Stub => None,
         })
     }
 
@@ -81,16 +84,20 @@ impl Places {
             match frame {
                 Frame::Library(library) => called = Some(*library),
                 Frame::Team(_) => return called,
+                Frame::Stub => {}
             }
         }
         None
     }
 
     /// The team's line that led to `trace`: a launch and not the stub that nvcc puts at the
-    /// kernel's own line, and a line of a `.cu` file and not of a header's error helper.
+    /// kernel's own line, and a line of a `.cu` file and not of a header's error helper. A call
+    /// that is made for a launch's arguments has no stub, and keeps its own line.
     pub fn of(&self, trace: &Trace) -> Option<Place> {
+        let has_stub = self.frames(trace).any(|frame| matches!(frame, Frame::Stub));
         let launch = self
             .lines(trace)
+            .filter(|_| has_stub)
             .find(|place| place.source.contains("<<<") || place.source.contains(">>>"));
         let in_source = || {
             self.lines(trace)

@@ -105,6 +105,17 @@ fn two_maps_that_do_not_go_together_are_named() {
 }
 
 #[test]
+fn a_map_that_is_made_among_the_arguments_of_a_launch_is_blamed_at_its_own_call() {
+    let edits = [
+        ("TYPE_BFLOAT16", "TYPE_UINT8"),
+        ("CUtensorMap src_map = tile_map(src, TILE_M, TILE_N);", ""),
+        (">>>(src_map", ">>>(tile_map(src, TILE_M, TILE_N)"),
+    ];
+    let says = ["elements of u8", "cuTensorMapEncodeTiled("];
+    assert_told("lab9", "load", &edits, &says, "tensorDataType");
+}
+
+#[test]
 fn a_fault_or_a_hang_gets_the_advice_for_its_own_cause() {
     let by_pointer = [
         (
