@@ -116,6 +116,20 @@ fn a_map_that_is_made_among_the_arguments_of_a_launch_is_blamed_at_its_own_call(
 }
 
 #[test]
+fn a_whole_row_under_too_wide_a_swizzle_is_not_called_a_piece() {
+    let edits = [("SWIZZLE_64B", "SWIZZLE_128B"), ("/ 128 % 4", "/ 128 % 8")];
+    let part = graded("lab9", "swizzle", &edits);
+    assert!(
+        told(&part, "swizzle-mode").contains("SWIZZLE_128B"),
+        "{part}"
+    );
+    assert!(
+        !part["findings"].to_string().contains("in pieces"),
+        "{part}"
+    );
+}
+
+#[test]
 fn a_fault_or_a_hang_gets_the_advice_for_its_own_cause() {
     let by_pointer = [
         (

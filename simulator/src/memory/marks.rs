@@ -37,14 +37,15 @@ impl GlobalMemory {
         self.most_loaded.load(Relaxed)
     }
 
-    /// Whether a swizzled load took a row of those bytes that was shorter than the swizzle's span.
-    pub fn has_short_rows(&self) -> bool {
-        self.has_short_rows.load(Relaxed)
+    /// Whether a swizzled load took a row of those bytes that was shorter than both the swizzle's span
+    /// and `whole_row`.
+    pub fn has_short_rows(&self, whole_row: u64) -> bool {
+        self.shortest_row.load(Relaxed) < whole_row
     }
 
-    pub(crate) fn note_load(&self, loaded_by_block: u64, has_short_row: bool) {
+    pub(crate) fn note_load(&self, loaded_by_block: u64, shortest_row: u64) {
         self.most_loaded.fetch_max(loaded_by_block, Relaxed);
-        self.has_short_rows.fetch_or(has_short_row, Relaxed);
+        self.shortest_row.fetch_min(shortest_row, Relaxed);
     }
 
     pub(crate) fn is_following(&self) -> bool {

@@ -96,7 +96,7 @@ pub struct GlobalMemory {
     is_following: bool,
     /// The most bytes of the followed input that the TMA has loaded into one block.
     most_loaded: AtomicU64,
-    has_short_rows: AtomicBool,
+    shortest_row: AtomicU64,
 }
 
 impl GlobalMemory {
@@ -108,7 +108,7 @@ impl GlobalMemory {
             spoilt: unset::Spoilt::default(),
             is_following: false,
             most_loaded: AtomicU64::new(0),
-            has_short_rows: AtomicBool::new(false),
+            shortest_row: AtomicU64::new(u64::MAX),
             state: SharedState {
                 launch: 0,
                 in_launch: false,

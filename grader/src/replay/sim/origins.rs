@@ -51,7 +51,7 @@ impl Simulator<'_> {
 }
 
 fn sum_up(workload: &Workload, memory: &GlobalMemory) -> Result<Origins, MemoryError> {
-    let output = workload.output_buffer();
+    let (input, output) = (workload.first_input(), workload.output_buffer());
     let (mut loaded, mut unclear, mut stored, mut reduced) = (HashMap::new(), 0, 0, 0);
     let mut flips_by_byte = Vec::new();
     memory.journeys(buffer_address(workload.output()), |run, journey| {
@@ -82,8 +82,8 @@ fn sum_up(workload: &Workload, memory: &GlobalMemory) -> Result<Origins, MemoryE
             .filter_map(|swizzle| Some((swizzle, share(*loaded.get(&swizzle)?))))
             .collect(),
         unclear: share(unclear),
-        is_loaded_oddly: memory.has_short_rows()
-            || memory.most_loaded_by_a_block() > workload.first_input().bytes(),
+        is_loaded_oddly: memory.has_short_rows(input.row_length() * input.element.bytes() as u64)
+            || memory.most_loaded_by_a_block() > input.bytes(),
         stored: share(stored),
         reduced: share(reduced),
         chunks: chunk_order(&flips_by_byte),

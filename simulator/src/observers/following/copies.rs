@@ -54,7 +54,7 @@ impl Marks {
         if let FarEnd::Shared { block, offset } = transfer.far {
             self.shared[block].read(offset, staging);
         }
-        let (loaded, mut has_short_row) = (&mut self.loaded[transfer.block], false);
+        let (loaded, mut shortest) = (&mut self.loaded[transfer.block], u64::MAX);
         for_each_row(transfer, 1, |address, row| {
             let (row, mut bytes) = (&mut staging[row], 0);
             memory.marks(address, row.len(), |run, mark| {
@@ -62,9 +62,11 @@ impl Marks {
                 row[run].fill(mark.loaded_by_tma(swizzle))
             });
             *loaded += bytes;
-            has_short_row |= (1..swizzle.span().unwrap_or(0)).contains(&bytes);
+            if (1..swizzle.span().unwrap_or(0)).contains(&bytes) {
+                shortest = shortest.min(bytes);
+            }
         });
-        memory.note_load(*loaded, has_short_row);
+        memory.note_load(*loaded, shortest);
         let shared = &mut self.shared[transfer.block];
         if swizzle != Swizzle::None {
             for_each_chunk(transfer, |plain, placed| {
