@@ -36,11 +36,12 @@ impl Findings {
         self.found.iter().filter(|found| found.0.0 == kind).count()
     }
 
-    /// Whether either side of some finding is on this site's line.
-    pub fn points_at(&self, site: &Site) -> bool {
+    /// Whether either side of some finding of these kinds is on this site's line.
+    pub fn points_at(&self, site: &Site, is_wanted: impl Fn(FlawKind) -> bool) -> bool {
         let mut sites = self
             .found
             .iter()
+            .filter(|(_, flaw)| is_wanted(flaw.kind))
             .flat_map(|(_, flaw)| flaw.other.iter().chain([&flaw.site]));
         sites.any(|found| found.line == site.line)
     }

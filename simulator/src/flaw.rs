@@ -23,6 +23,9 @@ pub struct Flaw {
 /// What to try about an `uninitialised-read` of memory that the host allocated.
 pub(crate) const UNSET_ALLOCATION: &str = "Give the memory its first values, with cudaMemset or a kernel, before this launch. cudaMalloc does not clear it: fresh memory is often zero, but memory that has been used before is not.";
 
+/// The same for a counter in shared memory, whose atomics hand out numbers.
+pub const UNSET_COUNTER: &str = "Shared memory starts with rubbish. Have one thread give the counter its first value, and put a __syncthreads() between that and the first atomic.";
+
 impl Flaw {
     pub(crate) fn as_hazard(&self) -> Option<Hazard> {
         Some(Hazard {

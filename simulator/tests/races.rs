@@ -194,7 +194,8 @@ fn the_search_adds_at_most_half() {
         println!("{name}: {without:.1?} without the search, {with:.1?} with it, {ratio:.2} times");
         ratio
     };
-    let small = honest_kernels().filter(|it| it.name != "tiled_product");
+    let is_small = |it: &Kernel| it.name != "tiled_product" && !it.name.contains("long_work");
+    let small = honest_kernels().filter(is_small);
     let small: Vec<_> = small.map(|it| times(&it)).collect();
     let total = [0, 1].map(|side| small.iter().map(|it| it[side]).sum());
     let of_small = show(&format!("{} small kernels", small.len()), total);

@@ -130,6 +130,32 @@ fn a_whole_row_under_too_wide_a_swizzle_is_not_called_a_piece() {
 }
 
 #[test]
+fn a_histogram_that_is_flushed_without_atomics_has_a_race_between_clusters() {
+    let flush = "atomicAdd(&bins[i * CLUSTER_BLOCKS + rank], share[i])";
+    let edits = [(flush, "bins[i * CLUSTER_BLOCKS + rank] += share[i]")];
+    let findings = graded("histogram", "histogram", &edits)["findings"].to_string();
+    assert!(findings.contains("an update can be lost"), "{findings}");
+}
+
+#[test]
+fn a_counter_that_is_never_cleared_is_the_cause_of_a_missing_output_or_a_fault() {
+    let says = ["updates next here, which nothing has written"];
+    for guard in ["if (j < TILE_M * TILE_N)", ""] {
+        let copy = format!(
+            "__shared__ unsigned next; const unsigned j = atomicAdd(&next, 1);\n{guard} dest[j] = tile[j];"
+        );
+        let edits = [("dest[i] = tile[i];", copy.as_str())];
+        assert_told(
+            "lab9",
+            "load",
+            &edits,
+            &says,
+            "give the counter its first value",
+        );
+    }
+}
+
+#[test]
 fn a_fault_or_a_hang_gets_the_advice_for_its_own_cause() {
     let by_pointer = [
         (

@@ -20,9 +20,11 @@ mod primitive;
 mod quarter;
 pub(crate) mod quick;
 pub(crate) mod role;
+mod sources;
 mod statement;
 mod sums;
 mod sync;
+mod tentative;
 mod undefined;
 mod wgmma;
 mod wmma;
@@ -75,6 +77,7 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
     let mut quick: Vec<_> = ops.iter().map(quick::Quick::of).collect();
     Code {
         noted: sums::note_uses(&mut ops, &mut quick),
+        is_tentative: tentative::find(&mut ops, storage.registers),
         undefined: undefined::registers(&ops, &storage.predicates),
         is_asynchronous: ops.iter().any(is_asynchronous),
         quick,

@@ -40,6 +40,8 @@ pub(crate) struct Code {
     pub registers: u32,
     /// Those that the kernel may read before it writes them.
     pub undefined: Vec<Register>,
+    /// For each register, whether [its value may yet be dropped](super::tentative).
+    pub is_tentative: Vec<bool>,
     /// Each function has its own fixed frame in local memory, so there is no recursion.
     pub local_bytes: u64,
     pub parameter_bytes: u64,

@@ -24,6 +24,12 @@ pub(crate) enum Role {
     UnusedResult,
     /// Arithmetic on a variable that was never given a value.
     FoldedUndefined,
+    /// A plain load [whose value some lanes may drop](super::tentative).
+    Tentative,
+    /// The three that can drop it: `selp`, and the logic of truth values.
+    Select,
+    And,
+    Or,
 }
 
 /// The roles in one function.
@@ -81,6 +87,10 @@ impl<'a> Roles<'a> {
             {
                 Role::FoldedUndefined
             }
+            "selp" => Role::Select,
+            // nvcc keeps a `bool` in 16 bits.
+            "and" if it.has("pred") || it.has("b16") => Role::And,
+            "or" if it.has("pred") => Role::Or,
             _ => Role::Plain,
         }
     }

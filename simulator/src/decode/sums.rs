@@ -15,7 +15,7 @@ impl Fragment {
 }
 
 impl Source {
-    fn register(&self) -> Option<Register> {
+    pub fn register(&self) -> Option<Register> {
         match *self {
             Self::Register(register) => Some(register),
             Self::Constant(_) => None,

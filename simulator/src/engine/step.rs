@@ -108,6 +108,17 @@ impl<O: Observer> Cluster<'_, O> {
         let (op, warp) = (&context.code.ops[pc as usize], &mut self.warps[index]);
         let mut lanes = group.lanes;
         if let Some(guard) = op.guard {
+            if self.is_watched {
+                let (mut reporter, observed) = self.output.split(context, &self.index);
+                let (warp, predicate) = (index, guard.predicate);
+                let event = Event::Testing {
+                    warp,
+                    lanes,
+                    pc,
+                    predicate,
+                };
+                self.observer.observe(&event, observed, &mut reporter);
+            }
             let holds = warp.registers.test(guard.predicate, lanes);
             lanes = if guard.negated { lanes & !holds } else { holds };
             if lanes == 0 {
@@ -169,7 +180,10 @@ impl<O: Observer> Cluster<'_, O> {
                 self.is_watched = self.observer.watches_instructions();
             }
             Action::Store(store) => self.store(at, lanes, store)?,
-            Action::Atomic(atomic) => self.atomic(at, group, atomic)?,
+            Action::Atomic(atomic) => {
+                self.atomic(at, group, atomic)?;
+                self.is_watched = self.observer.watches_instructions();
+            }
             Action::SmallCopy {
                 addresses,
                 size,

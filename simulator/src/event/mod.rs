@@ -29,6 +29,8 @@ pub(crate) enum Event<'a> {
     Instruction { at: At, lanes: Lanes, action: &'a Action },
     /// The computation at `pc` is about to be done on these values.
     Computing { warp: usize, lanes: Lanes, pc: Pc, values: &'a dyn Values },
+    /// These lanes test the guard of the operation at `pc`.
+    Testing { warp: usize, lanes: Lanes, pc: Pc, predicate: Register },
     /// These lanes are about to run the operation at `pc`, which is neither a computation nor a branch.
     /// The short paths for waits and `__syncthreads` do not send it.
     Performing { at: At, lanes: Lanes, pc: Pc },

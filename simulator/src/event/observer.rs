@@ -32,9 +32,9 @@ pub(crate) trait Observer {
     #[inline(always)]
     fn observe(&mut self, _: &Event<'_>, _: &mut Self::Output, _: &mut Reporter<'_>) {}
 
-    /// Whether it needs [`Event::Instruction`] and [`Event::Computing`]. They cost as much as a
-    /// simple instruction does, so they are sent only if some observer says so. It is asked
-    /// again after each load, and in each round of turns.
+    /// Whether it needs [`Event::Instruction`], [`Event::Computing`] and [`Event::Testing`]. They cost
+    /// as much as a simple instruction does, so they are sent only if some observer says so. It is
+    /// asked again after each load or atomic, and in each round of turns.
     fn watches_instructions(&self) -> bool {
         false
     }

@@ -506,3 +506,182 @@ FLAW(later_lanes_miss_the_clearing, 1, 1, 32) {
 FLAW(last_lanes_overlap, 1, 1, 64) {
     out[T < 32 ? 5 + T : 2 + T] = in[T];
 }
+
+// In each of these nvcc makes every thread load a variable that the source lets only one read.
+// The flaws let a second thread read it.
+INLINE void keep_order() { asm volatile("" ::: "memory"); }
+
+PAIR(lifted_into_a_condition, 1, 1, 96) {
+    __shared__ int polls;
+    if (T == 0) polls = __float_as_int(in[0]);
+    keep_order();
+    if (T == (FIXED ? 0 : 40) && polls > 1000) out[n] = 1;
+}
+
+PAIR(lifted_into_an_address, 1, 1, 96) {
+    __shared__ int row;
+    if (T == 0) row = 0;
+#pragma unroll 1
+    for (int i = T; i < 96 * n; i += 96) {
+        keep_order();
+        const int j = T == (FIXED ? 0 : 7) ? row : i;
+        out[j] = in[j];
+        if (T == 0) row = j + 96;
+    }
+}
+
+// The write comes last, after warps on both sides of the reader's have loaded too.
+PAIR(lifted_before_a_write, 1, 1, 160) {
+    __shared__ float scale;
+    if (T == 0) scale = in[0];
+    __syncthreads();
+    float value = in[T];
+    if (T == (FIXED ? 159 : 70)) value += scale;
+    out[T] = value;
+    keep_order();
+    if (T == 159) scale = in[1];
+    __syncthreads();
+    out[160 + T] = scale;
+}
+
+PAIR(lifted_out_of_a_loop, 1, 1, 64) {
+    __shared__ int limit;
+    if (T == 0) limit = n;
+    keep_order();
+#pragma unroll 1
+    for (int i = 0; i < n; i++) {
+        if (T == (FIXED ? 0 : 33)) out[i] = in[i] * limit;
+    }
+}
+
+PAIR(lifted_beside_a_neighbour, 1, 1, 64) {
+    __shared__ float2 pair;
+    if (T == 0) pair.x = in[0];
+    __syncthreads();
+    if (T == 0) pair.y = in[1];
+    keep_order();
+    const float2 both = pair;
+    out[T] = T == (FIXED ? 0 : 1) ? both.x + both.y : both.x;
+}
+
+PAIR(lifted_across_blocks, 3, 1, 32) {
+    if (B == 0 && T == 0) totals[0][0] = n;
+    keep_order();
+    out[32 * B + T] = B == (FIXED ? 0 : 2) && T == 0 ? totals[0][0] : 0;
+}
+
+PAIR(used_after_a_barrier, 1, 1, 64) {
+    __shared__ float total;
+    if (T == 0) total = in[0];
+    __syncthreads();
+    const float old = total;
+    if (FIXED) __syncthreads();
+    keep_order();
+    if (T == 63) total = in[1];
+    __syncthreads();
+    if (T < 8 * n) out[T] = old + total;
+}
+
+IDIOM(owners_take_turns, 1, 1, 64) {
+    __shared__ float carry;
+    if (T == 0) carry = 0;
+    float sum = in[T];
+#pragma unroll 1
+    for (int i = 0; i < n; i++) {
+        __syncthreads();
+        if (T == 20 * i) sum += carry;
+        keep_order();
+        if (T == 20 * i) carry = sum;
+    }
+    out[T] = sum;
+}
+
+// The second block spends its allowance on shared memory, the input and an output.
+__device__ float staged[2][1 << 17];
+__device__ int bins[4096];
+
+INLINE void long_work(const float *in) {
+    __shared__ float tile[256];
+    float sum = 0;
+    for (int i = 0; i < 300; i++) {
+        sum += in[(256 * i + T) % 4096];
+        *(volatile float *)&tile[T] = sum;
+        staged[B][256 * i + T] = sum;
+    }
+}
+
+PAIR(flush_after_long_work, 2, 1, 256) {
+    long_work(in);
+    for (int i = T; i < 4096; i += 256) {
+        if (i % (7 + 4 * B) == 0 && FIXED) atomicAdd(&bins[i], n);
+        if (i % (7 + 4 * B) == 0 && !FIXED) bins[i] += n;
+    }
+}
+
+PAIR(read_after_long_work, 2, 1, 256) {
+    if (T == 0) scratch[B] = n + B;
+    long_work(in);
+    if (T == 0) out[B] = scratch[FIXED ? B : 0];
+}
+
+IDIOM(flag_after_long_work, 2, 1, 256) {
+    long_work(in);
+    if (T == 0) {
+        while (atomicCAS(&scratch[0], 0, 1) != 0) {}
+        scratch[1] += n;
+        __threadfence();
+        atomicExch(&scratch[0], 0);
+    }
+}
+
+IDIOM(same_table_after_long_work, 2, 1, 256) {
+    long_work(in);
+#pragma unroll 1
+    for (int i = T; i < 1024 * n; i += 256) bins[i] = i;
+    __syncthreads();
+    out[256 * B + T] = bins[4095 - T];
+}
+
+PAIR(ticket_as_an_address, 1, 1, 32) {
+    __shared__ unsigned next;
+    if (FIXED) next = 0;
+    __syncwarp();
+    const unsigned ticket = atomicAdd(&next, 1);
+    if (T == 9) out[ticket % 64] = in[0];
+}
+
+PAIR(tile_counter_never_cleared, 1, 1, 64) {
+    __shared__ int next, taken;
+    if (FIXED && T == 0) next = 0;
+    for (;;) {
+        __syncthreads();
+        if (T == 0) taken = atomicAdd(&next, 1);
+        __syncthreads();
+        if (taken >= n) break;
+        out[64 * taken + T] = in[T];
+    }
+}
+
+PAIR(last_thread_never_found, 1, 1, 64) {
+    __shared__ int done;
+    if (FIXED) done = 0;
+    __syncthreads();
+    if (atomicAdd(&done, 1) == 63) out[0] = in[0];
+}
+
+IDIOM(tickets_that_do_not_matter, 1, 1, 64) {
+    __shared__ unsigned counts[3], halves[1];
+    if (T < 2) counts[T] = 0;
+    if (T == 0) *(uint16_t *)halves = 0;
+    __syncthreads();
+    // The third count is for the threads that have nothing to count.
+    const unsigned rank = atomicAdd(&counts[T % 3], 1);
+    if (T % 3 < 2) out[32 * (T % 3) + rank] = in[T];
+    if ((atomicAdd(halves, 1) & 0xffff) == 63) out[64] = 1;
+}
+
+PAIR(ticket_leads_out_of_bounds, 1, 1, 1) {
+    __shared__ unsigned next;
+    if (FIXED) next = 0;
+    out[0] = in[atomicAdd(&next, 1) < 9 ? n : 1 << 28];
+}

@@ -1,7 +1,7 @@
 //! What to try, for each cause that the grader can name.
 
 use warpgrade_reference::mismatch::Pattern;
-use warpgrade_simulator::FlawKind;
+use warpgrade_simulator::{FlawKind, UNSET_COUNTER};
 
 use crate::model::report::{Finding, FindingKind};
 use crate::model::symptom::{Lack, Symptom, WrongOutput};
@@ -108,6 +108,8 @@ fn on_hazard(kind: FlawKind) -> Option<&'static str> {
 /// The weight of a finding that no check's message names; `None` if it cannot spoil an output.
 pub(super) fn weight(finding: &Finding) -> Option<Weight> {
     match finding.kind {
+        // A counter that starts anywhere sends the work anywhere, or skips it.
+        _ if finding.hint.as_deref() == Some(UNSET_COUNTER) => Some(Weight::Root),
         FindingKind::WrongProduct => Some(Weight::Telling),
         FindingKind::Hazard(FlawKind::ShortExpect) => Some(Weight::Telling),
         FindingKind::Hazard(

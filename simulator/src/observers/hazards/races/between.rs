@@ -31,7 +31,8 @@ pub(super) fn compare(
 fn for_each_conflict(pages: [&Page; 2], mut visit: impl FnMut([Record; 2], usize)) {
     let width = pages[0].width().min(pages[1].width());
     for offset in (0..PAGE).step_by(width) {
-        let is_early = |record: &&Record| record.lanes != 0 && !record.is(Record::LATE);
+        let is_early =
+            |record: &&Record| record.lanes != 0 && !record.is(Record::LATE | Record::TENTATIVE);
         let is_one_value = || {
             let values = pages.map(|page| page.value(offset..offset + width));
             values[0].is_some() && values[0] == values[1]

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::super::clock::{Clock, Epoch, WarpClocks};
-use crate::decode::op::Pc;
+use super::idioms;
+use crate::decode::op::{Action, Op, Pc};
+use crate::decode::role::Role;
 use crate::lanes::{self, Lanes};
 
 /// As many bytes as a `u128` has bits.
@@ -54,6 +56,18 @@ impl Record {
     const REPEATED: u16 = 8;
     /// Made once its cluster may have been waiting for another.
     pub const LATE: u16 = 16;
+    /// A read whose value its lanes may not use.
+    pub const TENTATIVE: u16 = 32;
+
+    /// The flags that follow from the operation alone.
+    #[inline]
+    pub fn flags_of(op: &Op, is_write: bool) -> u16 {
+        let flag = |flag: u16, is_so: bool| flag * u16::from(is_so);
+        flag(Self::WRITE, is_write)
+            | flag(Self::STRONG, idioms::is_strong(op))
+            | flag(Self::ATOMIC, matches!(op.action, Action::Atomic(_)))
+            | flag(Self::TENTATIVE, op.role == Role::Tentative)
+    }
 
     #[inline]
     pub fn is(self, flag: u16) -> bool {
@@ -95,7 +109,7 @@ impl Record {
 
     /// Lanes that store together store one value, so it is enough to come after one of them.
     #[inline]
-    fn precedes(self, lanes: Lanes, clocks: &WarpClocks) -> bool {
+    pub fn precedes(self, lanes: Lanes, clocks: &WarpClocks) -> bool {
         if self.is(Self::WRITE) && !self.is(Self::ATOMIC) {
             return clocks.unaware(lanes, self.epoch()) == 0;
         }
@@ -160,6 +174,10 @@ impl Cell {
             true => first,
             false => second,
         };
+        let is_firm = slot.lanes != 0 && !slot.is(Record::TENTATIVE);
+        if new.is(Record::TENTATIVE) && is_firm && !precedes(*slot) {
+            return;
+        }
         let lanes = new.lanes | if slot.is_with(new) { slot.lanes } else { 0 };
         *slot = Record { lanes, ..new };
     }
@@ -314,6 +332,27 @@ impl Page {
         is_plain
     }
 
+    /// Records one lane's access with no check. `value` is what it writes, if that is known.
+    pub fn note(&mut self, bytes: Range<usize>, new: Record, value: Option<&[u8]>) {
+        let shift = self.width().trailing_zeros();
+        for cell in &mut self.cells[bytes.start >> shift..bytes.end >> shift] {
+            cell.add(new, |_| false);
+        }
+        self.keep_value(bytes, new, value);
+    }
+
+    #[inline(always)]
+    fn keep_value(&mut self, bytes: Range<usize>, new: Record, value: Option<&[u8]>) {
+        match value {
+            Some(value) => {
+                self.known |= mask(&bytes);
+                self.values[bytes].copy_from_slice(value);
+            }
+            None if new.is(Record::WRITE) => self.known &= !mask(&bytes),
+            None => {}
+        }
+    }
+
     /// Records an access to some bytes, in which `new`'s lanes each take `size` bytes in turn, or all
     /// take the same. `value` is what it writes, if that is known. Each pair of accesses that race is
     /// passed on, with where. Returns the work.
@@ -365,14 +404,7 @@ impl Page {
                 left ^= lowest;
             }
         }
-        match value {
-            Some(value) => {
-                self.known |= mask(&bytes);
-                self.values[bytes].copy_from_slice(value);
-            }
-            None if new.is(Record::WRITE) => self.known &= !mask(&bytes),
-            None => {}
-        }
+        self.keep_value(bytes, new, value);
         work
     }
 }

@@ -36,6 +36,14 @@ fn loser(store: &Access<Source>, values: &dyn Values, lanes: Lanes) -> Option<us
     losers.min()
 }
 
+/// The place with this offset or address, in the memory that `place` is in.
+pub(super) fn place_at(place: Place, offset: usize) -> Place {
+    match place {
+        Place::Shared { block, .. } => Place::Shared { block, offset },
+        _ => Place::Global(offset as u64),
+    }
+}
+
 impl Search {
     /// Returns the work.
     #[inline]
@@ -83,11 +91,16 @@ impl Search {
             };
         let record = is_checked.then(|| self.record(at, is_write, context));
         if let Some(record) = record {
-            let is_lone = access.lanes.is_power_of_two() && !matches!(kind, Kind::Store(..));
+            let is_lone = access.lanes.is_power_of_two()
+                && !matches!(kind, Kind::Store(..))
+                && op.role != Role::Tentative;
             work += match is_lone && self.add_one(at.warp, &access, start, record, gathered) {
                 true => 1,
                 false => self.check(touch, start, record, gathered, context),
             };
+            if let (Action::Load(load), Role::Tentative) = (&op.action, op.role) {
+                work += self.hold_values(load, (access, start, record), gathered, context);
+            }
         }
         if is_write && idioms::is_strong(op) && self.order.has_flag_readers {
             work += self.signal(at, access, space + start, true);
@@ -126,16 +139,13 @@ impl Search {
             true => self.order.copy_epoch(at.warp, 0),
             false => self.order.warps[at.warp].clocks.now(0),
         };
-        let flag = |flag: u16, is_so: bool| flag * u16::from(is_so);
         Record {
             time: epoch.time,
             lanes: 0,
             pc: self.pc,
             warp: epoch.warp as u16,
-            flags: flag(Record::WRITE, is_write)
-                | flag(Record::STRONG, idioms::is_strong(op))
-                | flag(Record::ATOMIC, matches!(op.action, Action::Atomic(_)))
-                | flag(Record::LATE, self.order.has_heard_from_outside),
+            flags: Record::flags_of(op, is_write)
+                | (Record::LATE * u16::from(self.order.has_heard_from_outside)),
         }
     }
 
@@ -149,15 +159,12 @@ impl Search {
         context: &Context<'_>,
     ) -> u64 {
         let (op, cluster) = (self.op(context), self.cluster);
+        let clocks = &self.order.warps[at.warp].clocks;
         let mut race = |records: [Record; 2], address: usize| {
-            let place = match access.place {
-                Place::Shared { block, .. } => Place::Shared {
-                    block,
-                    offset: address,
-                },
-                _ => Place::Global(address as u64),
-            };
-            witnesses.race(context, place, records.map(|record| (cluster, record)));
+            let place = place_at(access.place, address);
+            if !self.tentative.holds_back(records, place, clocks) {
+                witnesses.race(context, place, records.map(|record| (cluster, record)));
+            }
         };
         let by = |lanes| Record { lanes, ..record };
         let stored = match (&op.action, kind) {
@@ -173,7 +180,12 @@ impl Search {
             }
             _ => None,
         };
-        let (clocks, end) = (&self.order.warps[at.warp].clocks, start + access.length());
+        let end = start + access.length();
+        // Each element of a tentative load is used or dropped by itself.
+        let grain = match (&op.action, op.role) {
+            (Action::Load(load), Role::Tentative) => load.element_bytes,
+            _ => access.size,
+        };
         let (mut left, mut work) = (access.lanes, 0);
         for (number, part) in pages(&(start..end)) {
             let page = match access.place {
@@ -187,7 +199,7 @@ impl Search {
             }
             let value = stored.map(|bytes| &bytes[first + part.start - start..][..part.len()]);
             let on_race = &mut |records, within| race(records, first + within);
-            work += page.fit(access.size);
+            work += page.fit(grain);
             work += page.access((part, access.size), by(lanes), value, clocks, on_race);
         }
         work

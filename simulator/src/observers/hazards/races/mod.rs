@@ -3,7 +3,7 @@
 //!
 //! It keeps a record for every word that is touched, which a launch of gigabytes cannot afford. So
 //! it follows a few clusters, each until an allowance of work is spent. Which, and how far, depends
-//! on nothing but the launch. It takes no steps from the launch's budget.
+//! on nothing but the launch. Of [the remainder](remainder) it keeps much less. It takes no steps from the launch's budget.
 
 mod between;
 mod cells;
@@ -12,7 +12,9 @@ mod doubts;
 mod idioms;
 mod order;
 mod peers;
+mod remainder;
 mod short_paths;
+mod tentative;
 mod witness;
 mod words;
 
@@ -23,10 +25,13 @@ use self::conflicts::{Kind, Touch};
 use self::doubts::Doubts;
 use self::order::Order;
 use self::peers::Visits;
+use self::remainder::Remainder;
 use self::short_paths::Repeats;
+use self::tentative::Tentative;
 use self::witness::Witnesses;
 use crate::context::{Context, RaceScope};
 use crate::decode::op::{Action, Op, Pc};
+use crate::decode::role::Role;
 use crate::event::{At, Coalesced, Event, Observer, Place, Reporter};
 use crate::examination::Examination;
 use crate::flaw::FlawKind;
@@ -38,7 +43,12 @@ const LONG_ALLOWANCE: u64 = 4_000_000;
 const SHORT_ALLOWANCE: u64 = 250_000;
 
 /// Does nothing, unless it is following the cluster that is running.
-pub(crate) struct RaceSearch(Option<Box<Search>>);
+#[derive(Default)]
+pub(crate) struct RaceSearch {
+    search: Option<Box<Search>>,
+    /// Takes over when that has spent its allowance.
+    remainder: Option<Box<Remainder>>,
+}
 
 /// What the searched clusters leave behind.
 #[derive(Default)]
@@ -55,7 +65,7 @@ struct Search {
     work_left: u64,
     /// The operation whose events come next.
     pc: Pc,
-    /// Whether that is a load or a `cp.async`, and neither volatile nor atomic.
+    /// Whether that is a load or a `cp.async`, and neither volatile, atomic nor tentative.
     reads_plainly: bool,
     is_store: bool,
     /// Where it has made its latest atomic update.
@@ -67,6 +77,7 @@ struct Search {
     /// By rank.
     shared: Vec<SharedPages>,
     doubts: Doubts,
+    tentative: Tentative,
     visits: Visits,
 }
 
@@ -86,7 +97,7 @@ impl Observer for RaceSearch {
     type Output = Gathered;
 
     fn new(_: &Context<'_>) -> Self {
-        Self(None)
+        Self::default()
     }
 
     #[inline(always)]
@@ -94,7 +105,13 @@ impl Observer for RaceSearch {
         match *event {
             Event::ClusterStart => self.start(reporter.context, *reporter.cluster, gathered),
             Event::Instruction { .. } => {}
-            _ if self.0.is_none() => {}
+            _ if self.search.is_none() => {
+                if let Some(remainder) = &mut self.remainder
+                    && !remainder.observe(event, gathered, reporter.context)
+                {
+                    self.remainder = None;
+                }
+            }
             Event::Performing { at, lanes, pc } => self.perform(at, lanes, pc, gathered, reporter),
             Event::Access {
                 at,
@@ -102,7 +119,7 @@ impl Observer for RaceSearch {
                 is_write,
                 ..
             } => {
-                let is_done = (self.0.as_mut())
+                let is_done = (self.search.as_mut())
                     .is_some_and(|it| it.needs_no_look(&access, is_write))
                     || !is_write && self.read_quickly(at.warp, &access, gathered, reporter);
                 if !is_done {
@@ -124,7 +141,8 @@ impl Observer for RaceSearch {
     }
 
     fn watches_instructions(&self) -> bool {
-        (self.0.as_ref()).is_some_and(|search| search.doubts.is_watching())
+        (self.search.as_ref())
+            .is_some_and(|search| search.doubts.is_watching() || search.tentative.is_watching())
     }
 
     fn merge(earlier: &mut Gathered, later: Gathered) {
@@ -157,7 +175,8 @@ impl Observer for RaceSearch {
 impl RaceSearch {
     #[inline(never)]
     fn start(&mut self, context: &Context<'_>, cluster: [u32; 3], gathered: &mut Gathered) {
-        self.0 = allowance(context, cluster).map(|work_left| {
+        self.remainder = None;
+        self.search = allowance(context, cluster).map(|work_left| {
             gathered.global.push((cluster, GlobalPages::default()));
             Box::new(Search {
                 cluster,
@@ -174,6 +193,7 @@ impl RaceSearch {
                     .map(|_| SharedPages::default())
                     .collect(),
                 doubts: Doubts::new(context, cluster),
+                tentative: Tentative::default(),
                 visits: Visits::new(context),
             })
         });
@@ -183,16 +203,30 @@ impl RaceSearch {
     #[inline(always)]
     fn step(
         &mut self,
+        gathered: &mut Gathered,
         reporter: &Reporter<'_>,
-        step: impl FnOnce(&mut Search) -> Option<u64>,
+        step: impl FnOnce(&mut Search, &mut Gathered) -> Option<u64>,
     ) -> Option<()> {
-        let search = self.0.as_mut()?;
-        if search.work_left == 0 || reporter.findings.is_closed() {
-            self.0 = None;
-        } else {
-            search.work_left = search.work_left.saturating_sub(step(search)?);
+        let search = self.search.as_mut()?;
+        if reporter.findings.is_closed() {
+            self.search = None;
+            return Some(());
+        }
+        search.work_left = search.work_left.saturating_sub(step(search, gathered)?);
+        if search.work_left == 0 {
+            self.hand_over(gathered, reporter.context);
         }
         Some(())
+    }
+
+    #[cold]
+    fn hand_over(&mut self, gathered: &mut Gathered, context: &Context<'_>) {
+        if let Some(mut search) = self.search.take() {
+            search.record_repeats(gathered);
+            let may_race = context.cluster_count() > 1 && !search.order.has_heard_from_outside;
+            self.remainder =
+                may_race.then(|| Box::new(Remainder::new(search.number, search.pc, context)));
+        }
     }
 
     #[inline(never)]
@@ -204,7 +238,7 @@ impl RaceSearch {
         gathered: &mut Gathered,
         reporter: &Reporter<'_>,
     ) {
-        self.step(reporter, |search| {
+        self.step(gathered, reporter, |search, gathered| {
             Some(search.perform(at, lanes, pc, gathered, reporter.context))
         });
     }
@@ -218,17 +252,17 @@ impl RaceSearch {
         gathered: &mut Gathered,
         reporter: &Reporter<'_>,
     ) -> bool {
-        let step = |search: &mut Search| match access.place {
+        let step = |search: &mut Search, gathered: &mut Gathered| match access.place {
             _ if !search.reads_plainly => None,
             Place::Global(address) => search.read_input(address, reporter.context),
             _ => search.read_plainly(warp, access, gathered),
         };
-        self.step(reporter, step).is_some()
+        self.step(gathered, reporter, step).is_some()
     }
 
     #[inline(never)]
     fn access(&mut self, touch: &Touch<'_>, gathered: &mut Gathered, reporter: &Reporter<'_>) {
-        self.step(reporter, |search| {
+        self.step(gathered, reporter, |search, gathered| {
             Some(search.access(touch, gathered, reporter.context))
         });
     }
@@ -236,7 +270,7 @@ impl RaceSearch {
     #[cold]
     #[inline(never)]
     fn follow(&mut self, event: &Event<'_>, gathered: &mut Gathered, reporter: &Reporter<'_>) {
-        self.step(reporter, |search| {
+        self.step(gathered, reporter, |search, gathered| {
             Some(search.follow(event, gathered, reporter.context))
         });
     }
@@ -263,14 +297,22 @@ impl Search {
         let op = self.op(context);
         self.is_store = matches!(op.action, Action::Store(_));
         self.reads_plainly = matches!(op.action, Action::Load(_) | Action::SmallCopy { .. })
+            && op.role != Role::Tentative
             && !idioms::is_strong(op);
         if self.doubts.is_watching() {
             (self.doubts).begin(at.warp, lanes, pc, context, &mut gathered.witnesses);
         }
-        match op.action {
-            Action::SmallGroup(group) => 1 + self.order.group_copies(at.warp, lanes, group),
-            _ => 1,
+        let mut work = 1;
+        self.tentative.user = pc;
+        if self.tentative.is_watching() {
+            work += self.use_operands((at.warp, lanes), op, gathered, context);
         }
+        match op.action {
+            Action::SmallGroup(group) => work += self.order.group_copies(at.warp, lanes, group),
+            _ if op.role == Role::Tentative => self.tentative.forget_races(at.warp, lanes, pc),
+            _ => {}
+        }
+        work
     }
 
     /// Follows any other event that is no access. Returns the work.
@@ -282,7 +324,28 @@ impl Search {
             .doubts
             .follow(event, pc, context, &mut gathered.witnesses);
         match *event {
-            Event::Computing { .. } => return work,
+            Event::Computing { .. } | Event::Testing { .. } if !self.tentative.is_watching() => {
+                return work;
+            }
+            Event::Computing {
+                warp,
+                lanes,
+                pc,
+                values,
+            } => {
+                self.tentative.user = pc;
+                let op = &context.code.ops[pc as usize];
+                return work + self.pass_values((warp, lanes), op, values, gathered, context);
+            }
+            Event::Testing {
+                warp,
+                lanes,
+                pc,
+                predicate,
+            } => {
+                self.tentative.user = pc;
+                return work + self.use_register((warp, lanes), predicate, gathered, context);
+            }
             // Accesses that conflict with a TMA load are the hazard search's business.
             Event::LoadSent { transfer, .. } => {
                 work += self.shared[transfer.block].forget(&transfer.range);

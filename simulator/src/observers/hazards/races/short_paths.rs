@@ -91,7 +91,7 @@ impl Search {
         let (place, updater) = (access.place, &self.order.warps[warp]);
         let is_second = self.updated.replace(place) == Some(place);
         let is_asynchronous = usize::from(record.warp) != warp;
-        if !is_second || is_asynchronous || self.doubts.has_doubted_operands() {
+        if !is_second || is_asynchronous || self.doubts.is_atomic_in_doubt() {
             return;
         }
         let number = start / PAGE;

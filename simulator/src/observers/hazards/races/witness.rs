@@ -33,6 +33,8 @@ pub(super) enum Sort {
     PeerExited,
     /// `here` takes a value that nothing has written, and `there` lets it out.
     Uninitialised,
+    /// The same, where `there` only loads from an address made of it. That is a flaw if the load strays.
+    UninitialisedIndex,
 }
 
 #[derive(Clone, Copy)]

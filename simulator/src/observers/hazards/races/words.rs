@@ -7,7 +7,7 @@ use crate::decode::op::{Action, Op};
 use crate::decode::role::Role;
 use crate::event::Place;
 use crate::findings::{Findings, Wording};
-use crate::flaw::{FlawKind, UNSET_ALLOCATION};
+use crate::flaw::{FlawKind, UNSET_ALLOCATION, UNSET_COUNTER};
 
 /// One missing barrier makes many lines race, and the first few show it.
 const MOST_OF_A_KIND: usize = 4;
@@ -24,27 +24,34 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
         let kind = match witness.sort {
             Sort::ReadAndWrite | Sort::TwoWrites => FlawKind::DataRace,
             Sort::PeerExited => FlawKind::PeerExited,
-            Sort::Uninitialised => FlawKind::UninitialisedRead,
+            Sort::Uninitialised | Sort::UninitialisedIndex => FlawKind::UninitialisedRead,
         };
-        let line = line_of(context, witness.here.pc);
+        let (line, is_unwritten) = (
+            line_of(context, witness.here.pc),
+            kind == FlawKind::UninitialisedRead,
+        );
+        let [here, there] = [origins.0, origins.1].map(|origin| context.program.site(origin));
+        let advice = match witness.place.filter(|_| is_unwritten) {
+            Some(Place::Global(_)) => Some(UNSET_ALLOCATION),
+            Some(_) if words.op(witness.here).returns_old_value() => Some(UNSET_COUNTER),
+            _ => None,
+        };
         // A read that is not made to wait finds nothing written only when it happens to come first.
-        let is_symptom = witness.sort == Sort::Uninitialised
+        // An access that strays on a counter's line is the counter's doing.
+        let is_cause = |kind| kind != FlawKind::OutOfBounds || advice != Some(UNSET_COUNTER);
+        let is_symptom = is_unwritten
             && witness.place.is_some()
-            && (findings.points_at(&context.program.site(origins.0))
+            && (findings.points_at(&here, is_cause)
                 || witnesses.iter().any(|race| {
                     race.sort <= Sort::TwoWrites && line_of(context, race.here.pc) == line
                 }));
-        if !is_symptom && findings.count(kind) < MOST_OF_A_KIND {
-            let is_one_store =
-                witness.sort == Sort::Uninitialised && witness.here.pc == witness.there.pc;
+        let is_harmless = witness.sort == Sort::UninitialisedIndex
+            && !findings.points_at(&there, |kind| kind == FlawKind::OutOfBounds);
+        if !is_symptom && !is_harmless && findings.count(kind) < MOST_OF_A_KIND {
+            let is_one_store = is_unwritten && witness.here.pc == witness.there.pc;
             let origins = (origins.0, origins.1.filter(|_| !is_one_store));
-            let is_allocated = witness.sort == Sort::Uninitialised
-                && matches!(witness.place, Some(Place::Global(_)));
             findings.add(context.program, kind, origins, |there| {
-                Wording(
-                    words.message(there),
-                    is_allocated.then_some(UNSET_ALLOCATION),
-                )
+                Wording(words.message(there), advice)
             });
         }
     }
@@ -99,6 +106,11 @@ impl Words<'_> {
             there,
         } = *self.witness;
         let (who, what) = (self.who(here), self.what());
+        let effect = match self.op(there).action {
+            Action::Store(_) | Action::Atomic(_) | Action::Copy(_) => "goes into the store",
+            Action::Load(_) => "goes into the address of the load",
+            _ => "decides the branch",
+        };
         match sort {
             Sort::ReadAndWrite | Sort::TwoWrites => {
                 let verb = if sort == Sort::TwoWrites {
@@ -118,8 +130,8 @@ impl Words<'_> {
                     "{who} uses {what} here, but nothing keeps that block from exiting first, {line}; synchronise the cluster before any block ends"
                 )
             }
-            Sort::Uninitialised if place.is_none() => format!(
-                "{who} uses a variable here before it has a value, and the result goes into the store {line}; give it a starting value"
+            Sort::Uninitialised | Sort::UninitialisedIndex if place.is_none() => format!(
+                "{who} uses a variable here before it has a value, and the result {effect} {line}; give it a starting value"
             ),
             Sort::Uninitialised
                 if here.pc == there.pc && matches!(place, Some(Place::Global(_))) =>
@@ -129,11 +141,11 @@ impl Words<'_> {
             Sort::Uninitialised if here.pc == there.pc => format!(
                 "{who} starts a TMA store here that takes in {what}, which nothing has written"
             ),
-            Sort::Uninitialised => {
+            Sort::Uninitialised | Sort::UninitialisedIndex => {
                 let is_update = matches!(self.op(here).action, Action::Atomic(_));
                 let verb = if is_update { "updates" } else { "reads" };
                 format!(
-                    "{who} {verb} {what} here, which nothing has written, and the value goes into the store {line}"
+                    "{who} {verb} {what} here, which nothing has written, and the value {effect} {line}"
                 )
             }
         }

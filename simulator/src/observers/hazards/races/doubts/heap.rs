@@ -4,8 +4,8 @@
 //! another. So a store is no finding: it spoils its bytes, and the caller asks later about its results.
 
 use super::super::witness::Party;
-use super::Step;
 use super::registers::{Cause, Doubt};
+use super::{Step, builds_on_old_value};
 use crate::context::Context;
 use crate::event::{Coalesced, Place};
 use crate::lanes;
@@ -42,9 +42,8 @@ pub(super) fn doubt_at(
 
 impl Step<'_> {
     /// An atomic that builds on an element that nothing has written is a finding at once: nobody
-    /// counts into padding. The other atomics can serve to give bytes or bits their first value.
+    /// counts into padding.
     pub(super) fn check_atomic(&mut self, access: Coalesced, operation: Operation, party: Party) {
-        use Operation::{And, CompareAndSwap, Exchange};
         let Place::Global(address) = access.place else {
             return;
         };
@@ -52,7 +51,7 @@ impl Step<'_> {
         self.context.memory.unset(address, access.size, |run, why| {
             unwritten += run.len() * usize::from(why == Unset::Unwritten);
         });
-        if unwritten == access.size && !matches!(operation, Exchange | CompareAndSwap | And) {
+        if unwritten == access.size && builds_on_old_value(operation) {
             self.report(Cause::new(party, Some(access.place)), party);
         }
     }

@@ -3,6 +3,7 @@
 //! Honest code reads such values all the time, and then masks them or drops them. So a register in
 //! doubt holds two guesses at its value, and each computation is done on both. If the results agree
 //! the doubt ends. If they still differ in a store to global memory, that is a finding.
+//! So is a branch on what an atomic returned, since nobody takes a ticket only to drop it.
 //! Values from the heap go further: see `heap.rs`.
 
 mod bytes;
@@ -16,7 +17,7 @@ use self::registers::{Cause, Doubt, Registers};
 use super::witness::{Party, Sort, Witness, Witnesses};
 use crate::address::RESERVED_SHARED;
 use crate::context::Context;
-use crate::decode::op::{Access, Action, Op, Pc, Register, Source};
+use crate::decode::op::{Access, Action, Atomic, Op, Pc, Register, Source};
 use crate::decode::role::Role;
 use crate::event::{At, Coalesced, Event, FarEnd, Place, Transfer, Values};
 use crate::lanes::{self, Lanes, WARP_SIZE};
@@ -35,6 +36,14 @@ pub(super) struct Doubts {
     has_folded_values: bool,
     /// The doubts about the operands of the atomic that is under way, each with its lane.
     operands: Vec<(usize, Doubt)>,
+    /// Whether the latest lane of an atomic got a value in doubt.
+    is_result_doubted: bool,
+}
+
+/// The other atomics can serve to give bytes or bits their first value.
+fn builds_on_old_value(operation: Operation) -> bool {
+    use Operation::{And, CompareAndSwap, Exchange};
+    !matches!(operation, Exchange | CompareAndSwap | And)
 }
 
 /// The operation that is under way, and where findings go.
@@ -62,7 +71,11 @@ impl<'a> Step<'a> {
     }
 
     fn report(&mut self, cause: Cause, there: Party) {
-        let (sort, place, here) = (Sort::Uninitialised, cause.place, cause.party);
+        let sort = match self.context.code.ops[there.pc as usize].action {
+            Action::Load(_) => Sort::UninitialisedIndex,
+            _ => Sort::Uninitialised,
+        };
+        let (place, here) = (cause.place, cause.party);
         // A spoilt byte has been written, and the read that is at fault may be another kernel's.
         if (cause.heap_read).is_some_and(|read| read.origin != self.origin_of(here)) {
             return;
@@ -96,6 +109,7 @@ impl Doubts {
             local: (0..warps).map(|_| Bytes::default()).collect(),
             has_folded_values: code.ops.iter().any(|op| op.role == Role::FoldedUndefined),
             operands: Vec::new(),
+            is_result_doubted: false,
         }
     }
 
@@ -105,9 +119,9 @@ impl Doubts {
         self.has_folded_values || !self.registers.is_empty()
     }
 
-    /// Whether the atomic that is under way has yet to bring a value in doubt.
-    pub fn has_doubted_operands(&self) -> bool {
-        !self.operands.is_empty()
+    /// Whether the atomic that is under way has yet to bring a value in doubt, or returns one.
+    pub fn is_atomic_in_doubt(&self) -> bool {
+        self.is_result_doubted || !self.operands.is_empty()
     }
 
     #[inline]
@@ -152,6 +166,25 @@ impl Doubts {
                 values,
             } if is_watching => {
                 return self.compute(warp, lanes, pc, &context.code.ops[pc as usize], values);
+            }
+            Event::Testing {
+                warp,
+                lanes,
+                pc,
+                predicate,
+            } => {
+                let predicate = Source::Register(predicate);
+                for lane in lanes::each(lanes & self.registers.lanes(warp, predicate)) {
+                    let party = self.party(warp, lane, pc);
+                    if let Some(doubt) = self
+                        .registers
+                        .get(predicate, party)
+                        .filter(|it| it.cause.is_ticket)
+                    {
+                        step.report(doubt.cause, party);
+                        return 4;
+                    }
+                }
             }
             Event::Exchange {
                 warp,
@@ -198,6 +231,7 @@ impl Doubts {
             }
         };
         self.registers.clear(warp, *to, lanes & !doubted);
+        let is_comparison = op.comparison.is_some();
         for lane in lanes::each(doubted) {
             let party = self.party(warp, lane, pc);
             let (mut cause, mut operands) = (None, [[0; 2]; 3]);
@@ -213,6 +247,15 @@ impl Doubts {
             let [a, b, c] = operands;
             let result = match cause {
                 None => Doubt::about_variable(party),
+                // Neither guess need be the one number that a ticket is compared with.
+                Some(cause)
+                    if cause.is_ticket && is_comparison && (a[0] == a[1] || b[0] == b[1]) =>
+                {
+                    Doubt {
+                        guesses: [0, 1],
+                        cause,
+                    }
+                }
                 Some(cause) => Doubt {
                     guesses: [formula.one(a[0], b[0], c[0]), formula.one(a[1], b[1], c[1])],
                     cause,
@@ -267,14 +310,10 @@ impl Doubts {
             .into_iter()
             .filter(|(_, doubt)| doubt.differing_bytes(4) != 0)
         {
-            match &step.op.action {
-                Action::Load(load) => {
-                    let wild = Some(Doubt::in_bytes(u32::MAX, doubt.cause));
-                    load.elements
-                        .iter()
-                        .for_each(|&to| self.registers.set(warp, to, lane, wild));
-                }
-                _ => step.report(doubt.cause, self.party(warp, lane, step.pc)),
+            step.report(doubt.cause, self.party(warp, lane, step.pc));
+            if let Action::Load(load) = &step.op.action {
+                let wild = Some(Doubt::in_bytes(u32::MAX, doubt.cause));
+                (load.elements.iter()).for_each(|&to| self.registers.set(warp, to, lane, wild));
             }
         }
     }
@@ -331,7 +370,7 @@ impl Doubts {
             Action::Atomic(atomic) if !is_write => {
                 let party = self.party(at.warp, lanes::first(access.lanes), step.pc);
                 step.check_atomic(access, atomic.reduction.operation, party);
-                return 0;
+                return self.take_result(at, access, atomic, party, step);
             }
             Action::Atomic(atomic) if atomic.reduction.operation != Operation::Exchange => {
                 self.update(at, access, step);
@@ -451,6 +490,29 @@ impl Doubts {
             }
         }
         4 * u64::from(access.lanes.count_ones()) * load.elements.len() as u64
+    }
+
+    /// One lane's atomic returns what it finds in shared memory. Returns the work.
+    #[inline]
+    fn take_result(
+        &mut self,
+        at: At,
+        access: Coalesced,
+        atomic: &Atomic,
+        party: Party,
+        step: &Step<'_>,
+    ) -> u64 {
+        let is_wanted = step.op.returns_old_value() && matches!(access.place, Place::Shared { .. });
+        let doubt =
+            is_wanted.then(|| self.doubt_at(at, access, (0, access.size), party, step.context));
+        self.is_result_doubted = doubt.flatten().is_some();
+        let Some(mut doubt) = doubt.flatten() else {
+            return 0;
+        };
+        doubt.cause.is_ticket = builds_on_old_value(atomic.reduction.operation);
+        self.registers
+            .set(at.warp, atomic.to, party.lane, Some(doubt));
+        4
     }
 
     /// One lane's atomic leaves a value in doubt if it finds one, or brings one.

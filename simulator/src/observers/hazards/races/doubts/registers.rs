@@ -19,6 +19,8 @@ pub(super) struct Cause {
     pub place: Option<Place>,
     /// Whether the value has been through arithmetic since, and not only moved.
     pub is_computed: bool,
+    /// Whether it is what an atomic returned, such as the number of the next tile to take.
+    pub is_ticket: bool,
     /// The read of the heap that it goes back to, which may be an earlier launch's.
     pub heap_read: Option<UnsetRead>,
 }
@@ -30,6 +32,7 @@ impl Cause {
             party,
             place,
             is_computed: false,
+            is_ticket: false,
             heap_read: None,
         }
     }
