@@ -97,9 +97,9 @@ pub fn grade(
     thread::scope(|scope| {
         let (next_job, build, run) = (&next_job, &build, &run);
         let (done, outcomes) = mpsc::channel();
-        // Several take turns at each GPU, so that one is ready for it while others tidy up or
-        // simulate. With no GPU, each core stands in for one.
-        let runners = if gpus > 0 { 4 * gpus } else { cores };
+        // Several take turns at each GPU. Those that wait for it make their contexts together, while
+        // others tidy up or simulate. With no GPU, each core stands in for one.
+        let runners = if gpus > 0 { 6 * gpus } else { cores };
         // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
         let (to_gpus, built) = mpsc::sync_channel(cores);
         let built = Arc::new(Mutex::new(built));

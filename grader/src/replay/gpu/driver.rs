@@ -121,6 +121,23 @@ pub fn survey() -> Result<Vec<Gpu>> {
     (0..result::device::get_count()?).map(describe).collect()
 }
 
+/// Whether a GPU allows several contexts, and would not miss the half gigabyte that each takes.
+pub fn has_room(ordinal: i32) -> Result<bool> {
+    const AMPLE_BYTES: usize = 32 << 30;
+    load()?;
+    result::init()?;
+    let device = result::device::get(ordinal)?;
+    let mode = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE;
+    // SAFETY: `device` has just come from the driver.
+    let (mode, bytes) = unsafe {
+        (
+            result::device::get_attribute(device, mode)?,
+            result::device::total_mem(device)?,
+        )
+    };
+    Ok(mode == sys::CUcomputemode::CU_COMPUTEMODE_DEFAULT as i32 && bytes >= AMPLE_BYTES)
+}
+
 /// What the driver says of a GPU that has been surveyed. Its clocks are slow to ask for.
 pub fn figures(gpu: &Gpu) -> Result<Figures> {
     use sys::CUdevice_attribute::*;

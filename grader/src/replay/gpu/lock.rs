@@ -12,6 +12,9 @@ use crate::os::files::FileError;
 use crate::os::interrupt;
 use crate::os::timings::{self, Activity};
 
+/// How often a grader that waits for a GPU looks again.
+pub const POLL: Duration = Duration::from_millis(2);
+
 /// Holds a GPU until it is dropped or the process ends.
 #[derive(Debug)]
 pub struct Lock {
@@ -74,7 +77,7 @@ fn hold(file: File, waiting: &dyn Fn()) -> io::Result<File> {
             }
             Err(TryLockError::WouldBlock) => waiting(),
         }
-        thread::sleep(Duration::from_millis(2));
+        thread::sleep(POLL);
     }
 }
 

@@ -6,6 +6,7 @@ mod client;
 mod driver;
 mod executor;
 mod live;
+mod lobby;
 mod lock;
 mod protocol;
 mod queues;

@@ -71,6 +71,8 @@ pub enum Request {
     Survey,
     /// What else the driver says of one of them.
     Figures(Gpu),
+    /// Whether the GPU at this ordinal can hold idle contexts beside a busy one. This too makes none.
+    HasRoom(i32),
     /// Makes a context on a GPU, with the grader's own kernels in it.
     Open {
         ordinal: i32,
@@ -100,6 +102,7 @@ pub enum Response {
     Version(i32),
     Gpus(Vec<Gpu>),
     Figures(Figures),
+    Room(bool),
     Ready,
     Started,
     Printed(String),

@@ -1,13 +1,14 @@
 //! One team's turn at a GPU: holding its worker to deadlines, and replacing it.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use super::Gpu;
 use super::client::{Worker, machine};
+use super::lobby::Lobby;
 use super::lock::Lock;
 use super::protocol::{self, Bulk, Case, Request, Response, Stretch};
 use crate::model::evidence::{Cause, Problem};
@@ -115,29 +116,40 @@ impl<'a> Session<'a> {
     pub(super) fn worker(&mut self) -> Result<&mut Worker, Problem> {
         let worker = match self.worker.take() {
             Some(worker) => worker,
-            None => {
-                let mut worker = Worker::start(self.sandbox, self.streams).map_err(machine)?;
-                // Loading the driver disturbs nobody, so it is done while another team has the GPU.
-                worker.ask(&Request::Survey)?;
-                if self.lock.is_none() {
-                    self.lock = Some(Lock::take(self.gpu, self.waiting)?);
-                }
-                // Asking for no address in particular exercises the fallback on any machine.
-                let arena_hint = if env::var_os("WARPGRADE_RELOCATE").is_some() {
-                    0
-                } else {
-                    plan::ARENA
-                };
-                let open = Request::Open {
-                    ordinal: self.gpu.ordinal,
-                    kernels: self.kernels.to_vec(),
-                    arena_hint,
-                };
-                timed(Activity::GpuStart, || worker.ask(&open))?;
-                worker
-            }
+            None => self.new_worker()?,
         };
         Ok(self.worker.insert(worker))
+    }
+
+    /// Takes the GPU, unless this session has it, and makes a context there.
+    fn new_worker(&mut self) -> Result<Worker, Problem> {
+        let mut worker = Worker::start(self.sandbox, self.streams).map_err(machine)?;
+        // Loading the driver disturbs nobody, so it is done while another team has the GPU.
+        let lobby = match worker.ask(&Request::HasRoom(self.gpu.ordinal))? {
+            Response::Room(true) => Lobby::of(self.gpu),
+            _ => Arc::default(),
+        };
+        // Asking for no address in particular exercises the fallback on any machine.
+        let arena_hint = if env::var_os("WARPGRADE_RELOCATE").is_some() {
+            0
+        } else {
+            plan::ARENA
+        };
+        let request = Request::Open {
+            ordinal: self.gpu.ordinal,
+            kernels: self.kernels.to_vec(),
+            arena_hint,
+        };
+        let mut open = || timed(Activity::GpuStart, || worker.ask(&request)).map(drop);
+        if self.lock.is_some() {
+            open()?;
+        } else {
+            let take = |waiting: &dyn Fn()| Ok(Lock::take(self.gpu, waiting)?);
+            let (lock, opened) = lobby.enter(take, self.waiting, open)?;
+            self.lock = Some(lock);
+            opened?;
+        }
+        Ok(worker)
     }
 
     fn end_worker(&mut self) {

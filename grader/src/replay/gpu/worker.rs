@@ -51,6 +51,7 @@ impl Worker {
             Request::Version => return Ok(Response::Version(driver::load()?)),
             Request::Survey => return Ok(Response::Gpus(driver::survey()?)),
             Request::Figures(gpu) => return driver::figures(&gpu).map(Response::Figures),
+            Request::HasRoom(ordinal) => return driver::has_room(ordinal).map(Response::Room),
             Request::Control(bytes) => {
                 let executor = self.executor.as_mut().ok_or(GpuError::OutOfTurn)?;
                 let seconds = executor.time_control(bytes, 0);
