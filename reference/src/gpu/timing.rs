@@ -37,6 +37,10 @@ constants! {
     operands,
     /// And until it has its result.
     result,
+    /// The same for a special register.
+    special_result,
+    /// The same if it is read into a register that the lanes share.
+    uniform_special_result,
     /// The same for a parameter or another constant.
     constant_result,
     /// The same for a read of shared memory.
@@ -135,8 +139,8 @@ constants! {
     jam_growth,
     /// The least time between two requests from an SM, when every SM has work.
     crossbar_request,
-    /// The power of the share of busy SMs with which that goes.
-    crossbar_power,
+    /// At a share u of busy SMs, the most crowded group of them takes longer by this much times u(1 − u).
+    crossbar_uneven,
     /// A request's time on the SM's own link to the cache, which loads and stores share.
     sm_request,
     /// There, more for 32 bytes to write.
@@ -183,6 +187,10 @@ constants! {
     queue_spread_bytes,
     /// The factor on an ordinary load's wait.
     queue_read,
+    /// The share by which a load of separate rows of up to 64 bytes waits longer, on an SM with one warp.
+    queue_rows,
+    /// The power of the SM's warps with which that grows.
+    queue_rows_power,
     /// Memory's time for a byte of an orderly copy. The rest are shares by which that grows.
     byte,
     /// For blocks that live long, and so drift apart.
@@ -209,49 +217,49 @@ constants! {
     rivalry_power,
     /// For rows of 32 bytes or less.
     one_sector,
-    /// More for separate rows that fill only part of a sector, if the rest of it is written late.
+    /// More for separate rows that fill only part of a sector.
     part_sector,
-    /// The same if the next block writes it.
-    part_sector_shared,
-    /// The bytes of lines in use that bring half of those two.
+    /// More again if the rest of it is written late.
+    part_sector_late,
+    /// The bytes of lines in use that bring half of that.
     part_sector_bytes,
-    /// For separate rows of 64 bytes, when the same warp takes the bytes beside them next.
-    gaps_own,
-    /// The same, when it takes both with no wait in between.
-    gaps_batch,
-    /// The same, when another warp or the next block takes them.
-    gaps_shared,
-    /// The same, when they are left until later.
-    gaps_far,
-    /// The power of their length by which longer rows cost less.
-    gaps_power,
-    /// The factor on all but the last, if L2 promotion fetches the bytes beside a row with it.
-    gaps_promoted,
-    /// More for rows shorter than a line, if the cache loses the bytes beside them before they are wanted.
-    evicted,
-    /// The power of the rows in a line with which that grows.
-    evicted_power,
-    /// More again for rows of 64 bytes, each time that L2 promotion doubles what a load fetches.
-    evicted_promoted,
-    /// The rounds of accesses by which four warps of a block drift apart.
+    /// For separate rows, the time to open pages if each burst of 64 bytes is read alone.
+    read_visit,
+    /// The same if each line is written once.
+    write_visit,
+    /// The time to open pages and the time to move data add up as their powers of this.
+    visit_power,
+    /// The bytes of lines in use at which half of the pages close between two reads.
+    page_bytes,
+    /// The power of those bytes with which the odds of that grow.
+    page_power,
+    /// The laps after which neighbouring warps are half as far out of step for that as they will be.
+    page_laps,
+    /// The share by which reads grow if L2 promotion fetches the next line in vain.
+    promoted_line,
+    /// The rounds of accesses by which the warps of a block drift apart.
     drift_shared,
-    /// The power of the warps with which that grows.
-    drift_warps_power,
     /// The same for neighbouring blocks.
     drift_next,
     /// The laps of their buffers that bring half of those two.
     drift_laps,
     /// The power of their buffers with which they grow.
-    drift_depth_power,
-    /// The share by which they grow if blocks start in several waves.
-    drift_late,
+    drift_power,
     /// The rounds between two copies that a warp issues together.
     drift_batch,
-    /// The rounds by which blocks that are far apart drift, for each square root of their rounds.
+    /// The laps by which blocks that are far apart drift in their first.
     drift_far,
-    /// In several waves, the share of a block's life between it and one that is far off.
-    drift_waves,
-    /// The bytes of lines in use at which it loses half of them.
+    /// The power of their laps with which that grows.
+    drift_far_power,
+    /// The share of its life by which one of 32 warps falls behind, if boxes of 64 rows queue for the TMA.
+    starving,
+    /// The rows that an SM's buffers hold when half of that sets in.
+    starving_requests,
+    /// The power of the SM's warps with which it goes.
+    starving_warps_power,
+    /// The power of a box's rows with which it does.
+    starving_rows_power,
+    /// The bytes of lines in use at which the cache loses half of them.
     cache_bytes,
     /// The power of those bytes with which the odds of a loss grow.
     cache_power,

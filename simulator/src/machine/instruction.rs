@@ -17,6 +17,10 @@ pub(crate) enum Unit {
     Uniform,
     /// A conversion or a reciprocal, as in a division.
     Slow,
+    /// A read of a special register, such as the block's number or where its shared memory is.
+    Special,
+    /// The same into a register that the lanes share.
+    UniformSpecial,
     Branch,
     /// Lanes wait for each other.
     Meeting,
@@ -108,6 +112,8 @@ impl Instruction {
         let unit = match opcode {
             0x143 | 0x144 | 0x147 | 0x149 | 0x150 => Unit::Branch, // CALL, BRA, BRX, RET
             0x141 | 0x148 => Unit::Meeting,                        // BSYNC, WARPSYNC
+            0x119 => Unit::Special,                                // S2R
+            0x1c3 => Unit::UniformSpecial,                         // S2UR
             0x182 => Unit::Constant,                               // LDC
             0x184 | 0x188 | 0x18c => Unit::Shared,                 // LDS, STS, ATOMS
             0x180 | 0x181 | 0x185 | 0x186 | 0x18a | 0x18e | 0x1a8 => Unit::Global,

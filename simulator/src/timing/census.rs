@@ -17,7 +17,7 @@ const JAM_SHARPNESS: i32 = 16;
 pub(super) struct Census {
     /// The warps that move data, those that wait by asking again and again, and those that must
     /// do that at an mbarrier because some of their lanes are elsewhere.
-    movers: f64,
+    pub movers: f64,
     spinning: f64,
     divergent: f64,
     mbarriers: f64,

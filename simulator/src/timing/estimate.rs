@@ -7,7 +7,7 @@ use super::memory::BURST_BYTES;
 use super::replay::{Load, replay};
 use super::survey::Survey;
 use super::wave::Wave;
-use crate::observers::tracing::trace::{Deed, Step};
+use crate::observers::tracing::trace::{Deed, LINE_BYTES, Step};
 
 /// Memory or a port counts as the limit from this share of the time on.
 const BUSY: f64 = 0.9;
@@ -109,10 +109,12 @@ impl Survey {
     /// The factors were chosen to cover about 95 in 100 of the measured kernels of each kind.
     fn uncertainty(&self, bottleneck: Bottleneck, wave: &Wave<'_>, time: f64) -> f64 {
         let (trace, workload) = (wave.load.trace, &self.workload);
-        let factor: f64 = match (workload.pattern.run_bytes, bottleneck) {
-            (Some(..=16.0), _) => 1.5,
-            (Some(..=32.0), _) => 1.3,
-            (Some(..=64.0), _) => 1.2,
+        // The more rows share a line, the more depends on whether their warps stay in step.
+        let rows = workload.pattern.rows.as_ref();
+        let factor: f64 = match (rows.map(|it| it.excess(LINE_BYTES as f64)), bottleneck) {
+            (Some(8.0..), _) => 1.5,
+            (Some(3.0..), _) => 1.3,
+            (Some(1.25..), _) => 1.2,
             (_, Bottleneck::Issue | Bottleneck::BlockStarts) => 1.15,
             _ if workload.blocks < workload.sms => 1.13,
             (None, Bottleneck::Memory) => 1.07,
@@ -147,12 +149,12 @@ impl Survey {
     }
 
     fn bottleneck(&self, wave: &Wave<'_>, time: f64, queueing: f64) -> Bottleneck {
-        let (pattern, penalties, load) = (self.workload.pattern, wave.penalties, wave.load);
+        let (pattern, penalties, load) = (&self.workload.pattern, wave.penalties, wave.load);
         let at_port: f64 = load.costs.iter().flatten().map(|it| it.port).sum();
         let port_time = at_port * wave.stretch * wave.blocks as f64 / self.cluster_blocks as f64;
         let unfairness = wave.unfairness(queueing);
         let is_memory_busy = wave.memory_time * unfairness >= BUSY * time;
-        let row = pattern.run_bytes.unwrap_or(pattern.request_bytes).round() as u64;
+        let row = pattern.row_bytes().unwrap_or(pattern.request_bytes).round() as u64;
         let has_short_rows = penalties.rows >= TELLING_PENALTY;
         let has_idle_sms = self.workload.blocks < self.workload.sms;
         let few_sms = f64::from(has_idle_sms) * (unfairness - 1.0);

@@ -45,7 +45,7 @@ impl<'a> Clock<'a> {
             + repeats * f64::from(Issue::usual(Unit::Plain).stall) * timing.cycle;
         let pipe = path.iter().map(|it| self.issue(it)).sum();
         let at_scheduler = |it: &Issue| match it.unit {
-            Unit::Uniform => timing.issue_uniform,
+            Unit::Uniform | Unit::UniformSpecial => timing.issue_uniform,
             Unit::Slow => timing.issue_slow,
             Unit::Branch | Unit::Meeting => timing.issue_branch,
             Unit::Copy | Unit::Commit => timing.issue_copy,
@@ -66,6 +66,8 @@ impl<'a> Clock<'a> {
             Unit::Plain | Unit::Uniform | Unit::Slow | Unit::Exit => {
                 [0.0, t.operands, t.result, 0.0]
             }
+            Unit::Special => [0.0, 0.0, t.special_result, 0.0],
+            Unit::UniformSpecial => [0.0, 0.0, t.uniform_special_result, 0.0],
             Unit::Shared => [0.0, t.operands, t.shared_result, 0.0],
             Unit::Branch if issue.jumps => [t.jump, 0.0, 0.0, 0.0],
             Unit::Branch => [t.branch, 0.0, 0.0, 0.0],

@@ -3,9 +3,10 @@
 //! 1. `survey` runs a few blocks alone, and keeps a trace of a typical one. `census` and `pattern` sum
 //!    that up, and `occupancy` finds how many such blocks an SM holds.
 //! 2. `costs` and `issuing` price its steps, and `replay` times them beside the SM's other blocks.
-//! 3. `wave` balances that against `memory`, which all SMs share.
+//! 3. `wave` balances that against `memory`, which all SMs share. `cache` says what separate rows cost there.
 //! 4. `estimate` gives the launch's time and its limit, and `spans` one block's [`History`].
 
+mod cache;
 mod census;
 mod costs;
 mod estimate;

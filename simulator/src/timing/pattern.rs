@@ -1,29 +1,44 @@
 //! How a launch's accesses lie in memory, as far as two neighbouring blocks show that.
 
-use std::collections::HashSet;
+use std::iter::successors;
 
-use crate::observers::tracing::trace::{Deed, LINE_BYTES, Step, Trace, Traffic};
+use crate::observers::tracing::trace::{Deed, Step, Trace, Traffic};
 
 /// Blocks or warps that start at least this far apart each work in a region of their own.
 pub(super) const REGION_BYTES: u64 = 256 << 10;
 
-/// Who moves the bytes beside those of a box whose rows are separate.
+/// Memory gains nothing from accesses that come together but lie this far apart.
+const PAGE_BYTES: u64 = 512;
+
+/// Who moves some bytes that lie beside a row of a box. In a round, each warp writes one batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Beside {
     /// The same warp, with no wait in between.
     SameBatch,
-    SameWarp,
+    /// The same block, so many rounds later.
+    InTurn(f64),
     OtherWarp,
     NextBlock,
     /// Some block, after about this share of the launch.
     Later(f64),
 }
 
-#[derive(Clone, Copy, Debug)]
+/// The separate rows of a box, or of what a warp's lanes access.
+#[derive(Clone, Debug)]
+pub(super) struct Rows {
+    /// Their mean length, and how many one access has.
+    pub bytes: f64,
+    pub count: f64,
+    /// The largest power of two at whose multiples they start and end.
+    alignment: f64,
+    /// Who moves the bytes that are one row's length further on, then two, four and so on.
+    pub beside: Vec<Beside>,
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct Pattern {
-    /// The mean length of an unbroken run, if accesses have several.
-    pub run_bytes: Option<f64>,
-    pub beside: Beside,
+    /// `None` if most accesses are unbroken.
+    pub rows: Option<Rows>,
     /// The mean size of a request, and the share of written sectors that are filled only in part.
     pub request_bytes: f64,
     pub partial_share: f64,
@@ -31,32 +46,78 @@ pub(super) struct Pattern {
     /// own, this is from one of those to the next, and `streams` counts them.
     pub stride: u64,
     pub streams: f64,
-    /// What a block's warps write with one access each, and the size of the cache's lines that those touch.
+    /// What a block writes in a round, and the rounds in a lap of its buffers.
     pub round_bytes: f64,
-    pub round_lines: f64,
-    /// The warps that write, and the buffers of each.
-    pub writers: f64,
     pub depth: f64,
     /// The loads' L2 promotion, in bytes.
     pub promotion: f64,
 }
 
-fn writes(steps: &[Step]) -> impl Iterator<Item = &Traffic> {
-    let traffic = steps.iter().filter_map(Step::traffic);
-    traffic.filter(|it| it.route.is_write())
+fn write(step: &Step) -> Option<&Traffic> {
+    step.traffic().filter(|it| it.route.is_write())
 }
 
 fn first_write(trace: &Trace) -> Option<&Traffic> {
-    trace.warps.iter().find_map(|steps| writes(steps).next())
+    trace.steps().find_map(write)
 }
 
-/// Whether a warp's first two writes have no wait between them.
-fn has_batches(trace: &Trace) -> bool {
-    let is_write = |step: &Step| step.traffic().is_some_and(|it| it.route.is_write());
-    trace.warps.iter().any(|steps| {
-        let mut later = steps.iter().skip_while(|it| !is_write(it)).skip(1);
-        (later.find(|it| is_write(it) || matches!(it.deed, Deed::Wait(_)))).is_some_and(is_write)
-    })
+/// The writes that the first writing warp issues before it waits again.
+fn batch(trace: &Trace) -> usize {
+    let steps = trace.steps().skip_while(|it| write(it).is_none());
+    let batch = steps.take_while(|it| !matches!(it.deed, Deed::Wait(_) | Deed::Exit));
+    batch.filter_map(write).count().max(1)
+}
+
+impl Rows {
+    fn of(trace: &Trace, next: Option<&Trace>) -> Option<Self> {
+        let broken = || trace.traffic().filter(|it| it.runs > 1);
+        let bytes: f64 = broken().map(|it| f64::from(it.bytes)).sum();
+        let runs: f64 = broken().map(|it| f64::from(it.runs)).sum();
+        let first = first_write(trace).filter(|it| it.runs > 1);
+        let first = first.or(broken().next())?;
+        let edges =
+            first.starts[0] | first.starts[1] | first.end | u64::from(first.bytes / first.runs);
+        (2.0 * bytes > trace.bytes() as f64).then(|| Self {
+            bytes: bytes / runs,
+            count: runs / broken().count() as f64,
+            alignment: f64::from(edges.trailing_zeros()).exp2(),
+            beside: Self::beside(first, trace, next),
+        })
+    }
+
+    /// The bytes of the units of this size that a row touches, over its own.
+    pub fn excess(&self, unit: f64) -> f64 {
+        1.0 + (unit - self.alignment).max(0.0) / self.bytes
+    }
+
+    fn beside(first: &Traffic, trace: &Trace, next: Option<&Trace>) -> Vec<Beside> {
+        let is_alike = |it: &&Traffic| it.route == first.route;
+        let apart = |it: &Traffic| it.starts[0].abs_diff(first.starts[0]);
+        let run = u64::from(first.bytes / first.runs).max(1);
+        let (pitch, batch) = (first.starts[1].abs_diff(first.starts[0]), batch(trace));
+        let next = next.and_then(|it| it.traffic().find(is_alike));
+        let mut last = None;
+        let mover = |offset: u64| {
+            let place = |steps: &Vec<Step>| {
+                let mut moves = steps.iter().filter_map(Step::traffic).filter(is_alike);
+                moves.position(|it| apart(it) == offset)
+            };
+            *last.insert(match (trace.warps.iter().find_map(place), last) {
+                (_, Some(last)) if offset >= pitch => last,
+                (Some(0), _) => Beside::OtherWarp,
+                (Some(nth), _) if nth < batch => Beside::SameBatch,
+                // Each row on the way there keeps the line in the cache.
+                (Some(_), Some(last @ Beside::InTurn(_))) => last,
+                (Some(nth), _) => Beside::InTurn((nth / batch) as f64),
+                _ if next.is_some_and(|it| apart(it) < pitch) => Beside::NextBlock,
+                (_, Some(last @ Beside::InTurn(_))) => last,
+                _ => Beside::Later(run as f64 / pitch.max(run) as f64),
+            })
+        };
+        let offsets = successors(Some(run), |it| Some(2 * it));
+        let near = offsets.take_while(|&it| it < PAGE_BYTES);
+        near.map(mover).collect()
+    }
 }
 
 impl Pattern {
@@ -66,58 +127,32 @@ impl Pattern {
             let chosen = trace.traffic().filter(|it| only(it));
             chosen.map(|it| f64::from(figure(it))).sum::<f64>()
         };
-        let bytes = sum(|it| it.bytes, |_| true);
-        let broken_bytes = sum(|it| it.bytes, |it| it.runs > 1);
-        let first = first_write(trace);
-        let beside = first.filter(|it| it.runs > 1).map(|first| {
-            let run = u64::from(first.bytes / first.runs);
-            let has_it = |trace: &Trace, within: usize| {
-                let is_beside = |it: &Traffic| it.starts[0].abs_diff(first.starts[0]) == run;
-                trace
-                    .warps
-                    .iter()
-                    .any(|steps| writes(steps).take(within).any(is_beside))
-            };
-            match next {
-                _ if has_it(trace, 1) => Beside::OtherWarp,
-                _ if has_it(trace, 2) && has_batches(trace) => Beside::SameBatch,
-                _ if has_it(trace, 2) => Beside::SameWarp,
-                Some(next) if has_it(next, 2) => Beside::NextBlock,
-                _ => Beside::Later(
-                    run as f64 / first.starts[1].abs_diff(first.starts[0]).max(run) as f64,
-                ),
-            }
-        });
-        let round = || trace.warps.iter().filter_map(|steps| writes(steps).next());
-        let lines: HashSet<_> = round()
-            .map(|it| (it.starts[0] / LINE_BYTES, it.requests))
-            .collect();
-        let strides = first.zip(next.and_then(first_write));
-        let mut starts: Vec<_> = round().map(|it| it.starts[0]).collect();
+        let (rows, batch) = (Rows::of(trace, next), batch(trace) as f64);
+        let firsts = || (trace.warps.iter()).filter_map(|steps| steps.iter().find_map(write));
+        let strides = first_write(trace).zip(next.and_then(first_write));
+        let mut starts: Vec<_> = firsts().map(|it| it.starts[0]).collect();
         starts.sort_unstable();
         let gaps = starts.windows(2).map(|it| it[1] - it[0]);
         let regions: Vec<_> = gaps.filter(|&it| it >= REGION_BYTES).collect();
         let block_stride = strides.map_or(0, |(own, next)| own.starts[0].abs_diff(next.starts[0]));
         // Warps also lie far apart if the next block fills the gaps, or if a tile's rows do.
-        let are_regions = block_stride >= REGION_BYTES && beside.is_none();
+        let are_regions = block_stride >= REGION_BYTES && rows.is_none();
         let regions = if are_regions { &regions[..] } else { &[] };
         Self {
-            run_bytes: (2.0 * broken_bytes > bytes)
-                .then(|| broken_bytes / sum(|it| it.runs, |it| it.runs > 1)),
-            beside: beside.unwrap_or(Beside::SameWarp),
-            request_bytes: bytes / sum(|it| it.requests, |_| true).max(1.0),
+            rows,
+            request_bytes: trace.bytes() as f64 / sum(|it| it.requests, |_| true).max(1.0),
             partial_share: sum(|it| it.partial_sectors, |it| it.route.is_write())
                 / sum(|it| it.sectors, |it| it.route.is_write()).max(1.0),
-            round_bytes: round().map(|it| f64::from(it.bytes)).sum(),
-            writers: round().count() as f64,
-            depth: trace.depth(),
+            round_bytes: batch * firsts().map(|it| f64::from(it.bytes)).sum::<f64>(),
+            depth: (trace.depth() / batch).max(1.0),
             promotion: (trace.traffic().map(|it| it.promotion).max()).map_or(0.0, f64::from),
-            round_lines: lines
-                .iter()
-                .map(|it| f64::from(it.1) * LINE_BYTES as f64)
-                .sum(),
             stride: regions.first().copied().unwrap_or(block_stride),
             streams: regions.len() as f64 + 1.0,
         }
+    }
+
+    /// The length of its separate rows, if it has such.
+    pub fn row_bytes(&self) -> Option<f64> {
+        self.rows.as_ref().map(|it| it.bytes)
     }
 }

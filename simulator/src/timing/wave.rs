@@ -21,9 +21,6 @@ const MOST_STEPS: u64 = 200_000;
 /// From this many waves on, blocks start and end at all times.
 pub(super) const MANY_WAVES: u64 = 8;
 
-/// On up to this share of the SMs, too few of them share a way to the cache to hold each other up.
-const UNCROWDED_SHARE: f64 = 0.4;
-
 const MOST_REPLAYS: usize = 10;
 
 /// Blocks of one launch that are alike. Where the launch has clusters, a "block" is a cluster, and an "SM" is
@@ -136,12 +133,16 @@ impl Workload {
         let laps = stretch * written().count() as f64 / trace.writes_per_lap.max(1) as f64;
         let running = all_blocks.min(self.sms * resident) as f64;
         let share = (running / self.sms as f64).min(1.0);
+        let census = self.census.times(resident as f64);
         let card = Occupation {
             bytes: self.bytes,
+            grid: self.blocks as f64,
             has_waves: self.blocks > self.sms * self.blocks_per_sm,
             laps,
             blocks: running,
             share,
+            resident: resident as f64,
+            movers: census.movers,
         };
         let penalties = self.pattern.penalties(timing, card);
         let bytes = self.bytes * all_blocks as f64 / self.blocks as f64;
@@ -152,17 +153,16 @@ impl Workload {
         let blocks_in_cluster = (costs.len() / trace.warps_per_block.max(1)).max(1) as f64;
         // From what the trace has to what the busiest SM does.
         let scale = stretch * blocks as f64 / blocks_in_cluster;
-        let shared_way = f64::from(share > UNCROWDED_SHARE)
-            * requests
+        // Each group of SMs has a way to the cache. The groups are least evenly filled on half of the card.
+        let shared_way = requests
             * timing.crossbar_request
             * (1.0 + penalties.same_slices)
-            * share.powf(timing.crossbar_power - 1.0)
+            * (1.0 + timing.crossbar_uneven * share * (1.0 - share))
             * all_blocks as f64
             / (blocks * self.sms) as f64;
         let own_way = requests * timing.sm_request
             + sectors * timing.sm_sector
             + partial_sectors * timing.sm_partial;
-        let census = self.census.times(resident as f64);
         let (jam_chance, jammed_byte) = census.jam(timing);
         Wave {
             workload: self,
@@ -192,7 +192,7 @@ impl Workload {
 }
 
 /// The constants that reach a replay other than through the costs of its steps.
-fn replayed(it: &CopyTiming) -> [f64; 8] {
+fn replayed(it: &CopyTiming) -> [f64; 10] {
     [
         it.block_interval,
         it.block_start,
@@ -202,6 +202,8 @@ fn replayed(it: &CopyTiming) -> [f64; 8] {
         it.spinning_divergent,
         it.pipe_miss,
         it.hit_saving,
+        it.queue_rows,
+        it.queue_rows_power,
     ]
 }
 
@@ -250,9 +252,9 @@ impl<'a> Wave<'a> {
 
     /// What to replay when a usual load that misses the cache waits so long in memory's queues.
     pub fn load_at(&self, queueing: f64) -> Load<'a> {
-        let hits = self.penalties.hits;
+        let (hits, factor) = (self.penalties.hits, self.penalties.queueing);
         Load {
-            queueing: queueing * (1.0 - hits) - hits * self.timing.hit_saving,
+            queueing: queueing * factor * (1.0 - hits) - hits * self.timing.hit_saving,
             ..self.load
         }
     }

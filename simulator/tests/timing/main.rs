@@ -127,6 +127,9 @@ fn each_effect_that_a_copy_can_set_off_is_timed() {
         ("a crowded group of SMs finishes late", "ring,2,56,1,232448,1384120320,512,16,512,0,20,"),
         ("L2 promotion fetches ahead", "serial,2,132,1,8208,1384120320,64,128,8192,1,1,0,0,0,3,"),
         ("L2 promotion wastes memory's time", "serial,2,528,1,8208,1384120320,64,128,512,2,1,0,0,0,3,"),
+        ("starved warps fall out of step", "serial,2,1000,256,32896,1384120320,32,128,42240,0,"),
+        ("a sector that is finished late is read first", "single,2,337920,1,2064,692060160,16,128,8192,0,"),
+        ("a line is written in several visits", "single,2,168960,32,8224,1384120320,32,256,512,2,"),
     ];
     let cases = case::measured("fit");
     for (effect, start) in effects {
@@ -156,6 +159,8 @@ fn what_is_no_copy_or_was_never_measured_is_outside_the_model() {
         let case = copy(kernel, "2,8448,32,16400", "512,32,512,0,1,0");
         assert!(!estimate(case).is_modelled, "{kernel}");
     }
+    let columns = estimate(copy("loads", "2,132,1,16400", "32,256,8192,2,1,0"));
+    assert!(!columns.is_modelled && columns.seconds < 1.0, "{columns:?}");
     let (pcie, case) = (
         GpuModel::hopper_with(114).unwrap(),
         copy("serial", "2,66,1,16400", "512,32,512,0,1,0"),
