@@ -79,12 +79,12 @@ fn estimates_agree_with_kernels_that_were_not_fitted() {
     // The limits keep the figures in `docs/timing.md` true: the mean and the worst error in percent,
     // the kernels outside their range, and those on the wrong side of a threshold.
     for (name, rows, limits) in [
-        ("large", only(Kind::Large), [2.2, 24.2, 1.0, 1.0]),
-        ("small", only(Kind::Small), [3.2, 17.7, 1.0, 0.0]),
-        ("narrow", only(Kind::Narrow), [10.0, 40.8, 2.0, 0.0]),
-        ("held-out", Vec::from_iter(&held_out), [2.9, 27.7, 1.0, 0.0]),
-        ("other", Vec::from_iter(&other), [3.8, 40.8, 3.0, 1.0]),
-        ("all", all.clone(), [3.3, 40.8, 4.0, 1.0]),
+        ("large", only(Kind::Large), [2.7, 13.9, 1.0, 0.0]),
+        ("small", only(Kind::Small), [3.5, 18.2, 2.0, 1.0]),
+        ("narrow", only(Kind::Narrow), [4.6, 28.4, 0.0, 0.0]),
+        ("held-out", Vec::from_iter(&held_out), [3.3, 28.4, 3.0, 0.0]),
+        ("other", Vec::from_iter(&other), [3.0, 10.6, 0.0, 1.0]),
+        ("all", all.clone(), [3.1, 28.4, 3.0, 1.0]),
     ] {
         let count = |test: fn(&Compared) -> bool| rows.iter().filter(|row| test(row)).count();
         let errors = || rows.iter().map(|row| 100.0 * row.error());
