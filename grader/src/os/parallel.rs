@@ -53,6 +53,12 @@ pub fn beside<T: Send, R: Send, M>(
     (result, results.try_iter().collect())
 }
 
+/// Has this thread, and all that it starts, come second when others want a core. Linux keeps a
+/// priority for each thread.
+pub fn give_way() {
+    let _ = rustix::process::nice(5);
+}
+
 /// How many of `threads` each of `jobs` gets.
 pub fn share(threads: NonZeroUsize, jobs: usize) -> NonZeroUsize {
     NonZeroUsize::new(threads.get() / jobs.max(1)).unwrap_or(NonZeroUsize::MIN)

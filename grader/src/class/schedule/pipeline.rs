@@ -19,6 +19,9 @@ use crate::os::{interrupt, parallel};
 /// With fewer cores than this, the GPU waits for them anyway, and none must be idle.
 const MIN_CORES_TO_PAIR: usize = 12;
 
+/// This many builders with two cores each leave about enough idle for another.
+const BUILDERS_FOR_ONE_MORE: usize = 4;
+
 /// The parts of one submission that are to be graded.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -114,12 +117,25 @@ pub fn grade(
             };
             has_runner |= thread::Builder::new().spawn_scoped(scope, runner).is_ok();
         }
-        for _ in (0..builders).filter(|_| has_runner) {
+        for index in (0..builders).filter(|_| has_runner) {
             let to_gpus = to_gpus.clone();
-            let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                for job in iter::from_fn(next_job).filter_map(build) {
+            let build_up_to = move |count| {
+                for job in iter::from_fn(next_job).take(count).filter_map(build) {
                     let _ = to_gpus.send(job);
                 }
+            };
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                if is_paired {
+                    parallel::give_way();
+                }
+                // A team leaves one of its two cores idle at times. More builders use those, but
+                // would have kept the first teams from the GPU.
+                if is_paired && index % BUILDERS_FOR_ONE_MORE == 0 {
+                    build_up_to(1);
+                    let more = build_up_to.clone();
+                    let _ = thread::Builder::new().spawn_scoped(scope, move || more(usize::MAX));
+                }
+                build_up_to(usize::MAX);
             });
         }
         drop((done, to_gpus, built));

@@ -174,8 +174,15 @@ struct Loaded<'s, 'a> {
     code: Option<&'s [u8]>,
     /// The longest that a replay has taken to end.
     longest: Duration,
-    /// Whether the last replay ran past its deadline.
-    is_overdue: bool,
+    /// Why the last replay was given up, if it was.
+    hang: Option<Hang>,
+}
+
+enum Hang {
+    /// It ran past its deadline.
+    Overdue,
+    /// The simulator has proved this deadlock.
+    Proved(Problem),
 }
 
 impl<'s, 'a> Loaded<'s, 'a> {
@@ -190,7 +197,7 @@ impl<'s, 'a> Loaded<'s, 'a> {
             job,
             code: None,
             longest: Duration::ZERO,
-            is_overdue: false,
+            hang: None,
         }
     }
 
@@ -201,9 +208,11 @@ impl<'s, 'a> Loaded<'s, 'a> {
         later: &[ReplayRequest],
         is_checked: bool,
     ) -> Result<Replay, Problem> {
-        self.is_overdue = false;
+        self.hang = None;
         match self.run_calls(request, later, is_checked) {
-            Err(_) if self.is_overdue => self.run_calls(request, later, is_checked),
+            Err(_) if matches!(self.hang, Some(Hang::Overdue)) => {
+                self.run_calls(request, later, is_checked)
+            }
             ran => ran,
         }
     }
@@ -241,9 +250,11 @@ impl<'s, 'a> Loaded<'s, 'a> {
                 .or_else(|problem| {
                     self.session.end_worker();
                     self.code = None;
-                    // A hang or a fault is the team's only if the card still works.
                     if problem.cause == Cause::Team {
-                        self.session.worker()?;
+                        // Without a proof, a hang or a fault is the team's only if the card still works.
+                        if !matches!(self.hang, Some(Hang::Proved(_))) {
+                            self.session.worker()?;
+                        }
                         timings::ended(Activity::Hang, started);
                     }
                     Err(problem)
@@ -298,13 +309,16 @@ impl<'s, 'a> Loaded<'s, 'a> {
             .max(SLOWER_THAN_BEFORE * self.longest)
             .min(part.deadline);
         if worker.next_within(patience)?.is_none()
-            && !await_slow_plan(worker, self.job, request, part.deadline - patience)?
+            && let Some(hang) =
+                await_slow_plan(worker, self.job, request, part.deadline - patience)?
         {
-            self.is_overdue = true;
             let seconds = part.deadline.as_secs_f64();
-            return Err(Problem::team(format!(
-                "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
-            )));
+            return Err(match self.hang.insert(hang) {
+                Hang::Proved(deadlock) => deadlock.clone(),
+                Hang::Overdue => Problem::team(format!(
+                    "The kernel hangs: it had not ended after {seconds} s. Look for a barrier that never completes, or an endless loop."
+                )),
+            });
         }
         self.longest = self.longest.max(started.elapsed());
         match worker.next()? {
@@ -315,13 +329,13 @@ impl<'s, 'a> Loaded<'s, 'a> {
 }
 
 /// Gives a plan the time that it has `left`, while the simulator runs the same replay. A deadlock
-/// there ends the wait, so that a hang does not keep the GPU from other teams. False if time runs out.
+/// there ends the wait, so that a hang does not keep the GPU from other teams. `None` if it ends.
 fn await_slow_plan(
     worker: &mut Worker,
     job: Job<'_>,
     request: ReplayRequest,
     left: Duration,
-) -> Result<bool, Problem> {
+) -> Result<Option<Hang>, Problem> {
     let (mut clock, cancel, deadlock) = (
         worker.child.clock(),
         AtomicBool::new(false),
@@ -329,14 +343,14 @@ fn await_slow_plan(
     );
     let mut wait = || loop {
         if worker.next_within(Duration::ZERO)?.is_some() {
-            return Ok(true);
+            return Ok(None);
         }
         if let Some(Some(problem)) = deadlock.get() {
-            return Err(Problem::clone(problem));
+            return Ok(Some(Hang::Proved(Problem::clone(problem))));
         }
         match clock.against(left) {
             Standing::InTime => {}
-            Standing::Overdue => return Ok(false),
+            Standing::Overdue => return Ok(Some(Hang::Overdue)),
             Standing::Starved => return Err(machine("its worker got no time to run")),
         }
     };
