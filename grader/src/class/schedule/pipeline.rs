@@ -1,4 +1,4 @@
-//! Grading many submissions on one machine: every core compiles, and each GPU runs one at a time.
+//! Grading many submissions on one machine: the cores compile, and each GPU runs one at a time.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -16,8 +16,11 @@ use crate::model::submission::Submission;
 use crate::os::files::FileError;
 use crate::os::{interrupt, parallel};
 
-/// With fewer cores than this, the GPU waits for them anyway, and none must be idle.
-const MIN_CORES_TO_PAIR: usize = 12;
+/// With fewer cores than this for each GPU, the GPUs wait for them anyway, and none must be idle.
+const MIN_CORES_TO_PAIR: usize = 16;
+
+/// Of those, these are left to the GPU's workers. With every core compiling, the GPU is kept waiting.
+const CORES_FOR_A_GPU: usize = 4;
 
 /// This many builders with two cores each leave about enough idle for another.
 const BUILDERS_FOR_ONE_MORE: usize = 4;
@@ -56,8 +59,12 @@ pub fn grade(
     let cores = grader.jobs().get();
     let gpus = grader.gpus().len();
     // With two cores for each team, the first ones reach an idle GPU sooner.
-    let is_paired = gpus > 0 && cores >= MIN_CORES_TO_PAIR;
-    let builders = (cores / (1 + usize::from(is_paired))).min(jobs.len());
+    let is_paired = gpus > 0 && cores >= MIN_CORES_TO_PAIR * gpus;
+    let builders = match is_paired {
+        true => (cores - CORES_FOR_A_GPU * gpus) / 2,
+        false => cores,
+    }
+    .min(jobs.len());
     let threads_each = parallel::share(grader.jobs(), builders);
     let (queue, failed) = (Mutex::new(jobs.iter()), AtomicBool::new(false));
     let stopped = || failed.load(Ordering::Relaxed) || interrupt::requested();
