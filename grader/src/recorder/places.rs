@@ -15,12 +15,15 @@ const MAX_ADDRESSES: usize = 1024;
 enum Frame {
     Team(Place),
     Library(Library),
-    /// The code that nvcc writes to launch a kernel.
-    Stub,
 }
 
-/// The lines behind each address, innermost first.
-pub struct Places(HashMap<u64, Vec<Frame>>);
+/// Where a launcher's calls were made.
+pub struct Places {
+    /// The lines behind each address, innermost first.
+    frames: HashMap<u64, Vec<Frame>>,
+    /// The calls that encoded a tensor map.
+    maps: HashSet<Trace>,
+}
 
 impl Places {
     /// Looks up the traces that a recording may need to show.
@@ -31,7 +34,10 @@ impl Places {
             .chain(&runtime.remarks)
             .map(|remark| &remark.trace);
         let maps = runtime.map_calls.iter().map(|call| &call.trace);
-        let traces = [&runtime.last_trace].into_iter().chain(remarks).chain(maps);
+        let traces = [&runtime.last_trace]
+            .into_iter()
+            .chain(remarks)
+            .chain(maps.clone());
         let (mut seen, sources) = (HashSet::new(), recorder.sources);
         let mut launches: Vec<_> = runtime.launch_traces.iter().collect();
         launches.dedup();
@@ -56,24 +62,26 @@ impl Places {
                 let number = rest.split(' ').next().and_then(|it| it.parse().ok());
                 let own = number.and_then(|number| sources.place(path, number));
                 let of_library = || libraries::of_file(sources, path).map(Frame::Library);
-                let stub = path.ends_with(".stub.c").then_some(Frame::Stub);
-                let frame = stub.or(own.map(Frame::Team)).or_else(of_library);
+                let frame = own.map(Frame::Team).or_else(of_library);
                 places.entry(current).or_default().extend(frame);
             }
         }
-        Self(places)
+        Self {
+            frames: places,
+            maps: maps.cloned().collect(),
+        }
     }
 
     fn frames(&self, trace: &Trace) -> impl Iterator<Item = &Frame> {
         call_sites(trace)
-            .filter_map(|address| self.0.get(&address))
+            .filter_map(|address| self.frames.get(&address))
             .flatten()
     }
 
     fn lines(&self, trace: &Trace) -> impl Iterator<Item = &Place> {
         self.frames(trace).filter_map(|frame| match frame {
             Frame::Team(place) => Some(place),
-            Frame::Library(_) | Frame::Stub => None,
+            Frame::Library(_) => None,
         })
     }
 
@@ -84,20 +92,18 @@ impl Places {
             match frame {
                 Frame::Library(library) => called = Some(*library),
                 Frame::Team(_) => return called,
-                Frame::Stub => {}
             }
         }
         None
     }
 
     /// The team's line that led to `trace`: a launch and not the stub that nvcc puts at the
-    /// kernel's own line, and a line of a `.cu` file and not of a header's error helper. A call
-    /// that is made for a launch's arguments has no stub, and keeps its own line.
+    /// kernel's own line, and a line of a `.cu` file and not of a header's error helper. A map
+    /// that is made among a launch's arguments keeps its own line.
     pub fn of(&self, trace: &Trace) -> Option<Place> {
-        let has_stub = self.frames(trace).any(|frame| matches!(frame, Frame::Stub));
         let launch = self
             .lines(trace)
-            .filter(|_| has_stub)
+            .filter(|_| !self.maps.contains(trace))
             .find(|place| place.source.contains("<<<") || place.source.contains(">>>"));
         let in_source = || {
             self.lines(trace)

@@ -67,6 +67,7 @@ int cuDeviceGet(int *device) { return *device = 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "NVIDIA H100 80GB HBM3"), 0; }
 int cuDeviceGetUuid(char *id) { return memset(id, 2, 16), 0; }
 int cuDeviceGetUuid_v2(char *id) { return cuDeviceGetUuid(id); }
+int cuDeviceTotalMem_v2(size_t *bytes) { return *bytes = 80ull << 30, 0; }
 int cuDeviceGetAttribute(int *value, int which) { return *value = which == 75 ? 9 : 0, 0; }
 
 MAKES(cuDevicePrimaryCtxRetain) MAKES(cuCtxGetCurrent) MAKES(cuModuleLoadData) MAKES(cuEventCreate)
