@@ -18,8 +18,9 @@ use crate::strings;
 
 /// The first lets g++ drop the team's `main`, and all that only it calls, once it has been checked.
 /// Sections let the linker do the same. The rest lets a return address be traced to a line.
+/// With DWARF 5, addr2line can name the wrong file for a function.
 const HOST_FLAGS: &str =
-    "-fwhole-program,-ffunction-sections,-fdata-sections,-g1,-fno-optimize-sibling-calls";
+    "-fwhole-program,-ffunction-sections,-fdata-sections,-gdwarf-4,-g1,-fno-optimize-sibling-calls";
 
 /// A part that is ready to be compiled.
 pub(super) struct Request<'a> {
