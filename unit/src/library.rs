@@ -46,7 +46,7 @@ impl<'o, 't> Library<'o, 't> {
             classes: Classes::default(),
         };
         let mut known = HashMap::new();
-        for Outline { pieces } in outlines {
+        for Outline { pieces, .. } in outlines {
             let entries = pieces.iter().map(|piece| {
                 let is_entry =
                     !piece.is_own && matches!(piece.role, Role::Declaration | Role::Open);

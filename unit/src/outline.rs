@@ -82,6 +82,8 @@ struct Scope<'t> {
 #[derive(Debug)]
 pub struct Outline<'t> {
     pub(crate) pieces: Vec<Piece<'t>>,
+    /// [`Reader::includes`] at the end.
+    includes: Vec<bool>,
 }
 
 struct Reader<'t> {
@@ -97,8 +99,21 @@ struct Reader<'t> {
 impl<'t> Outline<'t> {
     /// Reads the output of `g++ -E`.
     pub fn read(text: &'t str) -> Result<Self, Unreadable> {
-        let mut reader = Reader::new(text);
-        let (mut pieces, mut scopes) = (Vec::new(), Vec::<Scope<'_>>::new());
+        Self::read_on(Vec::new(), Reader::new(text))
+    }
+
+    /// The outline of this file and then `text`, which begins with a line marker. Files that start
+    /// alike need that start read only once.
+    pub fn followed_by(&self, text: &'t str) -> Result<Self, Unreadable> {
+        let reader = Reader {
+            includes: self.includes.clone(),
+            ..Reader::new(text)
+        };
+        Self::read_on(self.pieces.clone(), reader)
+    }
+
+    fn read_on(mut pieces: Vec<Piece<'t>>, mut reader: Reader<'t>) -> Result<Self, Unreadable> {
+        let (text, mut scopes) = (reader.text, Vec::<Scope<'_>>::new());
         while let Some(first) = reader.tokens.next() {
             if reader.follow_marker(first) {
                 continue;
@@ -149,9 +164,10 @@ impl<'t> Outline<'t> {
             }
             pieces.push(piece);
         }
+        let includes = reader.includes;
         scopes
             .is_empty()
-            .then_some(Self { pieces })
+            .then_some(Self { pieces, includes })
             .ok_or(Unreadable)
     }
 }

@@ -304,6 +304,12 @@ proptest! {
         split_ptx(&system, &[0]);
         for text in [preprocessed(&system, "int z;"), preprocessed("", &own)] {
             let Ok(outline) = Outline::read(&text) else { continue };
+            let (start, rest) = text.split_at(text.rfind("# 1 \"own.cu\" 1").unwrap());
+            if let Ok(start) = Outline::read(start) {
+                let whole = |outline| Library::new([outline]).write(&[0], true);
+                let continued = start.followed_by(rest).unwrap();
+                prop_assert_eq!(whole(&continued), whole(&outline));
+            }
             let library = Library::new([&outline, &outline]);
             library.clash(0, &[0, 1]);
             library.write(&[0, 1], true);

@@ -14,7 +14,7 @@ use super::store::Names;
 #[derive(Debug, Default)]
 pub(super) struct HeaderWords(Mutex<HashMap<String, Arc<HashSet<String>>>>);
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     words.filter(|word| !word.is_empty())
 }

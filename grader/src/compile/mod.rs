@@ -18,8 +18,8 @@ mod plain;
 mod preprocess;
 mod prologue;
 mod request;
-
 mod shortcuts;
+mod sides;
 mod store;
 mod support;
 mod translation_unit;

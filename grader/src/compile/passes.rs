@@ -82,6 +82,15 @@ impl Passes {
         take(&|line| line.starts_with("fatbinary "))?;
         commands.is_empty().then_some(passes)
     }
+
+    /// Whether that is so of the preprocessor's two lines, apart from where they write.
+    pub fn sides_differ_only_in_macros(&self) -> bool {
+        let rest = |side: usize| {
+            let words = self.preprocess[side].split_whitespace().rev().skip(1);
+            words.filter(|word| !word.starts_with("-D"))
+        };
+        rest(0).eq(rest(1))
+    }
 }
 
 /// A folder in which passes are run.

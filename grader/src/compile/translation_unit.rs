@@ -10,10 +10,9 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use object::{Object, ObjectSection, ObjectSymbol};
-use warpgrade_unit::{Library, Outline, SYSTEM_PRIORITY, split_ptx};
+use warpgrade_unit::{Library, SYSTEM_PRIORITY, split_ptx};
 
 use super::passes::{FATBINARY, MODULE_ID, PREPROCESSED, PassRunner, Passes};
-use super::preprocess::Preprocessed;
 use super::request::Request;
 use super::store::Artefacts;
 use super::{Built, Compiler, PTX, Shortcuts, Workspace, cubin_in, driver, link};
@@ -98,13 +97,10 @@ impl Compiler {
             Some(preprocessed)
         });
         let read = parallel::map(group.iter().zip(&preprocessed), threads, |(part, done)| {
-            let Preprocessed {
-                texts: [host, device],
-                inputs,
-            } = done.as_ref()?;
-            let read = |text| timed(Activity::Merge, || Outline::read(text).ok());
-            let (host, device) = parallel::both(each, || read(host), || read(device));
-            Some((*part, inputs, [host?, device?]))
+            let done = done.as_ref()?;
+            let read = |side| timed(Activity::Merge, || done.outline(side).ok());
+            let (host, device) = parallel::both(each, || read(0), || read(1));
+            Some((*part, &done.inputs, [host?, device?]))
         });
         let read: Vec<_> = read.into_iter().flatten().collect();
         let library = |side: usize| {

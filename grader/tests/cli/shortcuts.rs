@@ -61,8 +61,36 @@ fn a_real_shaped_team_is_compiled_as_one_unit_into_the_same_machine_code() {
     };
     let (differences, graded) = subject.compare(&[ALL], false);
     assert_eq!(differences, [""; 0]);
-    let stages = ["prologues", "cicc", "ptxas", "plain nvcc"];
-    assert_eq!(stages.map(|stage| times(&graded, stage)), [6, 1, 6, 0]);
+    let stages = ["prologues", "preprocess", "cicc", "ptxas", "plain nvcc"];
+    assert_eq!(stages.map(|stage| times(&graded, stage)), [6, 6, 1, 6, 0]);
+}
+
+#[test]
+fn a_file_that_tells_the_device_from_the_host_is_preprocessed_for_each() {
+    let with = |top: &str| {
+        format!(
+            "#include <cstdio>\n{top}\n__host__ __device__ int side() {{ return SIDE; }}\n\
+             __global__ void show() {{ printf(\" %d\", side()); }}"
+        )
+    };
+    let choice = |test| format!("{test}\n#define SIDE 2\n#else\n#define SIDE 1\n#endif");
+    let tops = [
+        choice("#ifdef __CUDA_ARCH__"),
+        choice("#if __CUDA_ARCH__ >= 900"),
+        choice("#define JOIN(a, b) a##b\n#if JOIN(__CUDA_, ARCH__)"),
+        "#include <nv/target>\n#define SIDE [] { NV_IF_ELSE_TARGET(NV_IS_DEVICE, return 2;, return 1;) }()".into(),
+        "#if 0\n__CUDA_ARCH__\n#endif\n#define SIDE 3 // __CUDA_ARCH__".into(),
+    ]
+    .map(|top| with(&top));
+    let body = "printf(\"%d\", side()); show<<<1, 1>>>();";
+    let graded = graded_both_ways(&tops.each_ref().map(|top| (top.as_str(), body)));
+    let on_host = graded.report.parts.iter().map(|part| part.output.as_str());
+    assert_eq!(on_host.collect::<String>(), "11113");
+    // One pass is tried for all five, and fails for four.
+    assert_eq!(
+        [times(&graded, "preprocess"), times(&graded, "plain nvcc")],
+        [5 + 2 * 4, 0]
+    );
 }
 
 #[test]
