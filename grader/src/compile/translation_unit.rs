@@ -283,10 +283,15 @@ impl Group<'_> {
 
     /// The cubin of one part's PTX.
     fn assemble(&self, member: usize, ptx: &str) -> Option<Vec<u8>> {
-        let folder = &self.requests[member].folder;
+        let Request {
+            folder,
+            failed_in_shortcut,
+            ..
+        } = self.requests[member];
         files::write_atomically(&folder.join(PTX), ptx).ok()?;
         self.runner(folder, &[])
             .run(Activity::Ptxas, &self.passes.ptxas, &[])
+            .inspect_err(|_| failed_in_shortcut.store(true, Ordering::Relaxed))
             .ok()?;
         files::read(&cubin_in(folder, self.compiler.gpu)).ok()
     }

@@ -183,8 +183,8 @@ fn a_part_that_fails_alone_fails_beside_others_and_they_do_not() {
     ]);
     let good = |index| matches!(index, 0 | 10);
     assert_eq!(compiled(&graded), (0..11).map(good).collect::<Vec<_>>());
-    // Once for each bad part, and again for the two whose failure no shortcut had shown first.
-    assert_eq!(times(&graded, "plain nvcc"), 9 + 2, "{}", graded.stderr);
+    // Once for each bad part, and again for the one whose failure no shortcut had shown first.
+    assert_eq!(times(&graded, "plain nvcc"), 9 + 1, "{}", graded.stderr);
 }
 
 #[test]

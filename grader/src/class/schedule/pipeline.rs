@@ -19,11 +19,8 @@ use crate::os::{interrupt, parallel};
 /// With fewer cores than this for each GPU, the GPUs wait for them anyway, and none must be idle.
 const MIN_CORES_TO_PAIR: usize = 16;
 
-/// Of those, these are left to the GPU's workers. With every core compiling, the GPU is kept waiting.
+/// Of those, these are left at first to the GPU's workers and to compiling the grader's own code.
 const CORES_FOR_A_GPU: usize = 4;
-
-/// This many builders with two cores each leave about enough idle for another.
-const BUILDERS_FOR_ONE_MORE: usize = 4;
 
 /// The parts of one submission that are to be graded.
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,8 +107,9 @@ pub fn grade(
         // Several take turns at each GPU. Those that wait for it make their contexts together, while
         // others tidy up or simulate. With no GPU, each core stands in for one.
         let runners = if gpus > 0 { 6 * gpus } else { cores };
-        // The bound keeps compiling from running far ahead of the GPUs, and filling the disk.
-        let (to_gpus, built) = mpsc::sync_channel(cores);
+        // A builder waits for a runner to take its team. So fewer compile while the GPUs are behind,
+        // which leaves the cores to their workers, and keeps the disk from filling.
+        let (to_gpus, built) = mpsc::sync_channel(0);
         let built = Arc::new(Mutex::new(built));
         let mut has_runner = false;
         for gpu in (0..runners).map(|runner| runner % gpus.max(1)) {
@@ -124,7 +122,7 @@ pub fn grade(
             };
             has_runner |= thread::Builder::new().spawn_scoped(scope, runner).is_ok();
         }
-        for index in (0..builders).filter(|_| has_runner) {
+        for _ in (0..builders).filter(|_| has_runner) {
             let to_gpus = to_gpus.clone();
             let build_up_to = move |count| {
                 for job in iter::from_fn(next_job).take(count).filter_map(build) {
@@ -134,10 +132,8 @@ pub fn grade(
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 if is_paired {
                     parallel::give_way();
-                }
-                // A team leaves one of its two cores idle at times. More builders use those, but
-                // would have kept the first teams from the GPU.
-                if is_paired && index % BUILDERS_FOR_ONE_MORE == 0 {
+                    // A team leaves one of its two cores idle at times. A second builder uses that,
+                    // but would have kept the first teams from the GPU.
                     build_up_to(1);
                     let more = build_up_to.clone();
                     let _ = thread::Builder::new().spawn_scoped(scope, move || more(usize::MAX));

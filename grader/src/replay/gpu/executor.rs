@@ -18,7 +18,8 @@ use crate::replay::layout::{Layout, Region, Role};
 use crate::replay::rewrite::{self, Addresses};
 use crate::replay::{Replay, ReplayRequest};
 
-/// How many random stretches of a right output the host checks for itself, and their size.
+/// How many random stretches of a right output the host checks for itself in a case's first replay, and
+/// their size. It checks one in each later replay, because the card stands idle meanwhile.
 const SAMPLES: u64 = 8;
 const SAMPLE_BYTES: u64 = 4096;
 
@@ -49,7 +50,7 @@ pub struct Loaded {
     /// Each of the module's variables, and a copy of its first value.
     variables: Vec<(Range<u64>, Allocation)>,
     pub queues: Queues,
-    /// Whether a GPU reference has been held against the Rust reference for this case.
+    /// Whether the GPU's judgement has been held against the Rust reference for this case.
     reference_is_checked: Cell<bool>,
     _module: Module,
 }
@@ -241,7 +242,8 @@ impl Executor {
                         self.check_reference(loaded, region, &tally, leeway, request.seed)?
                     }
                     None if tally.wrong == 0 && region.bytes() > WINDOW_BYTES => {
-                        sample(region, request.seed)?;
+                        let is_later = loaded.reference_is_checked.replace(true);
+                        sample(region, request.seed, if is_later { 1 } else { SAMPLES })?;
                         if has_nothing_to_show {
                             continue;
                         }
@@ -321,8 +323,8 @@ impl Executor {
 }
 
 /// Holds random stretches of an output that the GPU found right against the Rust reference.
-fn sample(region: &Region, seed: u64) -> Result<(), GpuError> {
-    for index in 0..SAMPLES {
+fn sample(region: &Region, seed: u64, count: u64) -> Result<(), GpuError> {
+    for index in 0..count {
         let offset = derive_seed(!seed, index) % (region.bytes() - SAMPLE_BYTES) / 4 * 4;
         let actual = driver::download(region.addresses.start + offset, SAMPLE_BYTES)?;
         let expected = region.expected.window(offset, actual.len());
