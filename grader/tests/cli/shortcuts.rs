@@ -5,8 +5,8 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::released::parity::{ALL, Subject, times};
 use crate::support::class::Team;
+use crate::support::parity::{ALL, Subject, times};
 use crate::support::report::{Report, Status};
 use crate::support::{Graded, folder, grade_with, lab, nvcc, run, warpgrade};
 

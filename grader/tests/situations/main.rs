@@ -17,9 +17,6 @@
 mod gpu;
 mod mutants;
 mod mutation;
-#[allow(deprecated, reason = "only the released library shows machine code")]
-#[path = "../cli/released/parity.rs"]
-mod parity;
 mod shortcuts;
 mod simulator;
 #[path = "../support/mod.rs"]

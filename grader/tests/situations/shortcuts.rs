@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 
-use crate::parity::{ALL, Subject, times};
+use crate::support::parity::{ALL, Subject, times};
 use crate::support::situation::Situation;
 
 /// The report and the machine code must be those of plain nvcc.

@@ -7,6 +7,7 @@ pub mod card;
 pub mod chromium;
 pub mod class;
 pub mod doctor;
+pub mod parity;
 pub mod platforms;
 pub mod puzzle;
 pub mod report;

@@ -6,7 +6,6 @@
 mod class;
 mod formats;
 mod grading;
-pub mod parity;
 mod rubrics;
 mod stages;
 mod stored_reports;

@@ -1,22 +1,14 @@
 //! Holding a build with shortcuts against one by plain nvcc. The binary does not show the machine
-//! code that it built, so that is read back from its cache through the released `Builder`.
+//! code that it built, so that is read back from its cache.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::num::NonZeroUsize;
 use std::path::Path;
 
 use object::{Object, ObjectSection};
 use tempfile::TempDir;
-use warpgrade::build::{Builder, Image, Stage};
-use warpgrade::cache::Cache;
-use warpgrade::intake::Submission;
-use warpgrade::rubric::Rubric;
-use warpgrade::sandbox::{Mode, Sandbox};
-use warpgrade::toolchain::Toolchain;
 
-use crate::support::report::Status;
-use crate::support::{Graded, binary, grade_with, nvcc};
+use super::report::Status;
+use super::{Graded, grade_with, nvcc};
 
 pub const ALL: &str = "prologue,prune,merge";
 
@@ -31,18 +23,28 @@ pub struct Subject<'a> {
     pub parts: Vec<String>,
 }
 
-/// For each part's kernels, the machine code and the size of the static shared memory. The code
-/// holds every shared-memory address.
-type DeviceCode = Vec<Option<BTreeMap<String, (Vec<u8>, u64)>>>;
+/// For each of a part's kernels, the machine code and the size of the static shared memory. The code
+/// holds every shared-memory address. A merged unit gives the kernels other symbols, so they are sorted.
+type DeviceCode = Vec<(Vec<u8>, u64)>;
 
-fn machine_code(image: &Image) -> BTreeMap<String, (Vec<u8>, u64)> {
-    let elf = object::File::parse(image.cubin.as_slice()).unwrap();
-    let kernels = image.kernels.iter().map(|(symbol, kernel)| {
-        let code = elf.section_by_name(&format!(".text.{symbol}")).unwrap();
-        let code = code.data().unwrap().to_vec();
-        (kernel.name.clone(), (code, kernel.static_shared))
+/// What follows the checksum in a cached build: the files read, the program, its argument, and the cubin.
+type Entry<'a> = (Vec<(String, String)>, &'a [u8], usize, Vec<u8>);
+
+fn device_code(entry: &Path) -> DeviceCode {
+    let sealed = fs::read(entry).unwrap();
+    let (.., cubin): Entry<'_> = postcard::from_bytes(&sealed[blake3::OUT_LEN..]).unwrap();
+    let elf = object::File::parse(cubin.as_slice()).unwrap();
+    let kernels = elf.sections().filter_map(|code| {
+        let symbol = code.name().unwrap().strip_prefix(".text.")?;
+        let shared = elf.section_by_name(&format!(".nv.shared.{symbol}"));
+        Some((
+            code.data().unwrap().to_vec(),
+            shared.map_or(0, |it| it.size()),
+        ))
     });
-    kernels.collect()
+    let mut kernels: Vec<_> = kernels.collect();
+    kernels.sort();
+    kernels
 }
 
 impl Subject<'_> {
@@ -63,27 +65,16 @@ impl Subject<'_> {
     }
 
     /// Grades with nothing but the grader's own code in the cache, and reads what was built.
-    fn build(&self, shortcuts: &str) -> (Graded, DeviceCode) {
-        let cache = Cache::at(CACHE.with(|cache| cache.path().to_owned()));
-        let _ = fs::remove_dir_all(cache.root().join("builds"));
+    fn build(&self, shortcuts: &str) -> (Graded, Vec<DeviceCode>) {
+        let builds = CACHE.with(|cache| cache.path().join("builds"));
+        let _ = fs::remove_dir_all(&builds);
         let graded = self.grade(shortcuts, "none");
-
-        let rubric = Rubric::load(Some(self.rubric)).unwrap();
-        let toolchain = Toolchain::find(&Cache::locate(), None).unwrap();
-        let sandbox = Sandbox::detect(&binary(), Mode::Auto);
-        let mut builder = Builder::new(toolchain, sandbox, cache, rubric.compile_seconds);
-        builder.shortcuts = shortcuts.parse().unwrap();
-        let stage = Stage::new(Submission::read(self.submission).unwrap()).unwrap();
-        let code = graded.report.parts.iter().map(|part| {
-            (part.checks[0].status == Status::Pass).then(|| {
-                let parts = rubric.select(std::slice::from_ref(&part.id)).unwrap();
-                let (program, _) = builder
-                    .build(&rubric, &parts, &stage, NonZeroUsize::MIN)
-                    .remove(0);
-                machine_code(&program.unwrap().image)
-            })
-        });
-        let code = code.collect();
+        let entries = fs::read_dir(builds).into_iter().flatten();
+        let mut code: Vec<_> = entries.map(|it| device_code(&it.unwrap().path())).collect();
+        code.sort();
+        let parts = graded.report.parts.iter();
+        let compiled = parts.filter(|part| part.checks[0].status == Status::Pass);
+        assert!(code.len() >= compiled.count(), "a build was not cached");
         (graded, code)
     }
 
