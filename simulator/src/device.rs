@@ -150,6 +150,7 @@ impl<'p> Device<'p> {
             site: self.program.site(read.origin),
             other: None,
             advice,
+            mistake: None,
         })
     }
 

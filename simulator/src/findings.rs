@@ -59,26 +59,26 @@ impl Findings {
         self.is_closed = true;
     }
 
-    /// `message` gets a phrase for the other side's line, and runs only for a new finding.
+    /// `message` gets a phrase for the other side's line, and runs only for a new finding, which is returned.
     pub fn add<W: Into<Wording>>(
         &mut self,
         program: &Program,
         kind: FlawKind,
         (here, other): (Origin, Origin),
         message: impl FnOnce(&str) -> W,
-    ) {
-        let key = (kind, program.line_key(here));
-        if self.wants(key) {
-            let Wording(message, advice) = message(&program.mention(other, here)).into();
-            let hazard = Flaw {
-                kind,
-                message,
-                advice,
-                site: program.site(here),
-                other: other.map(|_| program.site(other)),
-            };
-            self.found.push((key, hazard));
-        }
+    ) -> Option<&mut Flaw> {
+        let key = Some((kind, program.line_key(here))).filter(|&key| self.wants(key))?;
+        let Wording(message, advice) = message(&program.mention(other, here)).into();
+        let hazard = Flaw {
+            kind,
+            message,
+            advice,
+            mistake: None,
+            site: program.site(here),
+            other: other.map(|_| program.site(other)),
+        };
+        self.found.push((key, hazard));
+        self.found.last_mut().map(|(_, hazard)| hazard)
     }
 
     /// Adds the findings of later blocks.

@@ -18,13 +18,25 @@ pub struct Flaw {
     pub other: Option<Site>,
     /// What to try, where more is known of the cause than the kind says.
     pub advice: Option<&'static str>,
+    /// The mistake behind it, if it is one of those that can be told.
+    pub mistake: Option<Mistake>,
+}
+
+/// A mistake that bears on a launch's output more than others of its [`FlawKind`] do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mistake {
+    /// Atomics hand out numbers from a counter in shared memory that nothing has set.
+    UnsetCounter,
+    /// Two warps update one value without an atomic. They take turns here, so no update is lost.
+    LostUpdate,
 }
 
 /// What to try about an `uninitialised-read` of memory that the host allocated.
 pub(crate) const UNSET_ALLOCATION: &str = "Give the memory its first values, with cudaMemset or a kernel, before this launch. cudaMalloc does not clear it: fresh memory is often zero, but memory that has been used before is not.";
 
 /// The same for a counter in shared memory, whose atomics hand out numbers.
-pub const UNSET_COUNTER: &str = "Shared memory starts with rubbish. Have one thread give the counter its first value, and put a __syncthreads() between that and the first atomic.";
+pub(crate) const UNSET_COUNTER: &str = "Shared memory starts with rubbish. Have one thread give the counter its first value, and put a __syncthreads() between that and the first atomic.";
 
 impl Flaw {
     pub(crate) fn as_hazard(&self) -> Option<Hazard> {

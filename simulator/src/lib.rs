@@ -73,7 +73,7 @@ pub use decode::{SharedLayout, SharedVariable};
 pub use descriptor::encode_tensor_map;
 pub use device::{Device, LaunchError};
 pub use examination::{Earlier, Examination};
-pub use flaw::{Flaw, FlawKind, UNSET_COUNTER};
+pub use flaw::{Flaw, FlawKind, Mistake};
 pub use hang::{Awaited, EndlessWait, Hang, Signalled, Suppliers};
 pub use launch::{DEFAULT_STEP_BUDGET, Launch};
 pub use mark::{Departure, Journey};

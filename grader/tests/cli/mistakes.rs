@@ -130,11 +130,39 @@ fn a_whole_row_under_too_wide_a_swizzle_is_not_called_a_piece() {
 }
 
 #[test]
-fn a_histogram_that_is_flushed_without_atomics_has_a_race_between_clusters() {
+fn an_update_that_only_the_simulators_turns_keep_from_being_lost_earns_nothing() {
     let flush = "atomicAdd(&bins[i * CLUSTER_BLOCKS + rank], share[i])";
-    let edits = [(flush, "bins[i * CLUSTER_BLOCKS + rank] += share[i]")];
-    let findings = graded("histogram", "histogram", &edits)["findings"].to_string();
-    assert!(findings.contains("an update can be lost"), "{findings}");
+    let by_clusters = [(flush, "bins[i * CLUSTER_BLOCKS + rank] += share[i]")];
+    let by_warps = |update: &str| {
+        let count = format!(
+            "__shared__ int count; if (threadIdx.x == 0) count = 0; __syncthreads();\n\
+             if (threadIdx.x % 32 == 0) {update};\n\
+             __syncthreads(); if (threadIdx.x > 0 || count != 2) return; init_barrier"
+        );
+        let edits = [("init_barrier", &*count), ("<<<1, 1>>>", "<<<1, 64>>>")];
+        graded("lab9", "load", &edits)
+    };
+    let earned = |part: &Value| {
+        let checks = part["checks"].as_array().unwrap().iter();
+        let worth = checks.filter(|check| check["max_points"] != 0.0);
+        let mut outcomes: Vec<_> = worth
+            .map(|check| format!("{} {}", check["status"], check["undecided"]))
+            .collect();
+        outcomes.dedup();
+        outcomes
+    };
+    assert_eq!(
+        earned(&by_warps("atomicAdd(&count, 1)")),
+        ["\"pass\" false"]
+    );
+    for (part, check) in [
+        (graded("histogram", "histogram", &by_clusters), "uniform"),
+        (by_warps("count += 1"), "correct"),
+    ] {
+        assert!(told(&part, check).contains(" += "), "{part}");
+        assert_eq!(part["findings"][0]["mistake"], "lost-update", "{part}");
+        assert_eq!(earned(&part), ["\"skipped\" true"], "{part}");
+    }
 }
 
 #[test]

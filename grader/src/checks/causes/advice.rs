@@ -1,9 +1,9 @@
 //! What to try, for each cause that the grader can name.
 
 use warpgrade_reference::mismatch::Pattern;
-use warpgrade_simulator::{FlawKind, UNSET_COUNTER};
+use warpgrade_simulator::FlawKind;
 
-use crate::model::report::{Finding, FindingKind};
+use crate::model::report::{Finding, FindingKind, Mistake};
 use crate::model::symptom::{Lack, Symptom, WrongOutput};
 
 /// How well a clue accounts for a failure, from best to worst.
@@ -25,10 +25,13 @@ pub(super) enum Weight {
     Forgiven,
 }
 
-/// The advice for every finding of this kind, unless the finding brings its own.
-pub(super) fn on_finding(kind: &FindingKind) -> Option<&'static str> {
-    match kind {
-        FindingKind::Hazard(kind) => on_hazard(*kind),
+/// The advice for every finding of this sort, unless the finding brings its own.
+pub(super) fn on_finding(finding: &Finding) -> Option<&'static str> {
+    match finding.kind {
+        _ if finding.mistake == Some(Mistake::LostUpdate) => Some(
+            "Make this update with an atomic, as in atomicAdd(&x, y), or give each warp a place of its own and combine those after a barrier.",
+        ),
+        FindingKind::Hazard(kind) => on_hazard(kind),
         FindingKind::RefusedCall => Some(
             "Mend what the message names, since a refused call does nothing. To see a refusal yourself, check each call's result, and cudaGetLastError() after a launch.",
         ),
@@ -109,7 +112,7 @@ fn on_hazard(kind: FlawKind) -> Option<&'static str> {
 pub(super) fn weight(finding: &Finding) -> Option<Weight> {
     match finding.kind {
         // A counter that starts anywhere sends the work anywhere, or skips it.
-        _ if finding.hint.as_deref() == Some(UNSET_COUNTER) => Some(Weight::Root),
+        _ if finding.mistake == Some(Mistake::UnsetCounter) => Some(Weight::Root),
         FindingKind::WrongProduct => Some(Weight::Telling),
         FindingKind::Hazard(FlawKind::ShortExpect) => Some(Weight::Telling),
         FindingKind::Hazard(

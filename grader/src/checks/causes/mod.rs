@@ -21,7 +21,7 @@ pub(super) fn explain(subjects: &[Subject<'_>], part: &mut report::Part) {
         checks, findings, ..
     } = part;
     for finding in findings.iter_mut().filter(|it| it.hint.is_none()) {
-        finding.hint = advice::on_finding(&finding.kind).map(String::from);
+        finding.hint = advice::on_finding(finding).map(String::from);
     }
     for (subject, check) in subjects.iter().zip(checks) {
         if check.status == Status::Fail {
@@ -45,15 +45,13 @@ fn explain_one(subject: &Subject<'_>, check: &mut report::Check, findings: &mut 
         }
     }
     let id = case.and_then(|case| Some(&subject.part.cases.get(case)?.id));
-    let is_of_case =
-        |it: &Finding| it.cases.is_empty() || id.is_some_and(|id| it.cases.contains(id));
     let has_faulted = matches!(symptom, Some(Symptom::Faulted(_)));
     let weight = |finding: &Finding| match finding.kind {
         FindingKind::TensorMap | FindingKind::Coordinates => (roots.iter())
             .any(|it| it.message == finding.message)
             .then_some(Weight::Root),
         _ if check.tells(finding) || subject.check.kind.is_failed_by(finding) => Some(Weight::Told),
-        _ if !is_of_case(finding) => None,
+        _ if !finding.is_of_case(id) => None,
         FindingKind::WrongProduct if has_faulted => Some(Weight::Root),
         _ => case.and_then(|_| advice::weight(finding)),
     };

@@ -5,7 +5,7 @@ use warpgrade_reference::matmul::SPACING;
 use crate::model::check::{Cases, Notes, Subject, Verdict};
 use crate::model::evidence::{CaseEvidence, Cause, Problem, Run};
 use crate::model::following::Product;
-use crate::model::report::{Finding, FindingKind};
+use crate::model::report::{Finding, FindingKind, Mistake};
 
 /// Whether the case at this index is only for a GPU, and had none.
 pub fn is_left_out(subject: &Subject<'_>, case: usize) -> bool {
@@ -46,7 +46,7 @@ pub fn right_run<'a>(subject: &Subject<'a>, case: usize) -> Result<&'a Run, Prob
     let evidence = evidence.ok_or_else(|| Problem::grader("The case was not run."))?;
     let run = evidence.run.as_ref().map_err(Clone::clone);
     let run = run.and_then(|run| match (&run.flaw, run.replays) {
-        (None, _) => Ok(run),
+        (None, _) => by_luck(subject, case, run).map_or(Ok(run), Err),
         (Some(flaw), 1) => Err(Problem::team(flaw)),
         (Some(flaw), replays) => Err(Problem::team(format!(
             "Wrong in {} of {replays} replays. {flaw}",
@@ -60,6 +60,17 @@ pub fn right_run<'a>(subject: &Subject<'a>, case: usize) -> Result<&'a Run, Prob
         )),
         _ => problem,
     })
+}
+
+/// Why a right output says nothing, if it is right only by the order in which the simulator runs warps.
+fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
+    let id = subject.part.cases.get(case).map(|case| &case.id);
+    let is_it = |it: &&Finding| it.mistake == Some(Mistake::LostUpdate) && it.is_of_case(id);
+    let race = (subject.evidence.findings.iter().find(is_it)).filter(|_| run.device.is_none())?;
+    let problem = Problem::limit(
+        "Undecided: two warps update one value here with no atomic. They take turns in the simulator, but a GPU runs them at once and can lose an update.",
+    );
+    Some(problem.at(race.place.clone()))
 }
 
 /// `decide` on a case whose output was right. The check on the output reports any other.

@@ -21,6 +21,9 @@ pub struct Finding {
     /// For a hazard, the line that it conflicts with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other: Option<Place>,
+    /// For a hazard, the mistake behind it, where its kind does not say enough.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mistake: Option<Mistake>,
     /// What to try.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
@@ -30,6 +33,16 @@ pub struct Finding {
     /// The ids of the failed checks that it accounts for. With none it is a warning.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub explains: Vec<String>,
+}
+
+/// A mistake that bears on the output more than others of its hazard's kind do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mistake {
+    /// Atomics hand out numbers from a counter that nothing has set.
+    UnsetCounter,
+    /// Two warps update one value without an atomic.
+    LostUpdate,
 }
 
 /// A line of one of the team's files.
@@ -59,10 +72,16 @@ impl Finding {
             for_staff: false,
             place: None,
             other: None,
+            mistake: None,
             hint: None,
             cases: Vec::new(),
             explains: Vec::new(),
         }
+    }
+
+    /// Whether it may have been found in the case with this id.
+    pub fn is_of_case(&self, id: Option<&String>) -> bool {
+        self.cases.is_empty() || id.is_some_and(|id| self.cases.contains(id))
     }
 
     /// The same, at `place`.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::estimate::Estimate;
 pub use self::facts::{Facts, LaunchFacts, Permutation, Tile, Work};
-pub use self::finding::{Finding, FindingKind, Place};
+pub use self::finding::{Finding, FindingKind, Mistake, Place};
 pub use self::picture::Picture;
 pub use self::rate::{Bandwidth, Rate, Unit};
 pub use self::scale::{Reading, Scale, Time};

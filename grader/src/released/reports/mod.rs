@@ -229,6 +229,7 @@ impl From<&Finding> for report::Finding {
             other: from.other.clone(),
             kind: serde_json::from_value(from.kind.as_str().into())
                 .unwrap_or_else(|_| FindingKind::Other(from.kind.clone())),
+            mistake: None,
             hint: None,
             cases: Vec::new(),
             explains: Vec::new(),

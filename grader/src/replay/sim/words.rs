@@ -6,7 +6,7 @@ use warpgrade_simulator::{
 };
 
 use crate::model::evidence::Problem;
-use crate::model::report::{Finding, FindingKind, Place};
+use crate::model::report::{Finding, FindingKind, Mistake, Place};
 use crate::model::rubric::Part;
 use crate::model::sources::Sources;
 use crate::model::symptom::{Lack, Symptom};
@@ -24,6 +24,11 @@ pub(super) fn finding(sources: &Sources, hazard: &Flaw) -> Finding {
         .at(place(sources, &hazard.site));
     Finding {
         other: hazard.other.as_ref().and_then(|site| place(sources, site)),
+        mistake: match hazard.mistake {
+            Some(warpgrade_simulator::Mistake::UnsetCounter) => Some(Mistake::UnsetCounter),
+            Some(warpgrade_simulator::Mistake::LostUpdate) => Some(Mistake::LostUpdate),
+            _ => None,
+        },
         hint: hazard.advice.map(String::from),
         ..finding
     }

@@ -7,7 +7,7 @@ use crate::decode::op::{Action, Op};
 use crate::decode::role::Role;
 use crate::event::Place;
 use crate::findings::{Findings, Wording};
-use crate::flaw::{FlawKind, UNSET_ALLOCATION, UNSET_COUNTER};
+use crate::flaw::{FlawKind, Mistake, UNSET_ALLOCATION, UNSET_COUNTER};
 
 /// One missing barrier makes many lines race, and the first few show it.
 const MOST_OF_A_KIND: usize = 4;
@@ -31,14 +31,20 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
             kind == FlawKind::UninitialisedRead,
         );
         let [here, there] = [origins.0, origins.1].map(|origin| context.program.site(origin));
-        let advice = match witness.place.filter(|_| is_unwritten) {
-            Some(Place::Global(_)) => Some(UNSET_ALLOCATION),
-            Some(_) if words.op(witness.here).returns_old_value() => Some(UNSET_COUNTER),
-            _ => None,
+        let (advice, mistake) = match witness.place.filter(|_| is_unwritten) {
+            Some(Place::Global(_)) => (Some(UNSET_ALLOCATION), None),
+            Some(_) if words.op(witness.here).returns_old_value() => {
+                (Some(UNSET_COUNTER), Some(Mistake::UnsetCounter))
+            }
+            _ if kind == FlawKind::DataRace && words.is_update() && !words.is_in_one_warp() => {
+                (None, Some(Mistake::LostUpdate))
+            }
+            _ => (None, None),
         };
         // A read that is not made to wait finds nothing written only when it happens to come first.
         // An access that strays on a counter's line is the counter's doing.
-        let is_cause = |kind| kind != FlawKind::OutOfBounds || advice != Some(UNSET_COUNTER);
+        let is_cause =
+            |kind| kind != FlawKind::OutOfBounds || mistake != Some(Mistake::UnsetCounter);
         let is_symptom = is_unwritten
             && witness.place.is_some()
             && (findings.points_at(&here, is_cause)
@@ -50,9 +56,10 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
         if !is_symptom && !is_harmless && findings.count(kind) < MOST_OF_A_KIND {
             let is_one_store = is_unwritten && witness.here.pc == witness.there.pc;
             let origins = (origins.0, origins.1.filter(|_| !is_one_store));
-            findings.add(context.program, kind, origins, |there| {
-                Wording(words.message(there), advice)
-            });
+            let wording = |there: &str| Wording(words.message(there), advice);
+            if let Some(flaw) = findings.add(context.program, kind, origins, wording) {
+                flaw.mistake = mistake;
+            }
         }
     }
 }
@@ -65,6 +72,22 @@ struct Words<'a> {
 impl Words<'_> {
     fn op(&self, party: Party) -> &Op {
         &self.context.code.ops[party.pc as usize]
+    }
+
+    fn is_one_line(&self) -> bool {
+        let Witness { here, there, .. } = *self.witness;
+        line_of(self.context, here.pc) == line_of(self.context, there.pc)
+    }
+
+    /// Whether both parties are at one `x += y`.
+    fn is_update(&self) -> bool {
+        self.is_one_line()
+            && idioms::is_half_of_update(&self.context.code.ops, self.witness.here.pc)
+    }
+
+    fn is_in_one_warp(&self) -> bool {
+        let Witness { here, there, .. } = *self.witness;
+        (here.cluster, here.warp) == (there.cluster, there.warp)
     }
 
     fn who(&self, party: Party) -> String {
@@ -161,7 +184,6 @@ impl Words<'_> {
             () if here.warp != there.warp => Some("a __syncthreads() or another barrier"),
             () => Some("a __syncwarp()"),
         };
-        let is_one_line = line_of(self.context, here.pc) == line_of(self.context, there.pc);
         let copy = [there, here]
             .into_iter()
             .take(1 + usize::from(sort == Sort::TwoWrites));
@@ -177,10 +199,10 @@ impl Words<'_> {
                 }
             }
             (Some(_), _) => "such a store is done only after a wait for its barrier's phase, and must start after the earlier uses".to_owned(),
-            _ if is_one_line && idioms::is_half_of_update(&self.context.code.ops, here.pc) => {
+            _ if self.is_update() => {
                 "an update can be lost, so use an atomic such as atomicAdd".to_owned()
             }
-            _ if is_one_line && sort == Sort::TwoWrites => {
+            _ if self.is_one_line() && sort == Sort::TwoWrites => {
                 "either value may be left, so give each thread a place of its own".to_owned()
             }
             (_, Some(barrier)) => format!("put {barrier} between them"),
