@@ -116,7 +116,7 @@ impl Prologue {
     }
 
     /// What follows this prologue in the part whose folder `runner` has.
-    fn rest(&self, runner: &PassRunner<'_>) -> Option<Texts> {
+    fn rest(&self, runner: &PassRunner<'_>, request: &Request<'_>) -> Option<Texts> {
         // Absolute paths, because a relative one marks a file as the team's own.
         let paths = MACROS.map(|name| runner.folder.join(name));
         let pass = |side: usize, macros: &str| {
@@ -126,8 +126,11 @@ impl Prologue {
             inputs.retain(|input| paths[side] != Path::new(input));
             Some((text, inputs))
         };
-        if runner.passes.sides_differ_only_in_macros()
+        let known = &self.borrow_owner().preprocessed.inputs;
+        if !request.includes_more
+            && runner.passes.sides_differ_only_in_macros()
             && let Some((text, inputs)) = pass(0, &self.borrow_dependent().common_macros)
+            && sides::is_proved(&inputs, known, runner.folder)
         {
             let texts = [text.clone(), text];
             return Some(Texts { texts, inputs });
@@ -244,7 +247,7 @@ impl Compiler {
             .and_then(|slot| slot.get_or_init(find).clone())
             .filter(|prologue| !prologue.borrow_owner().is_shadowed_in(&request.folder));
         let Texts { texts, mut inputs } = match &prologue {
-            Some(prologue) => prologue.rest(&runner),
+            Some(prologue) => prologue.rest(&runner, request),
             None => on_each_side(&runner, |side| {
                 run(&runner, Activity::Preprocess, side, &[])
             }),

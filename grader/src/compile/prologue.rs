@@ -32,6 +32,13 @@ pub(super) fn headers(source: &str, read: impl FnOnce(&str) -> Option<String>) -
     headers
 }
 
+/// Whether `source` seems to include a system header that is not in its `prologue`.
+pub(super) fn is_followed_by_more(source: &str, prologue: &[String]) -> bool {
+    let mut names =
+        (source.lines()).filter_map(|line| line.strip_prefix("#include <")?.split_once('>'));
+    names.any(|(name, _)| prologue.iter().all(|known| known != name))
+}
+
 /// The headers that `lines` begin with, and the line after them.
 fn system_headers<'a>(lines: impl Iterator<Item = &'a str>) -> (Vec<String>, Option<&'a str>) {
     let mut headers = Vec::new();

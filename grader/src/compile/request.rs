@@ -30,6 +30,8 @@ pub(super) struct Request<'a> {
     pub file: String,
     /// The system headers that it begins with.
     pub prologue: Vec<String>,
+    /// Whether it seems to include others, so that one pass is unlikely to serve the host and the device.
+    pub includes_more: bool,
     /// For nvcc, run in `folder`.
     pub arguments: Vec<String>,
     pub entry: Entry,
@@ -95,6 +97,7 @@ impl Compiler {
             part,
             folder,
             file,
+            includes_more: prologue::is_followed_by_more(source, &prologue),
             prologue,
             arguments,
             entry: Entry::new(&self.cache, store::BUILDS, &key),

@@ -4,8 +4,11 @@
 //! none of those has the same text on both. They are poisoned, so the preprocessor fails if it does.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::Path;
 
 use super::macros::words;
+use super::store::Names;
 
 /// The line that defines each macro, once all of `lines` have been read.
 fn definitions(lines: &str) -> HashMap<&str, &str> {
@@ -46,6 +49,20 @@ pub(super) fn common_macros(macros: &[String; 2]) -> String {
         .into_iter()
         .map(|name| format!("#pragma GCC poison {name}\n"));
     macros[0].clone() + &poison.collect::<String>()
+}
+
+/// Whether the poison has acted wherever it should in `inputs`, which a pass in `folder` read. g++ lets
+/// it by in an `#elif`, so every file but the prologue's must be the team's own, and have none.
+pub(super) fn is_proved(inputs: &Names, prologue: &Names, folder: &Path) -> bool {
+    let has_no_elif = |text: String| {
+        // A backslash can continue a line in the middle of a word.
+        let joined: String = text.split('\\').map(str::trim_start).collect();
+        !joined.contains("elif")
+    };
+    inputs.difference(prologue).all(|input| {
+        Path::new(input).is_relative()
+            && fs::read_to_string(folder.join(input)).is_ok_and(has_no_elif)
+    })
 }
 
 #[cfg(test)]

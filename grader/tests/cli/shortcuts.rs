@@ -78,6 +78,9 @@ fn a_file_that_tells_the_device_from_the_host_is_preprocessed_for_each() {
         choice("#ifdef __CUDA_ARCH__"),
         choice("#if __CUDA_ARCH__ >= 900"),
         choice("#define JOIN(a, b) a##b\n#if JOIN(__CUDA_, ARCH__)"),
+        choice("#ifdef DEBUG\n#elif __CUDA_ARCH__ >= 900"),
+        choice("#if 0\n# el\\\nif defined(__CUDA_ARCH__)"),
+        choice("# include <cooperative_groups.h>\n#if 0\n#elif _CG_CUDA_ARCH"),
         "#include <nv/target>\n#define SIDE [] { NV_IF_ELSE_TARGET(NV_IS_DEVICE, return 2;, return 1;) }()".into(),
         "#if 0\n__CUDA_ARCH__\n#endif\n#define SIDE 3 // __CUDA_ARCH__".into(),
     ]
@@ -85,11 +88,11 @@ fn a_file_that_tells_the_device_from_the_host_is_preprocessed_for_each() {
     let body = "printf(\"%d\", side()); show<<<1, 1>>>();";
     let graded = graded_both_ways(&tops.each_ref().map(|top| (top.as_str(), body)));
     let on_host = graded.report.parts.iter().map(|part| part.output.as_str());
-    assert_eq!(on_host.collect::<String>(), "11113");
-    // One pass is tried for all five, and fails for four.
+    assert_eq!(on_host.collect::<String>(), "11111113");
+    // Six try one pass in vain, one does not try, and it serves the last.
     assert_eq!(
         [times(&graded, "preprocess"), times(&graded, "plain nvcc")],
-        [5 + 2 * 4, 0]
+        [6 * 3 + 2 + 1, 0]
     );
 }
 
