@@ -151,15 +151,53 @@ fn an_update_that_only_the_simulators_turns_keep_from_being_lost_earns_nothing()
         outcomes.dedup();
         outcomes
     };
-    assert_eq!(
-        earned(&by_warps("atomicAdd(&count, 1)")),
-        ["\"pass\" false"]
+    for harmless in [
+        "atomicAdd(&count, 1)",
+        "count |= 2",
+        "if (!count) count = 2",
+    ] {
+        assert_eq!(
+            earned(&by_warps(harmless)),
+            ["\"pass\" false"],
+            "{harmless}"
+        );
+    }
+    // The load is far from the store, and each block has a piece of k.
+    let by_split_k = [
+        (
+            "float sum = 0;\n    for (int k",
+            "float sum = i < size_i && j < size_j ? partial[i * size_j + j] : 0;\n    for (int k",
+        ),
+        (
+            "(blockIdx.z * size_i + i) * size_j + j] = sum",
+            "i * size_j + j] = sum",
+        ),
+        (
+            "(float *)workspace);\n    add_slices",
+            "c);\n    // add_slices",
+        ),
+        (
+            "    dim3 grid",
+            "cudaMemset(c, 0, sizeof(float) * size_i * size_j); dim3 grid",
+        ),
+    ];
+    let beside_an_atomic = "{ if (threadIdx.x) atomicAdd(&count, 1); else\ncount += 1; }";
+    let behind_other_races = format!(
+        "{{}}\n__shared__ int s[64]; const int t = threadIdx.x; s[t] = t;\n{}if (t % 32 == 0) count += s[t] >= 0",
+        "s[t] += s[t ^ 1] & 1; asm volatile(\"\" ::: \"memory\");\n".repeat(5)
     );
     for (part, check) in [
         (graded("histogram", "histogram", &by_clusters), "uniform"),
         (by_warps("count += 1"), "correct"),
+        (graded("sgemm", "f32", &by_split_k), "correct"),
+        (by_warps(beside_an_atomic), "correct"),
+        (by_warps(&behind_other_races), "correct"),
     ] {
-        assert!(told(&part, check).contains(" += "), "{part}");
+        assert!(
+            told(&part, check).contains("take turns"),
+            "{}",
+            told(&part, check)
+        );
         assert_eq!(part["findings"][0]["mistake"], "lost-update", "{part}");
         assert_eq!(earned(&part), ["\"skipped\" true"], "{part}");
     }

@@ -68,7 +68,7 @@ fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
     let is_it = |it: &&Finding| it.mistake == Some(Mistake::LostUpdate) && it.is_of_case(id);
     let race = (subject.evidence.findings.iter().find(is_it)).filter(|_| run.device.is_none())?;
     let problem = Problem::limit(
-        "Undecided: two warps update one value here with no atomic. They take turns in the simulator, but a GPU runs them at once and can lose an update.",
+        "Several threads update one value here with no atomic. The simulator lets them take turns, but a GPU runs them at once and can lose an update, so only a GPU can judge the output.",
     );
     Some(problem.at(race.place.clone()))
 }

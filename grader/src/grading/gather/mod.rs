@@ -96,7 +96,9 @@ fn add_findings<'f>(
 ) {
     let all = &mut evidence.findings;
     for finding in findings {
-        let is_same = |it: &Finding| (&it.kind, &it.place) == (&finding.kind, &finding.place);
+        let is_same = |it: &Finding| {
+            (&it.kind, it.mistake, &it.place) == (&finding.kind, finding.mistake, &finding.place)
+        };
         let index = all.iter().position(is_same).unwrap_or_else(|| {
             all.push(finding.clone());
             all.len() - 1

@@ -1,9 +1,11 @@
 //! Puts the race search's findings into words.
 
+use std::collections::HashMap;
+
 use super::idioms;
 use super::witness::{Party, Sort, Witness, Witnesses, line_of};
 use crate::context::Context;
-use crate::decode::op::{Action, Op};
+use crate::decode::op::{Action, Op, Pc};
 use crate::decode::role::Role;
 use crate::event::Place;
 use crate::findings::{Findings, Wording};
@@ -15,8 +17,17 @@ const MOST_OF_A_KIND: usize = 4;
 pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mut Findings) {
     // The witnesses are all from before anything that closed the findings.
     findings.reopen();
-    for witness in witnesses.iter() {
-        let words = Words { context, witness };
+    let mut updates = HashMap::new();
+    let words = |witness| Words {
+        context,
+        witness,
+        loses_update: loses_update(&context.code.ops, witness, &mut updates),
+    };
+    let mut all: Vec<_> = witnesses.iter().map(words).collect();
+    // A lost update changes the verdict, so no other race may take its place.
+    all.sort_by_key(|words| !words.loses_update);
+    for words in all {
+        let witness = words.witness;
         let origins = (
             words.op(witness.here).origin,
             words.op(witness.there).origin,
@@ -36,9 +47,7 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
             Some(_) if words.op(witness.here).returns_old_value() => {
                 (Some(UNSET_COUNTER), Some(Mistake::UnsetCounter))
             }
-            _ if kind == FlawKind::DataRace && words.is_update() && !words.is_in_one_warp() => {
-                (None, Some(Mistake::LostUpdate))
-            }
+            _ if words.loses_update => (None, Some(Mistake::LostUpdate)),
             _ => (None, None),
         };
         // A read that is not made to wait finds nothing written only when it happens to come first.
@@ -64,30 +73,28 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
     }
 }
 
+/// Whether two warps each change a word by what it held. `updates` keeps what is known of each store.
+fn loses_update(ops: &[Op], witness: &Witness, updates: &mut HashMap<Pc, bool>) -> bool {
+    let Witness { here, there, .. } = witness;
+    let is_update = |pc: Pc| {
+        matches!(ops[pc as usize].action, Action::Atomic(_))
+            || idioms::is_half_of_update(ops, pc)
+            || *(updates.entry(pc)).or_insert_with(|| idioms::stores_an_update(ops, pc))
+    };
+    witness.sort == Sort::TwoWrites
+        && (here.cluster, here.warp) != (there.cluster, there.warp)
+        && [here.pc, there.pc].into_iter().all(is_update)
+}
+
 struct Words<'a> {
     context: &'a Context<'a>,
     witness: &'a Witness,
+    loses_update: bool,
 }
 
 impl Words<'_> {
     fn op(&self, party: Party) -> &Op {
         &self.context.code.ops[party.pc as usize]
-    }
-
-    fn is_one_line(&self) -> bool {
-        let Witness { here, there, .. } = *self.witness;
-        line_of(self.context, here.pc) == line_of(self.context, there.pc)
-    }
-
-    /// Whether both parties are at one `x += y`.
-    fn is_update(&self) -> bool {
-        self.is_one_line()
-            && idioms::is_half_of_update(&self.context.code.ops, self.witness.here.pc)
-    }
-
-    fn is_in_one_warp(&self) -> bool {
-        let Witness { here, there, .. } = *self.witness;
-        (here.cluster, here.warp) == (there.cluster, there.warp)
     }
 
     fn who(&self, party: Party) -> String {
@@ -184,6 +191,11 @@ impl Words<'_> {
             () if here.warp != there.warp => Some("a __syncthreads() or another barrier"),
             () => Some("a __syncwarp()"),
         };
+        let is_one_line = line_of(self.context, here.pc) == line_of(self.context, there.pc);
+        let needs_atomic = match is_one_line {
+            true => self.loses_update || idioms::is_half_of_update(&self.context.code.ops, here.pc),
+            false => self.loses_update && barrier.is_none(),
+        };
         let copy = [there, here]
             .into_iter()
             .take(1 + usize::from(sort == Sort::TwoWrites));
@@ -199,10 +211,10 @@ impl Words<'_> {
                 }
             }
             (Some(_), _) => "such a store is done only after a wait for its barrier's phase, and must start after the earlier uses".to_owned(),
-            _ if self.is_update() => {
+            _ if needs_atomic => {
                 "an update can be lost, so use an atomic such as atomicAdd".to_owned()
             }
-            _ if self.is_one_line() && sort == Sort::TwoWrites => {
+            _ if is_one_line && sort == Sort::TwoWrites => {
                 "either value may be left, so give each thread a place of its own".to_owned()
             }
             (_, Some(barrier)) => format!("put {barrier} between them"),
