@@ -10,6 +10,8 @@ macro_rules! constants {
         pub struct CopyTiming {
             /// The stacks of its memory, which take stretches of addresses in turn.
             pub stacks: u64,
+            /// Regression trees that correct the time which the other constants give, as text. It may be empty.
+            pub correction: &'static str,
             $($(#[$doc])* pub $name: f64,)*
         }
 

@@ -18,10 +18,10 @@ pub(super) struct Census {
     /// The warps that move data, those that wait by asking again and again, and those that must
     /// do that at an mbarrier because some of their lanes are elsewhere.
     pub movers: f64,
-    spinning: f64,
-    divergent: f64,
-    mbarriers: f64,
-    access_bytes: f64,
+    pub spinning: f64,
+    pub divergent: f64,
+    pub mbarriers: f64,
+    pub access_bytes: f64,
 }
 
 fn mbarrier(step: &Step) -> Option<u32> {

@@ -2,6 +2,7 @@
 
 use warpgrade_reference::gpu::CopyTiming;
 
+use super::correction;
 use super::costs::{Cost, Kind};
 use super::memory::BURST_BYTES;
 use super::replay::{Load, replay};
@@ -64,6 +65,23 @@ pub enum Bottleneck {
     BlockStarts,
 }
 
+/// A launch's full waves, once the SMs and memory agree on their time.
+pub(super) struct Settled<'a> {
+    pub wave: Wave<'a>,
+    /// Their blocks, their time, and the wait in memory's queues.
+    pub blocks: u64,
+    pub time: f64,
+    pub queueing: f64,
+    /// The busiest SM's own time, and the share of it that depends on how quick its warps are.
+    pub sm_time: f64,
+    pub share_of_work: f64,
+    /// See [`flights`].
+    pub flights: [f64; 2],
+    /// The time of the blocks that move little, and that of the whole launch.
+    pub light_time: f64,
+    pub launch_time: f64,
+}
+
 impl Survey {
     /// Whether the launch's size was taken on trust, because a sampled block did not end in time or
     /// claims its work from a counter.
@@ -71,8 +89,8 @@ impl Survey {
         self.is_open_ended
     }
 
-    /// The launch's time as a function of constants that are close to `known`. It is for fitting
-    /// them, and takes far less work than [`Survey::estimate`].
+    /// The launch's uncorrected time as a function of constants that are close to `known`. It is for
+    /// fitting them, and takes far less work than [`Survey::estimate`].
     pub fn seconds_near(&self, known: &CopyTiming) -> impl Fn(&CopyTiming) -> f64 + use<'_> {
         let workloads = self.light.iter().chain([&self.workload]);
         let times: Vec<_> = workloads.map(|it| it.time_near(*known)).collect();
@@ -85,29 +103,62 @@ impl Survey {
     pub fn estimate(&self, timing: &CopyTiming) -> Estimate {
         let workload = &self.workload;
         let (trace, costs) = (&workload.trace, workload.costs(timing));
-        let blocks = workload.waves().next().unwrap_or(1);
-        let mut wave = workload.wave(timing, &costs, blocks);
-        let (time, queueing) = wave.settle();
-        wave.load = wave.load_at(queueing);
-        let light = self.light.as_ref().map_or(0.0, |it| it.time(timing));
-        let bottleneck = match light > time {
+        let settled = self.settle(timing, &costs);
+        let (wave, time) = (&settled.wave, settled.time);
+        let bytes = workload.bytes + self.light.as_ref().map_or(0.0, |it| it.bytes);
+        // No correction takes a launch past memory's ceiling.
+        let ceiling = (timing.launch + bytes * timing.byte) / settled.launch_time;
+        let correction = correction::factor(timing.correction, &self.figures_of(&settled, timing));
+        let correction = correction.max(ceiling.min(1.0));
+        let bottleneck = match settled.light_time > time {
             true => Bottleneck::BlockStarts,
-            false => self.bottleneck(&wave, time, queueing),
+            false => self.corrected(self.bottleneck(&settled), correction, ceiling),
         };
+        // By Little's law: the SM's speed, times how long a byte is in flight.
+        let flight = f64::midpoint(settled.flights[0], settled.flights[1]);
+        let in_flight = workload.block_bytes * wave.blocks as f64 / time * flight;
         Estimate {
-            seconds: 1e-9 * (timing.launch + workload.time(timing) + light),
-            uncertainty: self.uncertainty(bottleneck, &wave, time),
-            bytes: workload.bytes + self.light.as_ref().map_or(0.0, |it| it.bytes),
+            seconds: 1e-9 * settled.launch_time * correction,
+            uncertainty: self.uncertainty(bottleneck, &settled),
+            bytes,
             bottleneck,
             busy_sms: workload.blocks.min(workload.sms) * self.cluster_blocks,
-            bytes_in_flight: self.bytes_in_flight(&wave, time) as u64 / self.cluster_blocks,
+            bytes_in_flight: in_flight as u64 / self.cluster_blocks,
             access_bytes: trace.bytes() / trace.traffic().count().max(1) as u64,
             is_modelled: self.is_modelled(),
         }
     }
 
+    pub(super) fn settle<'a>(
+        &'a self,
+        timing: &'a CopyTiming,
+        costs: &'a [Vec<Cost>],
+    ) -> Settled<'a> {
+        let workload = &self.workload;
+        let blocks = workload.waves().next().unwrap_or(1);
+        let mut wave = workload.wave(timing, costs, blocks);
+        let (time, queueing) = wave.settle();
+        wave.load = wave.load_at(queueing);
+        let last = |blocks| workload.wave(timing, costs, blocks).settle().0;
+        let last_time: f64 = workload.waves().skip(1).map(last).sum();
+        let light_time = self.light.as_ref().map_or(0.0, |it| it.time(timing));
+        let sm_time = wave.sm_time(wave.load);
+        Settled {
+            blocks,
+            time,
+            queueing,
+            sm_time,
+            share_of_work: 2.0 * (1.0 - time_with(&wave, quicker_warps) / sm_time),
+            flights: flights(wave.load),
+            light_time,
+            launch_time: timing.launch + time + last_time + light_time,
+            wave,
+        }
+    }
+
     /// The factors were chosen to cover about 95 in 100 of the measured kernels of each kind.
-    fn uncertainty(&self, bottleneck: Bottleneck, wave: &Wave<'_>, time: f64) -> f64 {
+    fn uncertainty(&self, bottleneck: Bottleneck, settled: &Settled<'_>) -> f64 {
+        let (wave, time) = (&settled.wave, settled.time);
         let (trace, workload) = (wave.load.trace, &self.workload);
         // The more rows share a line, the more depends on whether their warps stay in step.
         let rows = workload.pattern.rows.as_ref();
@@ -121,8 +172,10 @@ impl Survey {
             _ => 1.1,
         };
         // The same launch can jam on some SMs and not on others.
-        let sm_time = wave.sm_time(wave.load);
-        let unjammed = sm_time.max(wave.memory_time).max(wave.crossbar_time);
+        let unjammed = settled
+            .sm_time
+            .max(wave.memory_time)
+            .max(wave.crossbar_time);
         let factor = match wave.jam_chance >= POSSIBLE_JAM && wave.jam_time > unjammed {
             true => factor * (time / unjammed).max(wave.jam_time / time),
             false => factor,
@@ -131,8 +184,7 @@ impl Survey {
         let steps = || trace.steps();
         let guessed =
             steps().filter(|it| it.work.is_guess).count() as f64 / steps().count().max(1) as f64;
-        let share_of_work = 2.0 * (1.0 - time_with(wave, quicker_warps) / sm_time);
-        factor.max(1.05 + (0.1 + guessed.sqrt()) * share_of_work)
+        factor.max(1.05 + (0.1 + guessed.sqrt()) * settled.share_of_work)
     }
 
     fn is_modelled(&self) -> bool {
@@ -148,10 +200,10 @@ impl Survey {
                 <= MOST_INSTRUCTIONS_PER_STEP * trace.steps().count() as f64
     }
 
-    fn bottleneck(&self, wave: &Wave<'_>, time: f64, queueing: f64) -> Bottleneck {
+    fn bottleneck(&self, settled: &Settled<'_>) -> Bottleneck {
+        let (wave, time, queueing) = (&settled.wave, settled.time, settled.queueing);
         let (pattern, penalties, load) = (&self.workload.pattern, wave.penalties, wave.load);
-        let at_port: f64 = load.costs.iter().flatten().map(|it| it.port).sum();
-        let port_time = at_port * wave.stretch * wave.blocks as f64 / self.cluster_blocks as f64;
+        let port_time = wave.total(|it| it.port);
         let unfairness = wave.unfairness(queueing);
         let is_memory_busy = wave.memory_time * unfairness >= BUSY * time;
         let row = pattern.row_bytes().unwrap_or(pattern.request_bytes).round() as u64;
@@ -189,23 +241,42 @@ impl Survey {
         }
     }
 
-    /// By Little's law: the SM's speed, times how long a byte is in flight.
-    fn bytes_in_flight(&self, wave: &Wave<'_>, time: f64) -> f64 {
-        let mut next = vec![0; wave.load.costs.len()];
-        let (mut bytes, mut byte_time) = (0.0, 0.0);
-        replay(wave.load, |timed| {
-            if timed.block + 1 < wave.load.blocks {
-                return;
-            }
-            let (warp, step) = (timed.warp, next[timed.warp]);
-            next[warp] += 1;
-            if let Deed::Move(traffic) = wave.load.trace.warps[warp][step].deed {
-                bytes += f64::from(traffic.bytes);
-                byte_time += f64::from(traffic.bytes) * (timed.end - timed.start);
-            }
-        });
-        self.workload.block_bytes * wave.blocks as f64 / time * byte_time / bytes.max(1.0)
+    /// Memory is the limit if the corrected time is near its `ceiling`, and is not if the correction
+    /// takes it far from there. Both are factors on the model's time.
+    fn corrected(&self, found: Bottleneck, correction: f64, ceiling: f64) -> Bottleneck {
+        let workload = &self.workload;
+        if correction < 1.0 && correction <= ceiling * (1.0 + TELLING_PENALTY) {
+            return Bottleneck::Memory;
+        }
+        if found != Bottleneck::Memory || correction < 1.0 + TELLING_PENALTY {
+            return found;
+        }
+        // These are where the model misses that much.
+        match workload.pattern.row_bytes() {
+            Some(row) if row < 2.0 * LINE_BYTES as f64 => Bottleneck::ShortRows(row.round() as u64),
+            _ if workload.blocks < workload.sms => Bottleneck::FewSms,
+            _ => Bottleneck::Issue,
+        }
     }
+}
+
+/// How long a byte is in flight, on its way in and on its way out.
+fn flights(load: Load<'_>) -> [f64; 2] {
+    let mut next = vec![0; load.costs.len()];
+    let mut ways = [(0.0, 0.0); 2];
+    replay(load, |timed| {
+        if timed.block + 1 < load.blocks {
+            return;
+        }
+        let (warp, step) = (timed.warp, next[timed.warp]);
+        next[warp] += 1;
+        if let Deed::Move(traffic) = load.trace.warps[warp][step].deed {
+            let (bytes, byte_time) = &mut ways[usize::from(traffic.route.is_write())];
+            *bytes += f64::from(traffic.bytes);
+            *byte_time += f64::from(traffic.bytes) * (timed.end - timed.start);
+        }
+    });
+    ways.map(|(bytes, byte_time)| byte_time / f64::max(bytes, 1.0))
 }
 
 /// The busiest SM's time, with this change to each step.

@@ -5,11 +5,14 @@
 //! 2. `costs` and `issuing` price its steps, and `replay` times them beside the SM's other blocks.
 //! 3. `wave` balances that against `memory`, which all SMs share. `cache` says what separate rows cost there.
 //! 4. `estimate` gives the launch's time and its limit, and `spans` one block's [`History`].
+//! 5. `correction` moves that time by what the model was seen to miss in launches with similar `figures`.
 
 mod cache;
 mod census;
+mod correction;
 mod costs;
 mod estimate;
+mod figures;
 mod history;
 mod issuing;
 mod memory;

@@ -26,9 +26,10 @@ pub(super) enum Beside {
 /// The separate rows of a box, or of what a warp's lanes access.
 #[derive(Clone, Debug)]
 pub(super) struct Rows {
-    /// Their mean length, and how many one access has.
+    /// Their mean length, how many one access has, and how far apart they start.
     pub bytes: f64,
     pub count: f64,
+    pub pitch: f64,
     /// The largest power of two at whose multiples they start and end.
     alignment: f64,
     /// Who moves the bytes that are one row's length further on, then two, four and so on.
@@ -80,6 +81,7 @@ impl Rows {
         (2.0 * bytes > trace.bytes() as f64).then(|| Self {
             bytes: bytes / runs,
             count: runs / broken().count() as f64,
+            pitch: first.starts[1].abs_diff(first.starts[0]) as f64,
             alignment: f64::from(edges.trailing_zeros()).exp2(),
             beside: Self::beside(first, trace, next),
         })

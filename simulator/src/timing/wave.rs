@@ -47,6 +47,7 @@ pub(super) struct Wave<'a> {
     pub load: Load<'a>,
     /// The blocks of the busiest SM.
     pub blocks: u64,
+    pub card: Occupation,
     pub penalties: Penalties,
     /// The time that memory needs, and that an SM's schedulers do.
     pub memory_time: f64,
@@ -57,7 +58,9 @@ pub(super) struct Wave<'a> {
     pub jam_chance: f64,
     pub jam_time: f64,
     /// A block's bytes, over those in its trace.
-    pub stretch: f64,
+    stretch: f64,
+    /// From what the trace has to what the busiest SM does.
+    pub scale: f64,
 }
 
 /// An SM's time is nearly a straight line of the wait in memory's queues. This is a point, and the slope.
@@ -151,7 +154,6 @@ impl Workload {
         let requests: f64 = trace.traffic().map(|it| f64::from(it.requests)).sum();
         let issue: f64 = costs.iter().flatten().map(|it| it.issue).sum();
         let blocks_in_cluster = (costs.len() / trace.warps_per_block.max(1)).max(1) as f64;
-        // From what the trace has to what the busiest SM does.
         let scale = stretch * blocks as f64 / blocks_in_cluster;
         // Each group of SMs has a way to the cache. The groups are least evenly filled on half of the card.
         let shared_way = requests
@@ -180,6 +182,7 @@ impl Workload {
                 misses: census.misses(timing),
             },
             blocks,
+            card,
             penalties,
             memory_time: bytes * timing.byte * penalties.factor(),
             issue_time: issue * scale / SCHEDULERS_PER_SM as f64,
@@ -187,6 +190,7 @@ impl Workload {
             jam_chance,
             jam_time: jammed_byte * trace.bytes() as f64 * scale,
             stretch,
+            scale,
         }
     }
 }
@@ -218,6 +222,11 @@ fn time_per_write(Replayed { writes, .. }: &Replayed, lap: usize) -> Option<f64>
 }
 
 impl<'a> Wave<'a> {
+    /// One part of each step's cost, over all that the busiest SM does.
+    pub fn total(&self, part: fn(&Cost) -> f64) -> f64 {
+        self.load.costs.iter().flatten().map(part).sum::<f64>() * self.scale
+    }
+
     /// The time of the busiest SM, from a replay of the start of its work.
     pub fn sm_time(&self, load: Load<'_>) -> f64 {
         let (replayed, trace) = (replay(load, |_| {}), load.trace);

@@ -92,5 +92,6 @@ pub fn text(mut timing: CopyTiming) -> String {
         format!("    {name}: {value:.decimals$},\n")
     };
     let lines: String = timing.fitted().into_iter().map(line).collect();
-    format!("CopyTiming {{\n    stacks: {stacks},\n{lines}}}\n")
+    let correction = r#"correction: include_str!("h100_correction.txt")"#;
+    format!("CopyTiming {{\n    stacks: {stacks},\n    {correction},\n{lines}}}\n")
 }

@@ -7,10 +7,14 @@
 
 mod accuracy;
 mod case;
+mod correcting;
+#[path = "../../src/timing/correction.rs"]
+mod correction;
 mod fit;
 mod machine_code;
 #[path = "../support/mod.rs"]
 mod support;
+mod trees;
 
 use std::sync::LazyLock;
 
@@ -34,6 +38,12 @@ static PROGRAM: LazyLock<Program> = LazyLock::new(|| {
 
 fn h100() -> &'static CopyTiming {
     GpuModel::H100.copy_timing().unwrap()
+}
+
+fn uncorrected() -> CopyTiming {
+    let mut timing = *h100();
+    timing.correction = "";
+    timing
 }
 
 /// A copy of 1.4 GB by this kernel: its rank, blocks, threads and shared bytes, then the tile's row,
@@ -136,7 +146,7 @@ fn each_effect_that_a_copy_can_set_off_is_timed() {
         let start = format!("fit,{start}");
         let case = cases.iter().find(|it| it.line.starts_with(&start));
         let case = *case.expect(effect);
-        let ratio = case.seconds / estimate(case).seconds;
+        let ratio = case.seconds / case.survey(&PROGRAM).estimate(&uncorrected()).seconds;
         assert!((0.9..1.1).contains(&ratio), "{effect}: {ratio}");
     }
 }
