@@ -76,7 +76,7 @@ pub(super) struct Settled<'a> {
     pub sm_time: f64,
     pub share_of_work: f64,
     /// See [`flights`].
-    pub flights: [f64; 2],
+    pub flights: [f64; 3],
     /// The time of the blocks that move little, and that of the whole launch.
     pub light_time: f64,
     pub launch_time: f64,
@@ -115,8 +115,7 @@ impl Survey {
             false => self.corrected(self.bottleneck(&settled), correction, ceiling),
         };
         // By Little's law: the SM's speed, times how long a byte is in flight.
-        let flight = f64::midpoint(settled.flights[0], settled.flights[1]);
-        let in_flight = workload.block_bytes * wave.blocks as f64 / time * flight;
+        let in_flight = workload.block_bytes * wave.blocks as f64 / time * settled.flights[2];
         Estimate {
             seconds: 1e-9 * settled.launch_time * correction,
             uncertainty: self.uncertainty(bottleneck, &settled),
@@ -260,8 +259,8 @@ impl Survey {
     }
 }
 
-/// How long a byte is in flight, on its way in and on its way out.
-fn flights(load: Load<'_>) -> [f64; 2] {
+/// How long a byte is in flight, on its way in, on its way out, and on either.
+fn flights(load: Load<'_>) -> [f64; 3] {
     let mut next = vec![0; load.costs.len()];
     let mut ways = [(0.0, 0.0); 2];
     replay(load, |timed| {
@@ -276,7 +275,9 @@ fn flights(load: Load<'_>) -> [f64; 2] {
             *byte_time += f64::from(traffic.bytes) * (timed.end - timed.start);
         }
     });
-    ways.map(|(bytes, byte_time)| byte_time / f64::max(bytes, 1.0))
+    let [loads, stores] = ways;
+    let both = (loads.0 + stores.0, loads.1 + stores.1);
+    [loads, stores, both].map(|(bytes, byte_time)| byte_time / f64::max(bytes, 1.0))
 }
 
 /// The busiest SM's time, with this change to each step.

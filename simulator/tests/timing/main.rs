@@ -107,6 +107,9 @@ fn each_bottleneck_is_named() {
         ("ring", "2,132,128,50000", "16,256,16,0,3,1", Bottleneck::ShortRows(16)),
         ("single", "2,168960,1,8208", "64,128,8192,2,1,0", Bottleneck::ShortRows(64)),
         ("serial", "2,1056,1,8208", "512,16,512,1,1,0", stride),
+        // The correction takes the first of these away from memory's ceiling, and the second to it.
+        ("fan_out", "2,42240,512,23296", "512,3,4096,0,15,0", Bottleneck::Issue),
+        ("single", "2,168960,128,8208", "64,128,128,0,1,0", Bottleneck::Memory),
     ];
     for (kernel, launch, tiles, bottleneck) in cases {
         let found = estimate(copy(kernel, launch, tiles));
