@@ -113,7 +113,9 @@ fn in_a_browser_both_pages_show_them() {
     );
     let (token, remote) = (server.token("Ada", &[]), format!("--remote={}", server.url));
     let situation = Situation::named("circles/wrong-tile-test");
-    check(&situation, out.path(), &[&remote], &token);
+    let pictures = check(&situation, out.path(), &[&remote], &token);
+    // The server picks the seed, and some seeds leave the small case right.
+    let widths = &[32, 75][2 - pictures.as_array().unwrap().len().max(1)..];
     browser.open(&server.url, "Your token");
     browser.tab_to("#token");
     browser.type_text(&token);
@@ -122,7 +124,7 @@ fn in_a_browser_both_pages_show_them() {
     browser.open(&format!("{}/history", server.url), "History");
     browser.click("a[href^='/jobs/']");
     browser.wait_for_text("Difference");
-    look(browser, "server", &[32, 75]);
+    look(browser, "server", widths);
 }
 
 #[test]
