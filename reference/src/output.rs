@@ -135,6 +135,11 @@ impl Output {
                 self.name
             );
         }
+        if let Some(times) = self.multiple(found, expected) {
+            summary += &format!(
+                " That is {times} times too much, as when {times} threads each add what one should."
+            );
+        }
         // Where an output starts as zeros, a few of them are right by chance.
         let nearly_all = self.blank == Some(0) && survey.wrong >= count - count / 16;
         let is_unwritten = survey.unwritten == survey.wrong && count > 1;
@@ -149,6 +154,18 @@ impl Output {
             elements: survey.wrong.max(1),
             mismatch: Mismatch { summary, pattern },
         })
+    }
+
+    /// The whole number, up to a block's threads, that turns every right value into the one found.
+    fn multiple(&self, found: &[u8], expected: &[u8]) -> Option<f64> {
+        let pairs = || self.item.numbers(found).zip(self.item.numbers(expected));
+        let (got, wanted) = pairs().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
+        let (times, slack) = ((got / wanted).round(), 1e-3 * wanted.abs());
+        // Small counts are multiples of each other by chance.
+        let is_telling =
+            (2.0..=1024.0).contains(&times) && (wanted.abs() > 100.0 || wanted.fract() != 0.0);
+        (is_telling && pairs().all(|(got, wanted)| (got - times * wanted).abs() <= slack))
+            .then_some(times)
     }
 
     /// Whether a matrix would pass if its rows were its columns.

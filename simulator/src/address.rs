@@ -18,6 +18,9 @@ pub(crate) const WINDOWS: Range<u64> = SHARED_WINDOW..FUNCTION_WINDOW + (1 << 32
 /// The module's global and constant variables, which are an ordinary region.
 pub(crate) const VARIABLES: u64 = 0x7d00_0000_0000;
 
+/// The memory that the driver gives a cooperative launch for `this_grid().sync()`.
+pub(crate) const GRID_BARRIER: u64 = 0x7cf0_0000_0000;
+
 /// A shared address carries its block's cluster rank from this bit up.
 pub(crate) const RANK_SHIFT: u32 = 24;
 

@@ -45,6 +45,10 @@ pub(crate) struct Context<'a> {
     /// The steps that a cluster may take without reaching anything new in global memory.
     pub patience: u64,
     pub wgmma: WgmmaMode,
+    /// Whether its blocks may wait for each other with `this_grid().sync()`.
+    pub is_cooperative: bool,
+    /// Whether it [goes on](crate::Device::set_guessing) where timing decides what a card does.
+    pub guesses: bool,
     pub boxes: SparseBoxes,
     /// Where to keep each `wgmma`, if the caller wants to see them.
     pub seen_wgmmas: Option<Mutex<Vec<SeenWgmma>>>,
@@ -102,6 +106,8 @@ impl<'a> Context<'a> {
             shared_allocated: shared_end.next_multiple_of(gpu.shared_granularity.max(1) as usize),
             patience: u64::MAX,
             wgmma: WgmmaMode::default(),
+            is_cooperative: false,
+            guesses: false,
             boxes: SparseBoxes::default(),
             seen_wgmmas: None,
             is_sample: false,
@@ -156,7 +162,8 @@ impl<'a> Context<'a> {
         let block = self.block_index(cluster, warp / self.warps_per_block);
         WarpName {
             warp: warp % self.warps_per_block,
-            block: (self.launch.grid != [1; 3]).then_some(block),
+            block,
+            axes: (self.launch.grid.iter().rposition(|&side| side > 1)).map_or(0, |last| last + 1),
         }
     }
 }
@@ -171,16 +178,20 @@ pub(crate) fn coordinates(number: u64, shape: [u32; 3]) -> [u32; 3] {
 #[derive(Clone, Copy)]
 pub(crate) struct WarpName {
     warp: usize,
-    block: Option<[u32; 3]>,
+    block: [u32; 3],
+    /// How many coordinates it takes to tell the grid's blocks apart.
+    axes: usize,
 }
 
 impl fmt::Display for WarpName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "warp {}", self.warp)?;
-        match self.block {
-            None => Ok(()),
-            Some([x, 0, 0]) => write!(f, " of block {x}"),
-            Some([x, y, z]) => write!(f, " of block ({x}, {y}, {z})"),
+        let [x, y, z] = self.block;
+        match self.axes {
+            0 => Ok(()),
+            1 => write!(f, " of block {x}"),
+            2 => write!(f, " of block ({x}, {y})"),
+            _ => write!(f, " of block ({x}, {y}, {z})"),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpgrade_reference::gpu::GpuModel;
 
 use crate::activity::Activity;
-use crate::address::VARIABLES;
+use crate::address::{GRID_BARRIER, VARIABLES};
 use crate::context::RaceScope;
 use crate::engine::Grid;
 use crate::examination::{Earlier, Examination};
@@ -52,6 +52,8 @@ pub struct Device<'p> {
     /// How many launches of each kernel have been examined.
     examined: HashMap<String, u64>,
     wgmma: WgmmaMode,
+    is_cooperative: bool,
+    guesses: bool,
 }
 
 fn volume(extents: [u32; 3]) -> u64 {
@@ -73,6 +75,7 @@ impl<'p> Device<'p> {
         // The driver allocates in whole pages, so a slight overrun is no fault on the card.
         let size = (program.variables_size() + 1).next_multiple_of(4096);
         memory.map(VARIABLES, size, Contents::Plain)?;
+        memory.map(GRID_BARRIER, 4096, Contents::Plain)?;
         for (address, bytes) in program.initial_data() {
             memory.write(address, &bytes)?;
         }
@@ -83,6 +86,8 @@ impl<'p> Device<'p> {
             patience: u64::MAX,
             examined: HashMap::new(),
             wgmma: WgmmaMode::default(),
+            is_cooperative: false,
+            guesses: false,
         })
     }
 
@@ -105,6 +110,19 @@ impl<'p> Device<'p> {
     /// Says how later launches run each `wgmma`.
     pub fn set_wgmma_mode(&mut self, mode: WgmmaMode) {
         self.wgmma = mode;
+    }
+
+    /// Says whether later launches are cooperative, as `this_grid().sync()` needs. At first they are not.
+    pub fn set_cooperative(&mut self, is_cooperative: bool) {
+        self.is_cooperative = is_cooperative;
+    }
+
+    /// Lets later launches go on where an mbarrier gets more bytes or arrivals than it expects, in
+    /// the way that gives them their best chance. A wrong output is then one that a card may give too,
+    /// but a right one proves nothing if a flaw has [`EarlyPhase`](crate::Mistake::EarlyPhase) or
+    /// [`EarlyArrival`](crate::Mistake::EarlyArrival). At first such a launch ends at a limit.
+    pub fn set_guessing(&mut self, guesses: bool) {
+        self.guesses = guesses;
     }
 
     /// Runs one grid to its end, and searches it for the kinds in [`HazardKind`](crate::HazardKind).
@@ -131,18 +149,15 @@ impl<'p> Device<'p> {
     /// so, and the caller must know that they are a result.
     pub fn examine_result(&self, addresses: Range<u64>) -> Option<Flaw> {
         let &(_, read) = self.memory.spoilt_in(addresses).first()?;
-        let allocation = self.memory.allocation_below(read.address)?;
-        let (kind, what, advice) = match allocation.addresses.contains(&read.address) {
-            true => (
-                FlawKind::UninitialisedRead,
-                allocation.name(read.address) + " here, which nothing has written",
-                Some(UNSET_ALLOCATION),
-            ),
-            false => (
-                FlawKind::AllocationOverrun,
-                allocation.stray(read.address),
-                None,
-            ),
+        let (address, is_on_heap) = (read.address, self.memory.heap().contains(&read.address));
+        let unwritten = |name: String| {
+            let what = name + " here, which nothing has written";
+            (FlawKind::UninitialisedRead, what, Some(UNSET_ALLOCATION))
+        };
+        let (kind, what, advice) = match self.memory.allocation_below(address) {
+            _ if !is_on_heap => unwritten(self.memory.buffer_near(address)?.element_at(address)),
+            Some(it) if it.addresses.contains(&address) => unwritten(it.name(address)),
+            below => (FlawKind::AllocationOverrun, below?.stray(address), None),
         };
         Some(Flaw {
             kind,
@@ -263,6 +278,8 @@ impl<'p> Device<'p> {
             cluster,
             patience: self.patience,
             wgmma: self.wgmma,
+            is_cooperative: self.is_cooperative,
+            guesses: self.guesses,
             is_examined,
             race_scope: RaceScope::Nothing,
         };

@@ -1,6 +1,6 @@
 //! Collects hazards, one of each kind for a source line.
 
-use crate::flaw::{Flaw, FlawKind};
+use crate::flaw::{Flaw, FlawKind, Mistake};
 use crate::origin::Origin;
 use crate::program::Program;
 use crate::report::Site;
@@ -79,6 +79,14 @@ impl Findings {
         };
         self.found.push((key, hazard));
         self.found.last_mut().map(|(_, hazard)| hazard)
+    }
+
+    /// Names the mistake behind the finding of this kind at `here`.
+    pub fn blame(&mut self, program: &Program, kind: FlawKind, here: Origin, mistake: Mistake) {
+        let key = (kind, program.line_key(here));
+        if let Some((_, flaw)) = self.found.iter_mut().find(|found| found.0 == key) {
+            flaw.mistake = Some(mistake);
+        }
     }
 
     /// Adds the findings of later blocks.

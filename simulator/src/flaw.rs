@@ -30,10 +30,18 @@ pub enum Mistake {
     UnsetCounter,
     /// Two warps update one value without an atomic. They take turns here, so no update is lost.
     LostUpdate,
+    /// A phase has all the bytes that it expects in the middle of a copy. It ends there, or on a card
+    /// perhaps never.
+    EarlyPhase,
+    /// A thread arrives at a barrier whose phase still waits for a copy. A card faults, unless the copy
+    /// has landed by then.
+    EarlyArrival,
+    /// The TMA or a `wgmma` reads what another thread writes, and lacks a barrier as well as a fence.
+    MissingBarrier,
 }
 
 /// What to try about an `uninitialised-read` of memory that the host allocated.
-pub(crate) const UNSET_ALLOCATION: &str = "Give the memory its first values, with cudaMemset or a kernel, before this launch. cudaMalloc does not clear it: fresh memory is often zero, but memory that has been used before is not.";
+pub(crate) const UNSET_ALLOCATION: &str = "Give the memory its first values, with cudaMemset or a kernel, before this launch. If an earlier kernel should have, check that its grid and its indices reach this far. Neither a workspace nor memory from cudaMalloc is cleared for you.";
 
 /// The same for a counter in shared memory, whose atomics hand out numbers.
 pub(crate) const UNSET_COUNTER: &str = "Shared memory starts with rubbish. Have one thread give the counter its first value, and put a __syncthreads() between that and the first atomic.";

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use warpgrade_reference::text::grouped;
 
-use crate::address::RESERVED_SHARED;
+use crate::address::{RESERVED_SHARED, VARIABLES};
 use crate::context::Context;
 use crate::program::Program;
 use crate::ptx::{Space, Variable};
@@ -101,6 +101,14 @@ impl<'a> Context<'a> {
             .or_else(in_buffer)
             .or_else(in_output)
             .unwrap_or_else(|| format!("address {address:#x}"))
+    }
+
+    /// Whether no wrong index into a buffer, an allocation or a variable would give this address.
+    pub fn is_far_from_memory(&self, address: u64) -> bool {
+        let allocation = (self.memory).allocation_meant(address, self.launch.parameters);
+        allocation.is_none()
+            && self.memory.buffer_near(address).is_none()
+            && address.abs_diff(VARIABLES) > 1 << 34
     }
 
     /// Ends a sentence about the use of a global address, which lies `where_to` buffer.

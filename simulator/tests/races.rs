@@ -114,6 +114,19 @@ fn each_flaw_has_the_same_findings_on_ten_seeds() {
     (1..10).for_each(|seed| assert_eq!(describe_all(seed), first));
 }
 
+#[test]
+fn a_race_that_no_barrier_mends_has_advice_of_its_own() {
+    for (name, words) in [
+        ("small_copies_never_committed", "commit its copies"),
+        ("remote_store_not_awaited", "st.async"),
+        ("blocks_overlap", "index differs"),
+        ("cleared_by_one_block", "cudaMemset"),
+    ] {
+        let advice = Kernel::named(name).flaws(0)[0].advice;
+        assert!(advice.is_some_and(|it| it.contains(words)), "{name}");
+    }
+}
+
 fn honest_kernels() -> impl Iterator<Item = Kernel> {
     let repairs = kernels("PAIR").map(|kernel| Kernel {
         name: kernel.name + "_fixed",

@@ -89,7 +89,7 @@ impl Page {
                 .map(|file| format!("({file})"))
                 .unwrap_or_default(),
         );
-        let mut said = Vec::new();
+        let (mut said, mut warnings) = (Vec::new(), part.warnings().collect::<Vec<_>>());
         for check in &part.checks {
             let (style, word) = status(check);
             // A chain of skips has one cause, and the first of them has told it.
@@ -98,7 +98,12 @@ impl Page {
             if check.status != Status::Pass && !explained {
                 self.line(2, style, &format!("{word} {}:", check.id), &check.message);
                 let shown = prose::places(check, part);
-                self.source(shown, check.status == Status::Skipped);
+                // If a warning is about the same line, the warnings up to it come next and show it.
+                let is_here = |it: &&Finding| it.place.is_some() && it.place == check.place;
+                match (warnings.iter().position(is_here)).filter(|_| check.undecided) {
+                    Some(index) => warnings.drain(..=index).for_each(|it| self.warning(it)),
+                    None => self.source(shown, check.status == Status::Skipped),
+                }
                 // What several checks have in common is said under the first.
                 for cause in part.causes(check) {
                     if cause.explains.first() == Some(&check.id) {
@@ -113,18 +118,20 @@ impl Page {
             }
         }
 
-        for warning in part.warnings() {
-            self.finding(warning, [None; 2]);
-            if let Some(hint) = &warning.hint {
-                self.line(4, STRONG, "try:", hint);
-            }
-        }
+        warnings.into_iter().for_each(|it| self.warning(it));
         for fact in part.facts.lines() {
             self.line(2, FAINT, &fact, "");
         }
         self.quote("the compiler printed:", &part.compiler_output);
         self.quote("your code printed:", &part.output);
         self.text.push('\n');
+    }
+
+    fn warning(&mut self, warning: &Finding) {
+        self.finding(warning, [None; 2]);
+        if let Some(hint) = &warning.hint {
+            self.line(4, STRONG, "try:", hint);
+        }
     }
 
     /// A cause stands under its check, whose lines are `above`.

@@ -12,6 +12,10 @@ type Edits<'a> = &'a [(&'a str, &'a str)];
 
 /// The report on one part of a solution, in which the first of each text is replaced.
 fn graded(assignment: &str, id: &str, edits: Edits<'_>) -> Value {
+    graded_and_printed(assignment, id, edits).0
+}
+
+fn graded_and_printed(assignment: &str, id: &str, edits: Edits<'_>) -> (Value, String) {
     let assignment = Assignment::named(assignment);
     let rubric = fs::read_to_string(assignment.rubric()).unwrap();
     let rubric: toml::Table = rubric.parse().unwrap();
@@ -28,7 +32,8 @@ fn graded(assignment: &str, id: &str, edits: Edits<'_>) -> Value {
     if id == "swizzle" {
         assert_eq!(giveaways(&graded.json), [""; 0]);
     }
-    serde_json::from_str::<Value>(&graded.json).unwrap()["parts"][0].take()
+    let mut report: Value = serde_json::from_str(&graded.json).unwrap();
+    (report["parts"][0].take(), graded.stdout)
 }
 
 /// A check's message, line and advice, and those of its causes.
@@ -191,6 +196,7 @@ fn an_update_that_only_the_simulators_turns_keep_from_being_lost_earns_nothing()
         (by_warps("count += 1"), "correct"),
         (graded("sgemm", "f32", &by_split_k), "correct"),
         (by_warps(beside_an_atomic), "correct"),
+        (by_warps("*(volatile int *)&count += 1"), "correct"),
         (by_warps(&behind_other_races), "correct"),
     ] {
         assert!(
@@ -201,6 +207,96 @@ fn an_update_that_only_the_simulators_turns_keep_from_being_lost_earns_nothing()
         assert_eq!(part["findings"][0]["mistake"], "lost-update", "{part}");
         assert_eq!(earned(&part), ["\"skipped\" true"], "{part}");
     }
+}
+
+#[test]
+fn a_barrier_that_gets_too_much_fails_if_that_spoils_the_output_and_else_earns_nothing() {
+    let short = ("&bar, sizeof(tile)", "&bar, TILE_M * TILE_N");
+    let says = ["4,096 of 8,192", "to expect 8,192 bytes"];
+    assert_told("lab9", "store", &[short], &says, "bytes, not elements");
+    let twice = [("wait(&bar, 0);", "arrive(&bar, 1);\nwait(&bar, 0);")];
+    let says = ["hangs", "has had its 1 arrival"];
+    assert_told("lab9", "store", &twice, &says, "an arrival too");
+
+    let unused_rows = [
+        ("box[] = {columns, rows}", "box[] = {columns, rows + 8}"),
+        ("tile[TILE_M * TILE_N]", "tile[(TILE_M + 8) * TILE_N]"),
+        ("&bar, sizeof(tile)", "&bar, 2 * TILE_M * TILE_N"),
+    ];
+    let second_phase = [("wait(&bar, 0);", "arrive(&bar, 1);\nwait(&bar, 1);")];
+    for (edits, mistake) in [
+        (&unused_rows[..], "early-phase"),
+        (&second_phase, "early-arrival"),
+    ] {
+        let (part, printed) = graded_and_printed("lab9", "load", edits);
+        assert_eq!(part["findings"][0]["mistake"], mistake, "{printed}");
+        assert!(printed.contains("Score 0 / 10, 10 undecided"), "{printed}");
+        let line = part["findings"][0]["source"].as_str().unwrap();
+        assert_eq!(printed.matches(line).count(), 1, "{printed}");
+    }
+}
+
+#[test]
+fn a_store_of_what_other_warps_have_yet_to_write_is_told_its_missing_barrier() {
+    let edits = [
+        (
+            "    init_barrier",
+            "__shared__ alignas(128) bf16 staged[8192];\nif (threadIdx.x == 0) { init_barrier",
+        ),
+        (
+            "wait(&bar, 0);",
+            "}\n__syncthreads(); wait(&bar, 0);
+            for (int i = threadIdx.x; i < 8192; i += 128) staged[i] = tile[i];
+            async_proxy_fence(); if (threadIdx.x == 0)",
+        ),
+        ("0, 0, tile);", "0, 0, staged);"),
+        ("<<<1, 1>>>", "<<<1, 128>>>"),
+    ];
+    assert_told(
+        "lab9",
+        "store",
+        &edits,
+        &["both a barrier"],
+        "__syncthreads()",
+    );
+}
+
+#[test]
+fn a_sum_into_an_unset_workspace_or_by_too_many_threads_is_named() {
+    let unset = [("size_j + j] = sum;", "size_j + j] += sum;")];
+    let says = ["reads workspace[", "which nothing has written"];
+    assert_told("sgemm", "f32", &unset, &says, "cudaMemset");
+    let by_all = [("c[index] = sum;", "c[index] = blockDim.x * sum;")];
+    assert_told("sgemm", "f32", &by_all, &["128 times too much"], "");
+}
+
+#[test]
+fn every_block_of_a_grid_is_named_with_as_many_coordinates() {
+    let unguarded = [("if (i < size_i && j < size_j) {", "{")];
+    let says = ["of block (0, 0) writes", "of block (2, 0) writes"];
+    assert_told("sgemm", "f32", &unguarded, &says, "bounds check");
+}
+
+#[test]
+fn a_whole_grid_can_be_synchronised_only_in_a_cooperative_launch() {
+    let synchronised = [
+        ("#include <math.h>", "#include <cooperative_groups.h>"),
+        (
+            "c[index] = sum;\n    }",
+            "((float *)partial)[index] = sum;\n}\ncooperative_groups::this_grid().sync();
+            if (index < count) c[count - 1 - index] = ((volatile float *)partial)[count - 1 - index];",
+        ),
+        (
+            "add_slices<<<",
+            "int count = size_i * size_j; void *all[] = {&workspace, &grid.z, &count, &c};
+            cudaLaunchCooperativeKernel((void *)add_slices, pieces(count, 128), 128, all); // ",
+        ),
+    ];
+    let part = graded("sgemm", "f32", &synchronised);
+    assert!(told(&part, "correct").contains("is right"), "{part}");
+    assert_eq!(part["findings"], serde_json::json!([]));
+    let told = told(&graded("sgemm", "f32", &synchronised[..2]), "correct");
+    assert!(told.contains("with cudaLaunchCooperativeKernel"), "{told}");
 }
 
 #[test]
@@ -240,13 +336,16 @@ fn a_fault_or_a_hang_gets_the_advice_for_its_own_cause() {
         ("<<<1, 1>>>", "<<<1, 1, TILE_M * TILE_N>>>"),
     ];
     #[rustfmt::skip]
-    let mistakes: [(Edits<'_>, &str, &str); 7] = [
+    let mistakes: [(Edits<'_>, &str, &str); 10] = [
         (&[("__grid_constant__ ", "")], "local or shared memory", "__grid_constant__"),
         (&by_pointer, "not in device memory", "__grid_constant__"),
         (&dynamic, "16,384 bytes at tile[0]", "third argument"),
         (&[("<<<1, 1>>>", "<<<1, 32>>>")], "32 arrivals", "Let one thread"),
         (&[("expect_bytes_and_arrive(", "expect_bytes(")], "not in itself an arrival", "both expects"),
         (&[("async_proxy_fence();", "wait(&bar, 0);")], "0 came", "before its own wait"),
+        (&[("init_barrier(&bar, 1);", "")], "never initialised", "Initialise every barrier"),
+        (&[("(src_map, dest);", "(src_map, (bf16 *)&src_map);")], "outside every buffer", "launcher's own variables"),
+        (&[("dest[i] = tile[i]", "*(volatile int *)&dest[i] = 0")], "dest[1] here", "whole vectors"),
         (&[("dest[i] = tile", "dest[2 * i] = tile")], "dest[8192] here, but dest has 8,192", "largest index"),
     ];
     for (edits, says, advises) in mistakes {

@@ -26,6 +26,7 @@ mod sums;
 mod sync;
 mod tentative;
 mod undefined;
+pub(crate) mod updates;
 mod wgmma;
 mod wmma;
 
@@ -89,6 +90,7 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
         required_cluster: kernel.tuning.required_cluster,
         shared,
         callees,
+        updates: Default::default(),
     }
 }
 

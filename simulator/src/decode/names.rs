@@ -236,6 +236,8 @@ fn special(name: &str) -> Option<Symbol> {
         "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => Special::Clock,
         "%dynamic_smem_size" => Special::DynamicSharedBytes,
         "%reserved_smem_offset_1" => Special::LibraryShared,
+        "%envreg1" => Special::GridBarrier(32),
+        "%envreg2" => Special::GridBarrier(0),
         "%nsmid" => Special::MultiprocessorCount,
         "%nwarpid" => Special::WarpsPerMultiprocessor,
         _ => return None,

@@ -1,6 +1,7 @@
 //! The operations that the engine runs. One PTX instruction becomes one or a few of them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::OnceLock;
 
 use super::SharedLayout;
 use super::matrix_op::MatrixOp;
@@ -51,6 +52,16 @@ pub(crate) struct Code {
     pub callees: HashMap<u64, Callee>,
     /// Whether it has mbarriers, bulk copies or `wgmma`s.
     pub is_asynchronous: bool,
+    /// Found when [`Self::trusted_updates`] is first asked.
+    pub updates: OnceLock<BTreeMap<Pc, Update>>,
+}
+
+/// How a store changes what its address held.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Update {
+    /// A second one with the same operand changes nothing.
+    Idempotent,
+    Other,
 }
 
 /// The registers that feed the tensor cores, or that `mov`s join to those.
@@ -115,7 +126,7 @@ pub(crate) struct Guard {
     pub negated: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     Register(Register),
     Constant(u64),
@@ -275,6 +286,8 @@ pub(crate) enum Special {
     Clock,
     DynamicSharedBytes,
     LibraryShared,
+    /// The address of the barrier behind `this_grid().sync()`, from this bit on.
+    GridBarrier(u32),
 }
 
 /// A load or a store of one element or a vector.

@@ -54,6 +54,17 @@ fn starts_with_fence<'a>(instructions: impl Iterator<Item = &'a Instruction>) ->
 }
 
 impl Op {
+    /// Whether an access is made so that it may meet others of its sort: volatile, atomic or fenced.
+    #[inline]
+    pub fn is_strong(&self) -> bool {
+        match &self.action {
+            _ if self.role == Role::Flag => true,
+            Action::Load(load) => load.signals,
+            Action::Store(store) => store.signals,
+            action => matches!(action, Action::Atomic(_)),
+        }
+    }
+
     /// Whether it is an atomic whose result is used.
     pub fn returns_old_value(&self) -> bool {
         matches!(&self.action, Action::Atomic(atomic) if atomic.to != SINK)

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::Step;
 use super::cluster::Cluster;
-use super::packing;
 use super::warp::{LaneGroup, Poll};
+use super::{Step, advice, packing};
 use crate::decode::op::{Access, Address, Register, Source};
 use crate::event::{At, Coalesced, Event, Observer, Payload, Place};
 use crate::flaw::FlawKind;
@@ -85,7 +84,16 @@ impl<O: Observer> Cluster<'_, O> {
             }
             Err(MemoryError::Unmapped { address }) => {
                 let what = format!("{verb} {}", self.context.stray(address, "outside every"));
-                return Err(self.fault(at, FaultKind::IllegalAddress, Some(hazard), &what));
+                let advice = self
+                    .context
+                    .is_far_from_memory(address)
+                    .then_some(advice::NOT_ON_DEVICE);
+                return Err(self.advised_fault(
+                    at,
+                    (FaultKind::IllegalAddress, Some(hazard)),
+                    &what,
+                    advice,
+                ));
             }
             Err(MemoryError::NotKept { .. }) => {
                 "the intermediate values that this kernel reads back"

@@ -8,10 +8,18 @@ pub(super) const COLUMN: &str = "Give a copy the position of its box's first ele
 
 pub(super) const ARRIVALS_AT_ONCE: &str = "Let one thread expect the bytes and issue the copy, as in `if (threadIdx.x == 0)`, while all of them wait. If every thread is meant to arrive, initialise the barrier with their number.";
 
-pub(super) const ARRIVAL_TOO_SOON: &str = "Let each phase end before the next lap arrives. Check the parity of the waits in between: it starts at 0 and flips on each reuse, and a wait with the wrong one passes at once. Then check the count that the barrier was initialised with.";
+pub(super) const ARRIVAL_TOO_SOON: &str = "Let each phase end before the next lap arrives. Check the parity of the waits in between: it starts at 0 and flips on each reuse, and a wait with the wrong one passes at once. Then check the count that the barrier was initialised with: an arrive that expects bytes is an arrival too.";
 
-pub(super) const BEFORE_SHARED: &str = "This address is in no __shared__ variable. Look for a negative index, and check that the variable is declared __shared__, as a barrier and a TMA copy's buffer must be.";
+pub(super) const NOT_SHARED: &str = "This address is in no __shared__ variable. Look for a negative or wild index, and check that the variable is declared __shared__, as a barrier and a TMA copy's buffer must be.";
 
 pub(super) const DYNAMIC_SHARED: &str = "Ask for enough dynamic shared memory: the launch's third argument counts bytes, not elements, and is 0 if it is left out. If that is right, check this line's largest index.";
 
 pub(super) const DESCRIPTOR: &str = "Give the descriptor the address, the swizzle and the offsets of the tile as it was written. A wider swizzle makes each row longer, and so reaches further.";
+
+pub(super) const NEVER_INITIALISED: &str = "Initialise every barrier, in one thread, before any is used. In an array of them, check the loop's bound and its index.";
+
+pub(super) const NOT_ON_DEVICE: &str = "This address is far from all device memory. A kernel cannot follow a pointer to the launcher's own variables, or one that is null or was never set: give it memory from cudaMalloc, and copy with cudaMemcpy.";
+
+pub(super) const MISALIGNED_INDEX: &str = "An access of this width must start at a multiple of it. Step the index by whole vectors, and use single elements where a row's length or start is no such multiple.";
+
+pub(super) const OVERWRITTEN: &str = "Give the barrier 8 bytes of its own. Check where it lies in shared memory, and that no buffer or copy reaches that far.";

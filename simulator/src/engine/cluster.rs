@@ -3,6 +3,7 @@
 use super::Step;
 use super::barrier::ClusterBarrier;
 use super::block::Block;
+use super::lost_updates::Trial;
 use super::output::Output;
 use super::progress::Progress;
 use super::registers::Spare;
@@ -15,7 +16,7 @@ use crate::decode::op::SHARED_BASE;
 use crate::descriptor::Descriptors;
 use crate::event::{At, BarrierId, Coalesced, Event, Observer};
 use crate::findings::Wording;
-use crate::flaw::FlawKind;
+use crate::flaw::{FlawKind, Mistake};
 use crate::lanes::Lanes;
 use crate::origin::Origin;
 use crate::report::{Fault, FaultKind, Limit, Outcome};
@@ -66,6 +67,8 @@ pub(super) struct Cluster<'a, O: Observer> {
     pub spare: Spare,
     pub sparse: SparseOperands,
     pub descriptors: Descriptors,
+    /// Set if it runs only to look for a lost update.
+    pub trial: Option<Box<Trial>>,
     pub observer: O,
     /// Whether the observer is told of each instruction.
     pub is_watched: bool,
@@ -103,6 +106,7 @@ impl<'a, O: Observer> Cluster<'a, O> {
             spare: Spare::default(),
             sparse: SparseOperands::default(),
             descriptors: Descriptors::default(),
+            trial: None,
             is_watched: observer.watches_instructions(),
             observer,
             output: Output::default(),
@@ -263,6 +267,11 @@ impl<'a, O: Observer> Cluster<'a, O> {
     ) {
         let (mut reporter, _) = self.output.split(self.context, &self.index);
         reporter.report(kind, at, other, message);
+    }
+
+    pub fn blame(&mut self, kind: FlawKind, at: At, mistake: Mistake) {
+        let (mut reporter, _) = self.output.split(self.context, &self.index);
+        reporter.blame(kind, at, mistake);
     }
 
     /// `what` continues a sentence that starts with the warp's name.

@@ -2,7 +2,7 @@
 
 use super::cluster::Cluster;
 use super::warp::{LaneGroup, State};
-use crate::decode::op::{Action, Collective, CollectiveKind, SINK, Shuffle, ZERO};
+use crate::decode::op::{Action, Collective, CollectiveKind, Pc, SINK, Shuffle, ZERO};
 use crate::event::{At, Event, Observer};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 
@@ -79,7 +79,7 @@ impl<O: Observer> Cluster<'_, O> {
             left &= !lanes;
         }
         if members & warp.alive == group.lanes {
-            self.run_collective(at.warp, &[(group.lanes, collective)]);
+            self.run_collective(at.warp, group.pc, &[(group.lanes, collective)]);
         } else {
             warp.hold(group, group.lanes, State::AtCollective(members));
             self.run_ready_collectives(at.warp);
@@ -98,19 +98,19 @@ impl<O: Observer> Cluster<'_, O> {
             if members & warp.alive & !warp.lanes_where(belongs) != 0 {
                 continue;
             }
-            let mut participants = Vec::new();
+            let (pc, mut participants) = (warp.groups[candidate].pc, Vec::new());
             for group in warp.groups.iter_mut().filter(|group| belongs(group)) {
                 if let Action::Collective(collective) = &ops[group.pc as usize].action {
                     participants.push((group.lanes, &**collective));
                 }
                 group.resume_after();
             }
-            self.run_collective(index, &participants);
+            self.run_collective(index, pc, &participants);
         }
     }
 
     #[inline(never)]
-    fn run_collective(&mut self, warp: usize, participants: &[Participants<'_>]) {
+    fn run_collective(&mut self, warp: usize, pc: Pc, participants: &[Participants<'_>]) {
         let present = participants
             .iter()
             .fold(0, |all, participant| all | participant.0);
@@ -156,9 +156,11 @@ impl<O: Observer> Cluster<'_, O> {
         self.emit(Event::Exchange {
             warp,
             lanes: present,
+            pc,
             to: &to,
             from: &from,
         });
+        self.is_watched = self.observer.watches_instructions();
         self.charge(2 * u64::from(present.count_ones()));
     }
 }

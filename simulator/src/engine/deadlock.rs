@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use warpgrade_reference::text::{counted, grouped};
 
+use super::advice;
 use super::cluster::Cluster;
 use super::mbarrier::Barrier;
 use super::warp::{LaneGroup, Poll, State};
@@ -207,7 +208,8 @@ impl<O: Observer> Cluster<'_, O> {
         };
         self.report(kind, at, other, |_, _| message.clone());
         if cause == Cause::NeverInitialised {
-            return self.fault(at, FaultKind::Trap, None, &what);
+            let advice = Some(advice::NEVER_INITIALISED);
+            return self.advised_fault(at, (FaultKind::Trap, None), &what, advice);
         }
         if cause == Cause::SurplusBytes && !self.context.wgmma.allows_no_luck {
             return self.undefined(

@@ -13,9 +13,9 @@ use std::sync::{Mutex, PoisonError};
 use warpgrade_reference::gpu::GpuModel;
 
 use super::cluster::{Cluster, Stop};
-use super::hang;
 use super::output::Output;
 use super::registers::BYTES_PER_REGISTER;
+use super::{hang, lost_updates};
 use crate::activity::Activity;
 use crate::context::{Context, RaceScope};
 use crate::decode::Code;
@@ -44,6 +44,8 @@ pub(crate) struct Grid<'a> {
     pub cluster: [u32; 3],
     pub patience: u64,
     pub wgmma: WgmmaMode,
+    pub is_cooperative: bool,
+    pub guesses: bool,
     pub is_examined: bool,
     pub race_scope: RaceScope,
 }
@@ -53,6 +55,8 @@ impl Grid<'_> {
         Context {
             is_examined: self.is_examined,
             wgmma: self.wgmma,
+            guesses: self.guesses && !self.wgmma.allows_no_luck,
+            is_cooperative: self.is_cooperative,
             ..Context::new(
                 self.gpu,
                 self.program,
@@ -65,7 +69,7 @@ impl Grid<'_> {
     }
 
     pub fn run<O: Observer>(&self, memory: &mut GlobalMemory) -> Examination {
-        let mut threads = self.launch.threads;
+        let (mut threads, lost) = (self.launch.threads, self.lost_update::<O>(memory));
         let (outcome, output) = loop {
             memory.begin_launch();
             let context = Context {
@@ -90,10 +94,26 @@ impl Grid<'_> {
             memory.end_launch(false);
             hang
         });
+        let mut examination = output.into_examination(outcome);
+        if let Some(lost) = lost {
+            lost_updates::add(lost, &mut examination.flaws);
+        }
         Examination {
             hang,
-            ..output.into_examination(outcome)
+            ..examination
         }
+    }
+
+    /// Runs [the trial](lost_updates) if the launch is searched for races, and undoes it.
+    fn lost_update<O: Observer>(&self, memory: &mut GlobalMemory) -> Option<Flaw> {
+        if self.race_scope == RaceScope::Nothing || self.code.trusted_updates().is_empty() {
+            return None;
+        }
+        memory.begin_launch();
+        let context = self.context(memory);
+        let lost = lost_updates::find::<O>(&context, context.room());
+        memory.end_launch(false);
+        lost
     }
 
     /// Runs some clusters one after another, and undoes them. Each choice picks one, modulo their number.

@@ -12,7 +12,7 @@ use super::{Step, advice};
 use crate::decode::op::{Address, Mbarrier, SINK, Source, Space, ZERO};
 use crate::event::{At, BarrierId, Event, Observer};
 use crate::findings::Wording;
-use crate::flaw::FlawKind;
+use crate::flaw::{FlawKind, Mistake};
 use crate::lanes::{self, Lanes};
 use crate::origin::Origin;
 use crate::report::FaultKind;
@@ -113,7 +113,7 @@ impl<O: Observer> Cluster<'_, O> {
             .filter(|b| b.is_live)
         {
             self.report(FlawKind::UninitialisedBarrier, at, former.init_origin, |who, there| {
-                format!("{who} uses the barrier at {shown} here, but it has been overwritten since it was initialised {there}")
+                Wording(format!("{who} uses the barrier at {shown} here, but it has been overwritten since it was initialised {there}"), Some(advice::OVERWRITTEN))
             });
             return Err(self.undefined(at, "uses an mbarrier that has been overwritten"));
         }
@@ -309,10 +309,8 @@ impl<O: Observer> Cluster<'_, O> {
             return Err(self.advised_fault(at, (FaultKind::Trap, None), &what, advice));
         }
         let advice = Some(advice::ARRIVAL_TOO_SOON);
-        if let Some(sender) = barrier
-            .sender
-            .filter(|_| context.is_examined && barrier.pending == 0)
-        {
+        let awaited = (barrier.sender).filter(|_| context.is_examined && barrier.pending == 0);
+        if let Some(sender) = awaited {
             self.report(FlawKind::DataRace, at, sender.origin, |who, there| {
                 Wording(format!("{who} arrives at the barrier at {shown} here, but its phase has had its {takes} and may still be waiting for the copy {there}; wait until a buffer is free before you load it again, or give the barrier more arrivals"), advice)
             });
@@ -320,13 +318,17 @@ impl<O: Observer> Cluster<'_, O> {
         let what = format!(
             "arrives at the barrier at {shown} more often than the {takes} that a phase takes"
         );
-        if !context.wgmma.allows_no_luck {
+        let guesses = context.guesses && awaited.is_some();
+        if guesses {
+            self.blame(FlawKind::DataRace, at, Mistake::EarlyArrival);
+        } else if !context.wgmma.allows_no_luck {
             return Err(self.undefined(at, &what));
         }
         // The card faults too, unless the phase's loads have landed by now. They may have.
         self.land_until_phase_ends(id)?;
         match arrivals <= self.barrier_mut(id).pending.into() {
             true => Ok(()),
+            false if guesses => Err(self.undefined(at, &what)),
             false => Err(self.advised_fault(at, (FaultKind::Trap, None), &what, advice)),
         }
     }

@@ -22,6 +22,7 @@ mod deadlock;
 mod fragment;
 mod grid;
 mod hang;
+mod lost_updates;
 mod matrix;
 mod mbarrier;
 mod output;

@@ -5,7 +5,7 @@ use warpgrade_reference::text::{counted, grouped};
 use super::cluster::Cluster;
 use super::{Step, advice};
 use crate::address::{
-    LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, window_of,
+    LOCAL_WINDOW, PARAM_WINDOW, RANK_SHIFT, RESERVED_SHARED, SHARED_WINDOW, VARIABLES, window_of,
 };
 use crate::decode::op::{Address, Space};
 use crate::event::{At, Observer, Place};
@@ -139,11 +139,14 @@ impl<O: Observer> Cluster<'_, O> {
             Place::Param(offset) => format!("byte {offset} of the parameters"),
         };
         let what = format!("uses {shown} here, whose address must be a multiple of {align} bytes");
-        self.fault(
+        // A buffer's start is aligned already, so no declaration would help.
+        let is_in_buffer = matches!(place, Place::Global(address) if address < VARIABLES);
+        let kinds = (FaultKind::MisalignedAddress, Some(FlawKind::Misaligned));
+        self.advised_fault(
             at,
-            FaultKind::MisalignedAddress,
-            Some(FlawKind::Misaligned),
+            kinds,
             &what,
+            is_in_buffer.then_some(advice::MISALIGNED_INDEX),
         )
     }
 
@@ -192,9 +195,10 @@ impl<O: Observer> Cluster<'_, O> {
                     "uses {length} at {start} here, but the block has {owned} bytes of shared memory"
                 )
             };
-            let advice = match offset < context.shared_start {
-                true => Some(advice::BEFORE_SHARED),
-                false => self.has_dynamic_shared().then_some(advice::DYNAMIC_SHARED),
+            let largest = 2 * context.gpu.shared_per_block_opt_in as usize;
+            let advice = match (context.shared_start..largest).contains(&offset) {
+                true => self.has_dynamic_shared().then_some(advice::DYNAMIC_SHARED),
+                false => Some(advice::NOT_SHARED),
             };
             if offset + length > context.shared_allocated {
                 let kinds = (FaultKind::IllegalAddress, Some(hazard));

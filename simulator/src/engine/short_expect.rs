@@ -1,10 +1,11 @@
 //! Finds the mbarrier phases that expect fewer bytes than their copies bring.
 
-use warpgrade_reference::text::grouped;
+use warpgrade_reference::text::{counted, grouped};
 
 use super::cluster::Cluster;
-use crate::event::{At, BarrierId, FarEnd, Observer};
-use crate::flaw::FlawKind;
+use super::transfer::PendingLoad;
+use crate::event::{At, BarrierId, Observer};
+use crate::flaw::{FlawKind, Mistake};
 
 impl<O: Observer> Cluster<'_, O> {
     /// Nothing more will be expected of the barrier's present phase.
@@ -12,13 +13,8 @@ impl<O: Observer> Cluster<'_, O> {
     pub fn check_expected_bytes(&mut self, id: BarrierId) {
         let context = self.context;
         let barrier = self.barrier_mut(id);
-        let in_flight = barrier
-            .in_flight
-            .iter()
-            .map(|load| match &load.transfer.far {
-                FarEnd::Tensor(map, _) => map.box_bytes(),
-                _ => load.transfer.range.len() as u64,
-            });
+        let in_flight = barrier.in_flight.iter().map(PendingLoad::bytes_to_come);
+        let is_early = (barrier.in_flight.front()).is_some_and(|load| load.landed > 0);
         let (expected, sent) = (
             barrier.bytes_expected,
             barrier.bytes_sent + in_flight.sum::<u64>(),
@@ -47,9 +43,12 @@ impl<O: Observer> Cluster<'_, O> {
                 0 => "count bytes, not elements, and count every copy",
                 _ => "count every byte of every box, even where it lies outside the tensor",
             };
-            let (name, expected, sent) = (context.shared_at(offset), grouped(expected), grouped(sent));
-            format!("the barrier at {name} is told here to expect {expected} bytes, but the copy {there} makes them {sent}, so the phase may end early or never; {advice}")
+            let (name, expected, sent) = (context.shared_at(offset), counted(expected, "byte"), grouped(sent));
+            format!("the barrier at {name} is told here to expect {expected}, but the copy {there} makes them {sent}, so the phase may end early or never; {advice}")
         });
+        if is_early {
+            self.blame(FlawKind::ShortExpect, at, Mistake::EarlyPhase);
+        }
     }
 
     /// No thread can go on, which may be because a phase got too many bytes ever to end.

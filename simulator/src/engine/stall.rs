@@ -37,6 +37,13 @@ impl<O: Observer> Cluster<'_, O> {
         if self.land_wanted()? || self.free_needed_lanes() {
             return Ok(None);
         }
+        // The trial has no need to prove that only another cluster can end a spin.
+        if self.is_in_update()
+            || self.trial.is_some() && self.polled_global_at == Some(self.changes)
+        {
+            self.wake_sleepers();
+            return Ok(Some(Stop::Waiting { is_stuck: false }));
+        }
         if self.stall.changes != self.changes {
             self.stall = Stall {
                 changes: self.changes,
@@ -72,6 +79,9 @@ impl<O: Observer> Cluster<'_, O> {
         self.land_wanted()?;
         self.free_needed_lanes();
         self.wake_sleepers();
+        if self.is_in_update() {
+            return Ok(Some(Stop::Waiting { is_stuck: false }));
+        }
         if !self
             .warps
             .iter()

@@ -3,6 +3,7 @@
 use super::Step;
 use super::cluster::Cluster;
 use super::warp::LaneGroup;
+use crate::address::GRID_BARRIER;
 use crate::context::coordinates;
 use crate::decode::op::{Action, Pc, Register, Special};
 use crate::decode::quick::Quick;
@@ -174,10 +175,20 @@ impl<O: Observer> Cluster<'_, O> {
         match action {
             // A small copy is over at once, so its groups matter only to observers.
             Action::Compute { .. } | Action::Branch { .. } | Action::SmallGroup(_) => {}
+            Action::Special {
+                which: Special::GridBarrier(_),
+                ..
+            } if !self.context.is_cooperative => {
+                let what = "synchronises a whole grid that was not launched with cudaLaunchCooperativeKernel";
+                return Err(self.undefined(at, what));
+            }
             &Action::Special { to, which } => self.read_special(at.warp, lanes, to, which),
             Action::Load(load) => {
                 self.load(at, group, lanes, load)?;
                 self.is_watched = self.observer.watches_instructions();
+            }
+            Action::Store(store) if self.trial.is_some() => {
+                self.store_on_trial(at, group, lanes, store)?;
             }
             Action::Store(store) => self.store(at, lanes, store)?,
             Action::Atomic(atomic) => {
@@ -277,6 +288,7 @@ impl<O: Observer> Cluster<'_, O> {
             Special::ActiveLanes => lanes.into(),
             Special::Clock => self.output.steps.wrapping_sub(self.time_origin),
             Special::LibraryShared => context.shared_start as u64,
+            Special::GridBarrier(bit) => (GRID_BARRIER >> bit) & 0xffff_ffff,
             Special::DynamicSharedBytes => context.launch.dynamic_shared_bytes.into(),
         };
         warp.registers.set(to, lanes, value);

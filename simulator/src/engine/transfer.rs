@@ -21,6 +21,20 @@ pub(super) struct PendingLoad {
     pub transfer: Transfer,
     /// How many blocks the same instruction loads into.
     pub receivers: u32,
+    /// The bytes that have landed, and ended a phase, before the rest.
+    pub landed: u64,
+}
+
+impl PendingLoad {
+    /// The bytes that its barrier has yet to count.
+    #[inline(always)]
+    pub fn bytes_to_come(&self) -> u64 {
+        let all = match &self.transfer.far {
+            FarEnd::Tensor(map, _) => map.box_bytes(),
+            _ => self.transfer.range.len() as u64,
+        };
+        all - self.landed
+    }
 }
 
 /// Visits the parts of a box that lie inside the tensor: the range in the unswizzled box, and the
@@ -107,12 +121,34 @@ fn round_to_tf32(bytes: &mut [u8]) {
 impl<O: Observer> Cluster<'_, O> {
     /// Lands a barrier's oldest load. Returns whether there was one.
     pub fn land_next(&mut self, id: BarrierId) -> Step<bool> {
-        let Some(load) = self.barrier_mut(id).in_flight.pop_front() else {
+        let guesses = self.context.guesses;
+        let barrier = self.barrier_mut(id);
+        let Some(mut load) = barrier.in_flight.pop_front() else {
             return Ok(false);
         };
+        let lacking = barrier.bytes_expected.saturating_sub(barrier.bytes_sent);
+        // A card counts a copy in pieces, so a phase that expects too little can end before the last.
+        if (1..load.bytes_to_come()).contains(&lacking)
+            && barrier.pending == 0
+            && barrier.is_wanted
+            && guesses
+        {
+            self.land_part(
+                &load,
+                load.landed as usize..(load.landed + lacking) as usize,
+            )?;
+            load.landed += lacking;
+            self.barrier_mut(id).in_flight.push_front(load);
+            self.complete_bytes(id, lacking);
+            return Ok(true);
+        }
         self.loads_in_flight -= 1;
         let length = load.transfer.range.len();
         let bytes = match unbroken_address(&load.transfer) {
+            _ if load.landed > 0 => {
+                self.land_part(&load, load.landed as usize..length)?;
+                load.bytes_to_come()
+            }
             Some(address) => self.copy_straight_in(&load, address)?,
             None if self.context.wgmma.is_sparse => self.copy_sparse_box_in(&load)?,
             None => self.with_staging(length, |this, staging| this.copy_in(&load, staging))?,
@@ -123,6 +159,18 @@ impl<O: Observer> Cluster<'_, O> {
         });
         self.complete_bytes(id, bytes);
         Ok(true)
+    }
+
+    /// Lands a load in this part of its buffer, and leaves the rest as it is.
+    #[cold]
+    fn land_part(&mut self, load: &PendingLoad, part: Range<usize>) -> Step {
+        let (block, range) = (load.transfer.block, &load.transfer.range);
+        let before = self.blocks[block].bytes(range.clone()).to_vec();
+        self.with_staging(range.len(), |this, staging| this.copy_in(load, staging))?;
+        let buffer = self.blocks[block].bytes_mut(range.clone());
+        buffer[..part.start].copy_from_slice(&before[..part.start]);
+        buffer[part.end..].copy_from_slice(&before[part.end..]);
+        Ok(())
     }
 
     /// Lands no more than a waiter needs. Returns whether it landed any.

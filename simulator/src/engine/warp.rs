@@ -35,6 +35,8 @@ pub(super) enum State {
     },
     /// Waiting for an mbarrier to be initialised at this shared address.
     Uninitialised(u32),
+    /// Before a store, in [the trial](super::lost_updates) only.
+    InUpdate,
 }
 
 /// A look at something that another thread is expected to change.

@@ -34,8 +34,8 @@ pub(crate) enum Event<'a> {
     /// These lanes are about to run the operation at `pc`, which is neither a computation nor a branch.
     /// The short paths for waits and `__syncthreads` do not send it.
     Performing { at: At, lanes: Lanes, pc: Pc },
-    /// A shuffle or another collective gives each lane a value, made from what some lanes hold.
-    Exchange { warp: usize, lanes: Lanes, to: &'a [Register; WARP_SIZE], from: &'a [(Source, Lanes); WARP_SIZE] },
+    /// A shuffle or another collective, at `pc`, gives each lane a value, made from what some lanes hold.
+    Exchange { warp: usize, lanes: Lanes, pc: Pc, to: &'a [Register; WARP_SIZE], from: &'a [(Source, Lanes); WARP_SIZE] },
     /// A call passes an argument or a result within a lane's local memory.
     LocalCopy { warp: usize, lane: usize, from: usize, to: usize, size: usize },
     /// These lanes exit.

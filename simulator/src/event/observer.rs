@@ -34,7 +34,7 @@ pub(crate) trait Observer {
 
     /// Whether it needs [`Event::Instruction`], [`Event::Computing`] and [`Event::Testing`]. They cost
     /// as much as a simple instruction does, so they are sent only if some observer says so. It is
-    /// asked again after each load or atomic, and in each round of turns.
+    /// asked again after each load, atomic or shuffle, and in each round of turns.
     fn watches_instructions(&self) -> bool {
         false
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use warpgrade_reference::tensor_map::MAX_RANK;
 
+use crate::context::Context;
 use crate::decode::op::Source;
 use crate::descriptor::Descriptor;
 use crate::lanes::{self, Lanes};
@@ -41,6 +42,22 @@ pub(crate) enum Place {
     /// In the thread's own local memory.
     Local(usize),
     Param(usize),
+}
+
+impl Place {
+    /// What a message about a thread of the block with this `rank` calls it.
+    pub fn name(self, context: &Context<'_>, rank: usize) -> String {
+        match self {
+            Self::Shared { block, offset } if block == rank => {
+                context.shared_at(offset).to_string()
+            }
+            Self::Shared { block, offset } => {
+                format!("{} of rank {block}", context.shared_at(offset))
+            }
+            Self::Global(address) => context.global_name(address),
+            Self::Local(_) | Self::Param(_) => "part of a local array".to_owned(),
+        }
+    }
 }
 
 /// Lanes whose accesses can be done as one: all at one address, or each after the one before.

@@ -3,7 +3,7 @@
 use super::At;
 use crate::context::{Context, WarpName};
 use crate::findings::{Findings, Wording};
-use crate::flaw::FlawKind;
+use crate::flaw::{FlawKind, Mistake};
 use crate::origin::Origin;
 
 /// Takes findings and counts work, for the cluster that is running.
@@ -35,5 +35,10 @@ impl Reporter<'_> {
         (self.findings).add(context.program, kind, (at.origin, other), |there| {
             message(context.warp_name(cluster, at.warp), there)
         });
+    }
+
+    /// Names the mistake behind the finding of this kind at `at`.
+    pub fn blame(&mut self, kind: FlawKind, at: At, mistake: Mistake) {
+        (self.findings).blame(self.context.program, kind, at.origin, mistake);
     }
 }

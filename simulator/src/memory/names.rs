@@ -14,6 +14,7 @@ pub(crate) struct NamedBuffer {
     addresses: Range<u64>,
     /// At least 1.
     element_bytes: u64,
+    is_blank: bool,
 }
 
 impl NamedBuffer {
@@ -46,7 +47,20 @@ impl GlobalMemory {
             name: name.to_owned(),
             addresses,
             element_bytes: element_bytes.max(1),
+            is_blank: false,
         });
+    }
+
+    /// Says that the buffer of this name starts with no value that a kernel may rely on, so that an
+    /// examination treats it as it does a fresh [allocation](Self::allocate).
+    pub fn mark_blank(&mut self, name: &str) {
+        let named = self.names.iter_mut().filter(|it| it.name == name);
+        named.for_each(|it| it.is_blank = true);
+    }
+
+    #[inline]
+    pub(super) fn is_blank(&self, address: u64) -> bool {
+        (self.names.iter()).any(|it| it.is_blank && it.addresses.contains(&address))
     }
 
     pub(crate) fn buffer_near(&self, address: u64) -> Option<&NamedBuffer> {

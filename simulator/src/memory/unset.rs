@@ -1,4 +1,4 @@
-//! Bytes with no proper value: those of the heap that nothing has written, and those that a kernel
+//! Bytes with no proper value: those of the heap or of a blank buffer that nothing has written, and those that a kernel
 //! has computed from such bytes. Honest code has both in its padding, so they matter only in a result.
 
 use std::collections::BTreeMap;
@@ -39,7 +39,12 @@ impl GlobalMemory {
     /// Whether an access that starts here could find such bytes.
     #[inline]
     pub(crate) fn may_be_unset(&self, address: u64) -> bool {
-        self.heap().contains(&address) || self.spoilt.is_used.load(Relaxed)
+        self.starts_unset(address) || self.spoilt.is_used.load(Relaxed)
+    }
+
+    #[inline]
+    fn starts_unset(&self, address: u64) -> bool {
+        self.heap().contains(&address) || self.is_blank(address)
     }
 
     /// Visits the runs of such bytes in a range. They count from `address`.
@@ -53,7 +58,7 @@ impl GlobalMemory {
         if !self.may_be_unset(address) {
             return;
         }
-        let is_on_heap = self.heap().contains(&address);
+        let starts_unset = self.starts_unset(address);
         let is_mapped = |at| self.allocation_at(at).is_some_and(|it| it.is_mapped);
         _ = self.for_each_part(address, length as u64, |region, offset, part| {
             let start = part.start as usize;
@@ -62,7 +67,7 @@ impl GlobalMemory {
                 let first = address + run.start as u64;
                 if history.has(History::SPOILT) {
                     visit(run, Unset::Spoilt);
-                } else if is_on_heap && history.writer.is_none() && !is_mapped(first) {
+                } else if starts_unset && history.writer.is_none() && !is_mapped(first) {
                     visit(run, Unset::Unwritten);
                 }
             });

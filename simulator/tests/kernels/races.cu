@@ -685,3 +685,89 @@ PAIR(ticket_leads_out_of_bounds, 1, 1, 1) {
     if (FIXED) next = 0;
     out[0] = in[atomicAdd(&next, 1) < 9 ? n : 1 << 28];
 }
+
+PAIR(volatile_sum, 1, 1, 128) {
+    __shared__ int sum;
+    if (T == 0) sum = 0;
+    __syncthreads();
+    if (T % 32 == 0 && FIXED) atomicAdd(&sum, n);
+    if (T % 32 == 0 && !FIXED) *(volatile int *)&sum += n;
+    __syncthreads();
+    out[T] = sum;
+}
+
+PAIR(volatile_sum_of_blocks, 40, 1, 1) {
+    if (FIXED) atomicAdd(&totals[0][1], n);
+    else *(volatile int *)&totals[0][1] += n;
+}
+
+// Each update lies between two atomics on one counter, as it would under a lock.
+PAIR(sum_between_tickets, 4, 1, 1) {
+    for (int i; (i = atomicAdd(&scratch[0], 1)) < 3 * n;) {
+        if (FIXED) atomicAdd(&totals[1][0], i + 1);
+        else totals[1][0] += i + 1;
+    }
+}
+
+IDIOM(volatile_turns, 1, 1, 96) {
+    __shared__ volatile int turn, sum;
+    if (T == 0) turn = sum = 0;
+    __syncthreads();
+    if (T % 32 == 0) {
+        while (turn != T / 32) {}
+        sum += n;
+        turn++;
+    }
+}
+
+IDIOM(volatile_bit_set_by_all, 1, 1, 96) {
+    __shared__ volatile int any;
+    if (T == 0) any = 0;
+    __syncthreads();
+    any |= n;
+}
+
+PAIR(shuffle_after_return, 1, 1, 32) {
+    if (!FIXED && T >= 5 * n) return;
+    float sum = T < 5 * n ? in[T] : 0;
+    for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(~0u, sum, step);
+    if (T == 0) out[0] = sum;
+}
+
+IDIOM(absent_lanes_are_dropped, 1, 1, 20) {
+    const float next = __shfl_down_sync(0xfffff, in[T], 1);
+    out[T] = T < 19 ? next : 0;
+}
+
+FLAW(volatile_bits_of_each_warp, 1, 1, 96) {
+    __shared__ volatile int seen;
+    if (T == 0) seen = 0;
+    __syncthreads();
+    seen |= 1 << T / 32;
+}
+
+PAIR(lock_without_an_atomic, 4, 1, 1) {
+    while (FIXED ? atomicExch(&scratch[0], 1) : *(volatile int *)&scratch[0]) {}
+    *(volatile int *)&scratch[0] = 1;
+    totals[0][0] += n;
+    __threadfence();
+    *(volatile int *)&scratch[0] = 0;
+}
+
+PAIR(warp_sum_of_unwritten_slots, 1, 1, 32) {
+    __shared__ int sums[32];
+    if (FIXED || T < n) sums[T] = T;
+    __syncwarp();
+    scratch[T] = __reduce_add_sync(~0u, *(volatile int *)&sums[T]);
+}
+
+PAIR(small_copies_never_committed, 1, 1, 32) {
+    __shared__ float tile[32];
+#pragma unroll 1
+    for (int i = 0; i < n; i++) {
+        copy_small(&tile[T], &in[32 * i + T]);
+        if (FIXED) commit_small();
+        wait_small<0>();
+        out[32 * i + T] = tile[T];
+    }
+}

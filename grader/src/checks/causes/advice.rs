@@ -45,7 +45,7 @@ pub(super) fn on_finding(finding: &Finding) -> Option<&'static str> {
 fn on_hazard(kind: FlawKind) -> Option<&'static str> {
     Some(match kind {
         FlawKind::Deadlock => {
-            "Find who should supply what this wait lacks, and make the two agree: bytes, arrivals or threads."
+            "Find who should supply what this wait lacks, and make the two agree: bytes, arrivals or threads. A loop needs a thread that sets its flag, or releases its lock."
         }
         FlawKind::ReadBeforeArrival => {
             "Wait for the load before this line, in every thread that uses its data. If a wait is there, check its parity: a barrier's first phase has parity 0, and each reuse flips it."
@@ -69,10 +69,10 @@ fn on_hazard(kind: FlawKind) -> Option<&'static str> {
             "Check that this line's pointer is the one that you meant, and its largest index against the size of that memory. Look for bytes taken for elements, a missing bounds check, or a last tile that is not whole."
         }
         FlawKind::DataRace => {
-            "Order the two lines: __syncthreads() between them within a block, a cluster barrier across a cluster, or an atomic where threads update one value."
+            "Order the two lines: __syncwarp() between them within a warp, __syncthreads() within a block, a cluster barrier across a cluster, or an atomic where threads update one value."
         }
         FlawKind::UninitialisedRead => {
-            "Write it before you read it: shared memory and registers start with rubbish. If a copy should have filled it, check that the copy covers these bytes and reaches this block."
+            "Write it before you read it: shared memory and registers start with rubbish. A thread with no data must still write a zero, and not return early. If a copy should have filled it, check that the copy covers these bytes and reaches this block."
         }
         FlawKind::ShortExpect => {
             "Before the last arrival, have the barrier expect all that the phase's copies bring. That is in bytes, not elements: the box's sides times the size of an element, for each copy."
@@ -113,6 +113,7 @@ pub(super) fn weight(finding: &Finding) -> Option<Weight> {
     match finding.kind {
         // A counter that starts anywhere sends the work anywhere, or skips it.
         _ if finding.mistake == Some(Mistake::UnsetCounter) => Some(Weight::Root),
+        _ if finding.mistake == Some(Mistake::MissingBarrier) => Some(Weight::Corrupting),
         FindingKind::WrongProduct => Some(Weight::Telling),
         FindingKind::Hazard(FlawKind::ShortExpect) => Some(Weight::Telling),
         FindingKind::Hazard(
@@ -135,7 +136,7 @@ pub(super) fn on_symptom(symptom: &Symptom, is_puzzle: bool) -> Option<(Weight, 
     let advice = match symptom {
         Symptom::WrongOutput(wrong) => return on_wrong_output(wrong, is_puzzle),
         Symptom::Hung(Lack::Bytes) => {
-            "Expect exactly the bytes that this phase's copies bring, which is the size of the box for each. If the figure is right, check that every copy is issued, names this barrier, and, in a multicast, has this block in its mask."
+            "Expect exactly the bytes that this phase's copies bring, which is the size of the box for each. If the figure is right, check that every copy is issued, names this barrier, and, in a multicast, has this block in its mask. A TMA store signals no barrier: commit it, and wait for its group."
         }
         Symptom::Hung(Lack::Arrivals) => {
             "Initialise the barrier with the number of arrivals that one phase gets: each thread that arrives counts, and so does an arrive that expects bytes. If that is right, check the wait's parity, which starts at 0 and flips on each reuse."

@@ -11,7 +11,7 @@ use self::advice::Weight;
 use super::common::right_run;
 use crate::model::check::Subject;
 use crate::model::evidence::Cause;
-use crate::model::report::{self, EncodedMap, Finding, FindingKind, Status};
+use crate::model::report::{self, EncodedMap, Finding, FindingKind, Mistake, Status};
 use crate::model::symptom::Symptom;
 
 /// Adds the findings that only a failure calls for, says which findings explain which check, and
@@ -46,6 +46,13 @@ fn explain_one(subject: &Subject<'_>, check: &mut report::Check, findings: &mut 
     }
     let id = case.and_then(|case| Some(&subject.part.cases.get(case)?.id));
     let has_faulted = matches!(symptom, Some(Symptom::Faulted(_)));
+    let has_hung = matches!(symptom, Some(Symptom::Hung(_)));
+    let is_early = |it: &Finding| {
+        matches!(
+            it.mistake,
+            Some(Mistake::EarlyPhase | Mistake::EarlyArrival)
+        )
+    };
     let weight = |finding: &Finding| match finding.kind {
         FindingKind::TensorMap | FindingKind::Coordinates => (roots.iter())
             .any(|it| it.message == finding.message)
@@ -53,6 +60,8 @@ fn explain_one(subject: &Subject<'_>, check: &mut report::Check, findings: &mut 
         _ if check.tells(finding) || subject.check.kind.is_failed_by(finding) => Some(Weight::Told),
         _ if !finding.is_of_case(id) => None,
         FindingKind::WrongProduct if has_faulted => Some(Weight::Root),
+        // Every later phase of that barrier is out of step.
+        _ if has_hung && is_early(finding) => Some(Weight::Root),
         _ => case.and_then(|_| advice::weight(finding)),
     };
     let weights: Vec<_> = findings.iter().map(weight).collect();

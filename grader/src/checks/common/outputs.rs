@@ -62,15 +62,26 @@ pub fn right_run<'a>(subject: &Subject<'a>, case: usize) -> Result<&'a Run, Prob
     })
 }
 
-/// Why a right output says nothing, if it is right only by the order in which the simulator runs warps.
+/// Why a right output says nothing, if it is right only by the order in which the simulator does things.
 fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
     let id = subject.part.cases.get(case).map(|case| &case.id);
-    let is_it = |it: &&Finding| it.mistake == Some(Mistake::LostUpdate) && it.is_of_case(id);
-    let race = (subject.evidence.findings.iter().find(is_it)).filter(|_| run.device.is_none())?;
-    let problem = Problem::limit(
-        "Several threads update one value here with no atomic. The simulator lets them take turns, but a GPU runs them at once and can lose an update, so only a GPU can judge the output.",
-    );
-    Some(problem.at(race.place.clone()))
+    let findings = subject.evidence.findings.iter();
+    let mut found = findings.filter(|it| run.device.is_none() && it.is_of_case(id));
+    found.find_map(|finding| {
+        let why = match finding.mistake? {
+            Mistake::LostUpdate => {
+                "Several threads update one value here with no atomic. The simulator lets them take turns, but a GPU runs them at once and can lose an update, so only a GPU can judge the output."
+            }
+            Mistake::EarlyPhase => {
+                "This barrier expects only part of a copy. The simulator ends its phase when that part has arrived, but a GPU may bring another part first, or hang, so only a GPU can judge the output."
+            }
+            Mistake::EarlyArrival => {
+                "This arrival is one too many unless a copy has landed by then. The simulator lets it land, but a GPU may fault, so only a GPU can judge the output."
+            }
+            Mistake::UnsetCounter | Mistake::MissingBarrier => return None,
+        };
+        Some(Problem::limit(why).at(finding.place.clone()))
+    })
 }
 
 /// `decide` on a case whose output was right. The check on the output reports any other.

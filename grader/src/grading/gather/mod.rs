@@ -148,8 +148,8 @@ impl<'a> Gatherer<'a> {
         Self {
             job,
             plan,
+            simulator: Simulator::new(job, counts_readers).for_backend(gpu.is_none()),
             gpu,
-            simulator: Simulator::new(job, counts_readers),
             ahead,
             run,
             followed: Followed {

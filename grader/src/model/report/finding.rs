@@ -43,6 +43,12 @@ pub enum Mistake {
     UnsetCounter,
     /// Two warps update one value without an atomic.
     LostUpdate,
+    /// A barrier's phase ends in the middle of a copy, since it expects too few bytes.
+    EarlyPhase,
+    /// A thread arrives at a barrier whose phase still waits for a copy.
+    EarlyArrival,
+    /// The TMA or a `wgmma` reads what another thread writes, and lacks a barrier as well as a fence.
+    MissingBarrier,
 }
 
 /// A line of one of the team's files.

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use warpgrade_simulator::Device;
+use warpgrade_simulator::{Device, FlawKind};
 
 use super::{Simulator, words};
 use crate::model::heap::HeapCallKind;
-use crate::model::report::Finding;
+use crate::model::report::{Finding, FindingKind};
 use crate::replay::rewrite::Addresses;
 
 impl Simulator<'_> {
@@ -41,6 +41,14 @@ impl Simulator<'_> {
     ) {
         let start = addresses.real(recorded.start);
         let flaw = device.examine_result(start..start + (recorded.end - recorded.start));
+        // A read that races finds nothing written only when it happens to come first.
+        let flaw = flaw.filter(|flaw| {
+            let race = (
+                FindingKind::Hazard(FlawKind::DataRace),
+                self.place(&flaw.site),
+            );
+            (hazards.iter()).all(|it| (&it.kind, &it.place) != (&race.0, &race.1))
+        });
         words::add_hazards(self.job.sources, flaw.as_slice(), hazards);
     }
 }

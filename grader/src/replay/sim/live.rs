@@ -121,6 +121,7 @@ impl<'a> LiveSimulator<'a> {
                 &launch.parameters,
             )
         };
+        self.device.set_cooperative(launch.cooperative);
         let clusters = volume(launch.grid) / launch.cluster.map_or(1, volume).max(1);
         if clusters >= SAMPLED_CLUSTERS {
             let fair_share = simulator::Launch {

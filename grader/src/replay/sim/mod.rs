@@ -21,7 +21,7 @@ use std::convert::Infallible;
 use std::sync::atomic::AtomicBool;
 
 use warpgrade_reference::matmul::Cause;
-use warpgrade_reference::workload::Workload;
+use warpgrade_reference::workload::{Fill, Workload};
 use warpgrade_simulator::{
     self as simulator, Contents, Device, GlobalMemory, Limit, MemoryError, Outcome, Program, Site,
     Tamper,
@@ -67,6 +67,8 @@ pub struct Simulator<'a> {
     counts_readers: bool,
     /// Whether the first of two calls is held to its output on the way to the second.
     judges: bool,
+    /// Whether it goes on where a barrier gets too much, since no GPU will show what comes of that.
+    guesses: bool,
     /// Ends a launch soon after it is raised.
     cancel: &'a AtomicBool,
     program: OnceCell<Program>,
@@ -194,9 +196,18 @@ impl<'a> Simulator<'a> {
             job,
             counts_readers,
             judges: true,
+            guesses: false,
             cancel: interrupt::flag(),
             program: OnceCell::new(),
             seen: None,
+        }
+    }
+
+    /// The same, told whether it stands in for a GPU.
+    pub fn for_backend(self, is_backend: bool) -> Self {
+        Self {
+            guesses: is_backend,
+            ..self
         }
     }
 
@@ -287,6 +298,7 @@ impl<'a> Simulator<'a> {
         let workload = self.job.workload();
         let opening = self.opening(request);
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
+        device.set_guessing(self.guesses);
         device.set_wgmma_mode(wgmma_mode(workload, request));
         for region in &self.job.layout(opening)?.regions {
             regions::map(device.memory_mut(), region, workload, opening.seed)?;
@@ -294,6 +306,9 @@ impl<'a> Simulator<'a> {
         for (index, buffer) in workload.buffers().iter().enumerate() {
             let (addresses, size) = (plan::buffer_range(workload, index), buffer.element.bytes());
             (device.memory_mut()).name(&buffer.name, addresses, size as u64);
+            if buffer.fill == Fill::Poison && workload.open().contains(&index) {
+                device.memory_mut().mark_blank(&buffer.name);
+            }
         }
         if self.job.plan.heap_bytes > 0 {
             device.memory_mut().map(
@@ -413,6 +428,7 @@ impl<'a> Simulator<'a> {
             step_budget: *budget,
             ..self.translate(launch, request)
         };
+        device.set_cooperative(launch.cooperative);
         // Nobody reads the hazards of an altered replay.
         let result = match request.probe {
             Some(_) => device

@@ -24,21 +24,32 @@ pub(super) fn finding(sources: &Sources, hazard: &Flaw) -> Finding {
         .at(place(sources, &hazard.site));
     Finding {
         other: hazard.other.as_ref().and_then(|site| place(sources, site)),
-        mistake: match hazard.mistake {
-            Some(warpgrade_simulator::Mistake::UnsetCounter) => Some(Mistake::UnsetCounter),
-            Some(warpgrade_simulator::Mistake::LostUpdate) => Some(Mistake::LostUpdate),
-            _ => None,
-        },
+        mistake: hazard.mistake.and_then(mistake),
         hint: hazard.advice.map(String::from),
         ..finding
     }
 }
 
+fn mistake(found: warpgrade_simulator::Mistake) -> Option<Mistake> {
+    use warpgrade_simulator::Mistake as Found;
+    Some(match found {
+        Found::UnsetCounter => Mistake::UnsetCounter,
+        Found::LostUpdate => Mistake::LostUpdate,
+        Found::EarlyPhase => Mistake::EarlyPhase,
+        Found::EarlyArrival => Mistake::EarlyArrival,
+        Found::MissingBarrier => Mistake::MissingBarrier,
+        _ => return None,
+    })
+}
+
 /// Adds those of `flaws` that are new to `hazards`, while there is room.
 pub(super) fn add_hazards(sources: &Sources, flaws: &[Flaw], hazards: &mut Vec<Finding>) {
     for finding in flaws.iter().map(|hazard| finding(sources, hazard)) {
-        // A check may ask for one kind, so the others must not crowd it out.
-        let is_first = hazards.iter().all(|seen| seen.kind != finding.kind);
+        // A check may ask for one kind or mistake, so the others must not crowd it out.
+        let sort = (&finding.kind, finding.mistake);
+        let is_first = hazards
+            .iter()
+            .all(|seen| (&seen.kind, seen.mistake) != sort);
         if (is_first || hazards.len() < MAX_HAZARDS) && !hazards.contains(&finding) {
             hazards.push(finding);
         }

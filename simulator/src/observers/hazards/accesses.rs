@@ -8,7 +8,7 @@ use super::shadow::{GroupState, IssuedStore, LastAccess};
 use crate::context::Context;
 use crate::event::{At, Coalesced, Place, Reporter};
 use crate::findings::Wording;
-use crate::flaw::FlawKind;
+use crate::flaw::{FlawKind, Mistake};
 use crate::lanes::Lanes;
 use crate::matrix::Tile;
 use crate::naming::SharedAt;
@@ -326,6 +326,13 @@ impl HazardSearch {
             reporter.report(FlawKind::MissingProxyFence, used.at, access, |who, there| {
                 format!("{who} {verb} {start} here, after the ordinary {noun} {there}; {lacking} between them")
             });
+            if is_write && !is_ordered {
+                reporter.blame(
+                    FlawKind::MissingProxyFence,
+                    used.at,
+                    Mistake::MissingBarrier,
+                );
+            }
         }
     }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::super::clock::{Clock, Epoch, WarpClocks};
-use super::idioms;
 use crate::decode::op::{Action, Op, Pc};
 use crate::decode::role::Role;
 use crate::lanes::{self, Lanes};
@@ -64,7 +63,7 @@ impl Record {
     pub fn flags_of(op: &Op, is_write: bool) -> u16 {
         let flag = |flag: u16, is_so: bool| flag * u16::from(is_so);
         flag(Self::WRITE, is_write)
-            | flag(Self::STRONG, idioms::is_strong(op))
+            | flag(Self::STRONG, op.is_strong())
             | flag(Self::ATOMIC, matches!(op.action, Action::Atomic(_)))
             | flag(Self::TENTATIVE, op.role == Role::Tentative)
     }

@@ -102,7 +102,7 @@ impl Search {
                 work += self.hold_values(load, (access, start, record), gathered, context);
             }
         }
-        if is_write && idioms::is_strong(op) && self.order.has_flag_readers {
+        if is_write && op.is_strong() && self.order.has_flag_readers {
             work += self.signal(at, access, space + start, true);
         }
         if let Some(record) = record.filter(|_| is_atomic) {

@@ -298,7 +298,7 @@ impl Search {
         self.is_store = matches!(op.action, Action::Store(_));
         self.reads_plainly = matches!(op.action, Action::Load(_) | Action::SmallCopy { .. })
             && op.role != Role::Tentative
-            && !idioms::is_strong(op);
+            && !op.is_strong();
         if self.doubts.is_watching() {
             (self.doubts).begin(at.warp, lanes, pc, context, &mut gathered.witnesses);
         }

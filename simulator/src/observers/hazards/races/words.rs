@@ -7,12 +7,19 @@ use super::witness::{Party, Sort, Witness, Witnesses, line_of};
 use crate::context::Context;
 use crate::decode::op::{Action, Op, Pc};
 use crate::decode::role::Role;
+use crate::decode::updates::stores_an_update;
 use crate::event::Place;
 use crate::findings::{Findings, Wording};
 use crate::flaw::{FlawKind, Mistake, UNSET_ALLOCATION, UNSET_COUNTER};
 
 /// One missing barrier makes many lines race, and the first few show it.
 const MOST_OF_A_KIND: usize = 4;
+
+const SMALL_COPY: &str = "Before the data is used, have each thread commit its copies, then wait for their group, then __syncthreads() if other threads use it. A wait_group covers only what its own thread has committed. Synchronise again before the next copy into the same place.";
+const REMOTE_STORE: &str = "Have the receiving block expect the bytes on the store's barrier, and wait for that phase before it reads them. A cluster barrier does not complete an st.async.";
+const ONE_PLACE: &str = "If these values should add up, use an atomic such as atomicAdd. If not, check that the index differs for every thread and block that writes.";
+const BETWEEN_BLOCKS: &str = "No __syncthreads() orders two blocks. Finish the write, or the clearing, in an earlier kernel or with cudaMemset. To combine the blocks' results in one kernel, use an atomic.";
+const ABSENT_LANE: &str = "Keep every lane that is read from in the shuffle: give a thread with no work a neutral value, such as 0, in place of an early return or a branch. Launch whole warps.";
 
 pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mut Findings) {
     // The witnesses are all from before anything that closed the findings.
@@ -48,6 +55,8 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
                 (Some(UNSET_COUNTER), Some(Mistake::UnsetCounter))
             }
             _ if words.loses_update => (None, Some(Mistake::LostUpdate)),
+            _ if kind == FlawKind::DataRace => (words.remedy().1, None),
+            _ if is_unwritten && words.is_of_absent_lane() => (Some(ABSENT_LANE), None),
             _ => (None, None),
         };
         // A read that is not made to wait finds nothing written only when it happens to come first.
@@ -62,7 +71,13 @@ pub(super) fn report(context: &Context<'_>, witnesses: &Witnesses, findings: &mu
                 }));
         let is_harmless = witness.sort == Sort::UninitialisedIndex
             && !findings.points_at(&there, |kind| kind == FlawKind::OutOfBounds);
-        if !is_symptom && !is_harmless && findings.count(kind) < MOST_OF_A_KIND {
+        // A copy that is read too early also races with the next one into its place.
+        let is_echo = witness.sort == Sort::TwoWrites
+            && words.op(witness.here).role == Role::Asynchronous
+            && (witnesses.iter()).any(|race| {
+                race.sort == Sort::ReadAndWrite && line_of(context, race.there.pc) == line
+            });
+        if !is_symptom && !is_harmless && !is_echo && findings.count(kind) < MOST_OF_A_KIND {
             let is_one_store = is_unwritten && witness.here.pc == witness.there.pc;
             let origins = (origins.0, origins.1.filter(|_| !is_one_store));
             let wording = |there: &str| Wording(words.message(there), advice);
@@ -79,7 +94,7 @@ fn loses_update(ops: &[Op], witness: &Witness, updates: &mut HashMap<Pc, bool>) 
     let is_update = |pc: Pc| {
         matches!(ops[pc as usize].action, Action::Atomic(_))
             || idioms::is_half_of_update(ops, pc)
-            || *(updates.entry(pc)).or_insert_with(|| idioms::stores_an_update(ops, pc))
+            || *(updates.entry(pc)).or_insert_with(|| stores_an_update(ops, pc))
     };
     witness.sort == Sort::TwoWrites
         && (here.cluster, here.warp) != (there.cluster, there.warp)
@@ -97,6 +112,10 @@ impl Words<'_> {
         &self.context.code.ops[party.pc as usize]
     }
 
+    fn is_of_absent_lane(&self) -> bool {
+        matches!(self.op(self.witness.here).action, Action::Collective(_))
+    }
+
     fn who(&self, party: Party) -> String {
         let warp = self.context.warp_name(party.cluster, party.warp);
         format!("lane {} of {warp}", party.lane)
@@ -104,15 +123,7 @@ impl Words<'_> {
 
     fn what(&self) -> String {
         match self.witness.place {
-            Some(Place::Shared { block, offset }) => {
-                let name = self.context.shared_at(offset).to_string();
-                match block == self.witness.here.block {
-                    true => name,
-                    false => format!("{name} of rank {block}"),
-                }
-            }
-            Some(Place::Global(address)) => self.context.global_name(address),
-            Some(Place::Local(_) | Place::Param(_)) => "part of a local array".to_owned(),
+            Some(place) => place.name(self.context, self.witness.here.block),
             None => "a barrier".to_owned(),
         }
     }
@@ -148,7 +159,9 @@ impl Words<'_> {
                 } else {
                     "reads"
                 };
-                let (other, writes, remedy) = (self.who(there), self.writes(there), self.remedy());
+                let other = Some(self.who(there)).filter(|other| *other != who);
+                let other = other.as_deref().unwrap_or("the same thread");
+                let (writes, (remedy, _)) = (self.writes(there), self.remedy());
                 format!(
                     "{who} {verb} {what} here, and {other} {writes} it {line}, but nothing orders the two; {remedy}"
                 )
@@ -160,6 +173,9 @@ impl Words<'_> {
                     "{who} uses {what} here, but nothing keeps that block from exiting first, {line}; synchronise the cluster before any block ends"
                 )
             }
+            Sort::Uninitialised | Sort::UninitialisedIndex if self.is_of_absent_lane() => format!(
+                "{who} takes a value here from a lane that has exited, is not at this shuffle or has none to give, and the result {effect} {line}"
+            ),
             Sort::Uninitialised | Sort::UninitialisedIndex if place.is_none() => format!(
                 "{who} uses a variable here before it has a value, and the result {effect} {line}; give it a starting value"
             ),
@@ -181,7 +197,8 @@ impl Words<'_> {
         }
     }
 
-    fn remedy(&self) -> String {
+    /// What a race's message ends with, and the advice if a barrier between its lines is not it.
+    fn remedy(&self) -> (String, Option<&'static str>) {
         let Witness {
             sort, here, there, ..
         } = *self.witness;
@@ -205,20 +222,19 @@ impl Words<'_> {
         match (copy.map(|op| &op.action), barrier) {
             (Some(Action::SmallCopy { .. }), Some(barrier)) => {
                 let wait = "a cp.async is done only after its thread's cp.async.wait_group";
-                match (here.warp, here.lane) == (there.warp, there.lane) {
+                let remedy = match (here.warp, here.lane) == (there.warp, there.lane) {
                     true => wait.to_owned(),
                     false => format!("{wait}, and other threads need {barrier} between their uses and the copy"),
-                }
+                };
+                (remedy, Some(SMALL_COPY))
             }
-            (Some(_), _) => "such a store is done only after a wait for its barrier's phase, and must start after the earlier uses".to_owned(),
-            _ if needs_atomic => {
-                "an update can be lost, so use an atomic such as atomicAdd".to_owned()
-            }
+            (Some(_), _) => ("such a store is done only after a wait for its barrier's phase, and must start after the earlier uses".into(), Some(REMOTE_STORE)),
+            _ if needs_atomic => ("an update can be lost, so use an atomic such as atomicAdd".into(), None),
             _ if is_one_line && sort == Sort::TwoWrites => {
-                "either value may be left, so give each thread a place of its own".to_owned()
+                ("either value may be left, so give each thread a place of its own".into(), Some(ONE_PLACE))
             }
-            (_, Some(barrier)) => format!("put {barrier} between them"),
-            (_, None) => "blocks run in any order, so move one of the two into another launch".to_owned(),
+            (_, Some(barrier)) => (format!("put {barrier} between them"), None),
+            (_, None) => ("blocks run in any order, so move one of the two into another launch".into(), Some(BETWEEN_BLOCKS)),
         }
     }
 }

@@ -189,9 +189,10 @@ impl Doubts {
             Event::Exchange {
                 warp,
                 lanes,
+                pc,
                 to,
                 from,
-            } if is_watching => self.exchange(warp, lanes, to, from, pc),
+            } if is_watching || lanes != Lanes::MAX => self.exchange(warp, lanes, to, from, pc),
             Event::LocalCopy {
                 warp,
                 lane,
@@ -326,11 +327,15 @@ impl Doubts {
         from: &[(Source, Lanes); WARP_SIZE],
         pc: Pc,
     ) {
-        let doubts = from.map(|(source, givers)| {
-            let party = self.party(warp, lanes::first(givers), pc);
-            self.registers
-                .get(source, party)
-                .filter(|_| givers.is_power_of_two())
+        let doubts: [_; WARP_SIZE] = std::array::from_fn(|lane| {
+            let (source, givers) = from[lane];
+            if givers & !lanes != 0 {
+                return Some(Doubt::about_variable(self.party(warp, lane, pc)));
+            }
+            let giver = lanes::each(givers & self.registers.lanes(warp, source)).next()?;
+            let mut doubt = self.registers.get(source, self.party(warp, giver, pc))?;
+            doubt.cause.is_computed |= !givers.is_power_of_two();
+            Some(doubt)
         });
         lanes::each(lanes).for_each(|lane| self.registers.set(warp, to[lane], lane, doubts[lane]));
     }
