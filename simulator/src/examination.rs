@@ -19,6 +19,8 @@ pub struct Examination {
     pub hang: Option<Hang>,
     /// What to try after a fault, where more is known of the cause than its kind says.
     pub advice: Option<&'static str>,
+    /// Whether the step budget ran out while blocks were doing their work and finishing.
+    pub is_only_long: bool,
     /// Where the copies through each of the first few tensor maps went.
     pub sweeps: Vec<Sweep>,
 }

@@ -109,6 +109,45 @@ fn a_loop_is_a_deadlock_only_when_it_provably_changes_nothing() {
 }
 
 #[test]
+fn a_wait_on_each_lanes_token_costs_what_one_on_a_parity_does() {
+    let steps = |wait: &str| {
+        let body = format!(
+            "setp.eq.u32 c, t, 0; @c mbarrier.init.shared.b64 [bar], 32; bar.sync 0;
+             mbarrier.arrive.shared.b64 q, [bar]; L: mbarrier.{wait}; @!c bra L;"
+        );
+        let (report, _) = run(&program(".shared .b64 bar;", &body), &launch(1, 1));
+        assert_eq!(report.outcome, Outcome::Finished);
+        report.steps
+    };
+    assert_eq!(
+        steps("try_wait.shared.b64 c, [bar], q"),
+        steps("try_wait.parity.shared.b64 c, [bar], 0")
+    );
+}
+
+#[test]
+fn a_launch_is_only_long_if_its_steps_went_to_blocks_that_worked_and_finished() {
+    let is_only_long = |blocks, body: &str| {
+        let program = program("", body);
+        let mut device = Device::new(&program).unwrap();
+        device.set_patience(300_000);
+        let memory = device.memory_mut();
+        memory.map(DESTINATION, 4096, Contents::Plain).unwrap();
+        let examined = device.examine(&launch(blocks, 2)).unwrap();
+        let outcome = examined.report.outcome;
+        assert!(matches!(outcome, Outcome::Limit(Limit::StepBudget { .. })));
+        examined.is_only_long
+    };
+    let work = "ld.global.u32 y, [p]; W: add.u32 x, x, 1; setp.lt.u32 c, x, 300; @c bra W;";
+    let late_loop = format!("{work} setp.eq.u32 c, b, 2000; L: add.u32 x, x, 1; @c bra L;");
+    for blocks in [10_000, 1 << 30] {
+        assert!(is_only_long(blocks, work));
+    }
+    assert!(!is_only_long(10_000, &late_loop));
+    assert!(!is_only_long(1 << 30, ""));
+}
+
+#[test]
 fn the_flag_cancels_a_running_launch() {
     let (program, cancel) = (
         program("", "L: add.u32 x, x, 1; bra L;"),

@@ -5,8 +5,9 @@ use std::fs;
 use serde_json::Value;
 
 use crate::support::assignment::Assignment;
-use crate::support::folder;
 use crate::support::puzzle::giveaways;
+use crate::support::report::Status;
+use crate::support::{edited_rubric, folder, grade, lab};
 
 type Edits<'a> = &'a [(&'a str, &'a str)];
 
@@ -211,29 +212,44 @@ fn an_update_that_only_the_simulators_turns_keep_from_being_lost_earns_nothing()
 
 #[test]
 fn a_barrier_that_gets_too_much_fails_if_that_spoils_the_output_and_else_earns_nothing() {
-    let short = ("&bar, sizeof(tile)", "&bar, TILE_M * TILE_N");
-    let says = ["4,096 of 8,192", "to expect 8,192 bytes"];
-    assert_told("lab9", "store", &[short], &says, "bytes, not elements");
+    let each_lap = [("[stage], TILE_BYTES)", "[stage], TILE_BYTES / 2)")];
+    let says = ["elements are wrong", "is told here to expect"];
+    assert_told("lab9", "scheduler", &each_lap, &says, "bytes, not elements");
     let twice = [("wait(&bar, 0);", "arrive(&bar, 1);\nwait(&bar, 0);")];
     let says = ["hangs", "has had its 1 arrival"];
     assert_told("lab9", "store", &twice, &says, "an arrival too");
 
-    let unused_rows = [
-        ("box[] = {columns, rows}", "box[] = {columns, rows + 8}"),
-        ("tile[TILE_M * TILE_N]", "tile[(TILE_M + 8) * TILE_N]"),
-        ("&bar, sizeof(tile)", "&bar, 2 * TILE_M * TILE_N"),
-    ];
+    let short = [("&bar, sizeof(tile)", "&bar, TILE_M * TILE_N")];
     let second_phase = [("wait(&bar, 0);", "arrive(&bar, 1);\nwait(&bar, 1);")];
-    for (edits, mistake) in [
-        (&unused_rows[..], "early-phase"),
-        (&second_phase, "early-arrival"),
-    ] {
+    for (edits, mistake) in [(&short, "early-phase"), (&second_phase, "early-arrival")] {
         let (part, printed) = graded_and_printed("lab9", "load", edits);
         assert_eq!(part["findings"][0]["mistake"], mistake, "{printed}");
         assert!(printed.contains("Score 0 / 10, 10 undecided"), "{printed}");
         let line = part["findings"][0]["source"].as_str().unwrap();
         assert_eq!(printed.matches(line).count(), 1, "{printed}");
     }
+}
+
+#[test]
+fn a_copy_that_is_too_much_work_still_gets_its_estimate_and_is_not_called_endless() {
+    let (call, shape) = (
+        ("692060160)", "33554432)"),
+        ("[692_060_160]", "[33_554_432]"),
+    );
+    let (_folder, rubric) = edited_rubric(&[call, shape, shape]);
+    let solution = fs::read_to_string(lab("solution/3-tma-memcpy.cu")).unwrap();
+    let crowded = solution
+        .replace("TILE_ROWS = 32", "TILE_ROWS = 1")
+        .replace(
+            "    init_barrier(",
+            "for (int i = 0; i < 4; i++) __syncthreads();\nif (threadIdx.x) return;\ninit_barrier(",
+        )
+        .replace("<<<tiles, 1>>>", "<<<tiles, 1024>>>");
+    let arguments = ["--backend", "sim", "--part", "memcpy", "--rubric", &rubric];
+    let graded = grade(folder(&[("3-tma-memcpy.cu", crowded)]).path(), &arguments);
+    graded.assert("correct", Status::Skipped, "blocks were finishing");
+    graded.assert("bandwidth", Status::Skipped, "Expect about");
+    assert!(graded.stdout.contains("0 / 20, 20 undecided"));
 }
 
 #[test]

@@ -59,8 +59,8 @@ pub(crate) struct Code {
 /// How a store changes what its address held.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Update {
-    /// A second one with the same operand changes nothing.
-    Idempotent,
+    /// Two threads that store the same value lose nothing.
+    Repeatable,
     Other,
 }
 

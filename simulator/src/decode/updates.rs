@@ -32,8 +32,8 @@ fn find(ops: &[Op]) -> BTreeMap<Pc, Update> {
     });
     let loaded: HashSet<_> = loads.collect();
     let is_candidate = |&pc: &Pc| matches!(&ops[pc as usize].action, Action::Store(it) if loaded.contains(&(it.address.base, it.address.offset)));
-    let sort = |pc| match is_idempotent(ops, pc) {
-        true => (pc, Update::Idempotent),
+    let sort = |pc| match is_idempotent(ops, pc) || spans_barrier(ops, pc) {
+        true => (pc, Update::Repeatable),
         false => (pc, Update::Other),
     };
     // A kernel's last updates are the likeliest to be of what others update too.
@@ -43,6 +43,22 @@ fn find(ops: &[Op]) -> BTreeMap<Pc, Update> {
         .filter(|&pc| stores_an_update(ops, pc))
         .map(sort)
         .collect()
+}
+
+/// Whether a barrier comes between this store and its load. All threads then mean to start from one
+/// value, as when each of them advances a block's running total.
+fn spans_barrier(ops: &[Op], pc: Pc) -> bool {
+    let Action::Store(store) = &ops[pc as usize].action else {
+        return false;
+    };
+    let target = (store.address.base, store.address.offset);
+    let mut earlier = ops[..pc as usize].iter().rev();
+    let barrier_first = earlier.find_map(|op| match &op.action {
+        Action::Load(load) if (load.address.base, load.address.offset) == target => Some(false),
+        Action::NamedBarrier(_) | Action::ClusterWait => Some(true),
+        _ => op.wait().map(|_| true),
+    });
+    barrier_first == Some(true)
 }
 
 /// Whether this stores the result of an `or`, an `and`, a `min` or a `max`.

@@ -195,10 +195,10 @@ impl<'a, O: Observer> Cluster<'a, O> {
                 return Ok(stop);
             }
         }
-        if !self.progress.has_touched_memory {
-            self.charge(
-                (IDLE_WEIGHT - 1) * (self.output.steps - start + self.context.steps_to_start()),
-            );
+        let steps = self.output.steps - start + self.context.steps_to_start();
+        match self.progress.has_touched_memory {
+            true => self.output.fruitful_steps += steps,
+            false => self.charge((IDLE_WEIGHT - 1) * steps),
         }
         Ok(Stop::Finished)
     }

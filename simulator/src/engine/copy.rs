@@ -253,7 +253,7 @@ impl<O: Observer> Cluster<'_, O> {
                 at,
                 transfer,
                 receivers,
-                landed: 0,
+                counted: 0,
             });
             self.loads_in_flight += 1;
             self.changes += 1;

@@ -126,9 +126,8 @@ impl<O: Observer> Cluster<'_, O> {
             let loses = |&(lane, within): &(usize, usize)| {
                 let value = self.warps[at.warp].registers.get(store.elements[0], lane);
                 let now = &now[within..][..size];
-                // Two threads that set the same bit lose nothing.
                 *now != then[within..][..size]
-                    && !(update == Some(Update::Idempotent) && value.to_le_bytes().starts_with(now))
+                    && !(update == Some(Update::Repeatable) && value.to_le_bytes().starts_with(now))
             };
             if let Some((lane, _)) = access.offsets().find(loses) {
                 let place = self

@@ -5,7 +5,7 @@ use crate::event::{Observer, Reporter};
 use crate::examination::Examination;
 use crate::findings::Findings;
 use crate::flaw::Flaw;
-use crate::report::{Outcome, Report};
+use crate::report::{Limit, Outcome, Report};
 
 /// How much of what `printf` wrote a report has, and how much an examination has.
 const REPORTED_BYTES: usize = 16 << 10;
@@ -13,6 +13,8 @@ const MOST_PRINTED_BYTES: usize = 8 << 20;
 
 pub(super) struct Output<O: Observer> {
     pub steps: u64,
+    /// Those of the clusters that used global memory and ran to their end.
+    pub fruitful_steps: u64,
     /// The number of the first cluster that deadlocked.
     pub hung: Option<u64>,
     /// What to try about the fault that ended the launch.
@@ -27,6 +29,7 @@ impl<O: Observer> Default for Output<O> {
     fn default() -> Self {
         Self {
             steps: 0,
+            fruitful_steps: 0,
             hung: None,
             advice: None,
             observed: O::Output::default(),
@@ -44,6 +47,7 @@ impl<O: Observer> Output<O> {
 
     pub fn merge(&mut self, later: Self) {
         self.steps += later.steps;
+        self.fruitful_steps += later.fruitful_steps;
         self.hung = self.hung.or(later.hung);
         self.advice = self.advice.or(later.advice);
         O::merge(&mut self.observed, later.observed);
@@ -72,6 +76,9 @@ impl<O: Observer> Output<O> {
         let start = &self.printed[..self.printed.len().min(REPORTED_BYTES)];
         let flaws = self.findings.into_flaws();
         let advice = (self.advice).filter(|_| matches!(outcome, Outcome::Fault(_)));
+        // An endless loop would have had most of the steps, however many clusters came before it.
+        let is_only_long = matches!(outcome, Outcome::Limit(Limit::StepBudget { budget, .. })
+            if self.steps.saturating_sub(self.fruitful_steps) < budget.min(self.steps) / 2);
         let report = Report {
             outcome,
             hazards: flaws.iter().filter_map(Flaw::as_hazard).collect(),
@@ -86,6 +93,7 @@ impl<O: Observer> Output<O> {
             printed: String::from_utf8_lossy(&self.printed).into_owned(),
             hang: None,
             advice,
+            is_only_long,
             sweeps: Vec::new(),
         };
         O::finish(self.observed, &mut examination);

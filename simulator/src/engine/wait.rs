@@ -7,7 +7,7 @@ use super::step::STEPS_BEYOND_WARP;
 use super::warp::{LaneGroup, Poll, State, Warp};
 use crate::decode::op::{Address, Op, Patience, Wait};
 use crate::event::{At, BarrierId, Event, Observer};
-use crate::lanes::Lanes;
+use crate::lanes::{self, Lanes};
 
 impl<O: Observer> Cluster<'_, O> {
     /// Waits, for the next lanes of `left`.
@@ -20,7 +20,16 @@ impl<O: Observer> Cluster<'_, O> {
         address: &Address,
         wait: &Wait,
     ) -> Step {
-        let (lanes, place, [parity]) = self.next_alike(at, left, address, [wait.phase])?;
+        // Each lane has a token of its own, but those of one parity wait as one.
+        let registers = &self.warps[at.warp].registers;
+        let parity_of = |lane| registers.get(wait.phase, lane) as u32 % 2;
+        let parity = parity_of(lanes::first(*left));
+        let mut alike = match registers.uniform(wait.phase, *left) {
+            Some(_) => *left,
+            None => lanes::filter(*left, |lane| parity_of(lane) == parity),
+        };
+        let (lanes, place, []) = self.next_alike(at, &mut alike, address, [])?;
+        *left &= !lanes;
         let Some(id) = self.use_barrier(at, group, lanes, place)? else {
             return Ok(());
         };

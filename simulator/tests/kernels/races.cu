@@ -771,3 +771,12 @@ PAIR(small_copies_never_committed, 1, 1, 32) {
         out[32 * i + T] = tile[T];
     }
 }
+
+IDIOM(total_advanced_by_all, 1, 1, 96) {
+    __shared__ volatile int total;
+    if (T == 0) total = 0;
+    __syncthreads();
+    const int before = total;
+    __syncthreads();
+    total = before + n;
+}

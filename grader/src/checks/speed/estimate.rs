@@ -3,7 +3,7 @@
 use warpgrade_reference::text::grouped;
 
 use super::Credit;
-use crate::checks::common::right_run;
+use crate::checks::common::{is_unfinished, right_run};
 use crate::model::check::Subject;
 use crate::model::prediction::{Bottleneck, Prediction};
 use crate::model::report::{Estimate, Scale, Unit};
@@ -28,7 +28,9 @@ pub(super) fn for_check(
     if let Some(peak) = subject.device.peak(unit) {
         estimate.high = estimate.high.min(peak).max(estimate.value);
     }
-    right_run(subject, case).ok()?;
+    if !is_unfinished(subject, case) {
+        right_run(subject, case).ok()?;
+    }
     let is_borne_out =
         |median: f64| median < credit.full() && (estimate.low..=estimate.high).contains(&median);
     measured.is_none_or(is_borne_out).then_some(estimate)

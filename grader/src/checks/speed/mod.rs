@@ -19,7 +19,7 @@ use toml::Spanned;
 pub use self::credit::{Credit, tidy};
 use self::measured::{FAR_BELOW, FEW_SAMPLES, MANY_SAMPLES, NEAR_SHARE, SAMPLES};
 pub use self::measured::{IDLE_SHARE, Measured};
-use super::common::{given_right, is_left_out, right_run};
+use super::common::{given_right, is_left_out, is_unfinished, right_run};
 use crate::model::check::{CaseSoFar, Kind, Notes, SpeedGoal, Subject, Verdict, Want};
 use crate::model::evidence::{Problem, Run, Timing};
 use crate::model::report::{Estimate, Finding, FindingKind, Scale, Unit};
@@ -191,7 +191,9 @@ impl Kind for Speed {
             let words = estimate::without_card(&self.credit, device, estimate.as_ref());
             Verdict::Missed(Problem::limit(words))
         };
-        if is_left_out(subject, self.case) {
+        let is_only_estimated = estimate.is_some() && is_unfinished(subject, self.case);
+        if is_only_estimated || is_left_out(subject, self.case) {
+            notes.facts.estimates.extend(estimate.clone());
             return without_card();
         }
         given_right(subject, self.case, |run| {

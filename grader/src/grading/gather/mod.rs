@@ -228,7 +228,13 @@ impl<'a> Gatherer<'a> {
             self.check_on_gpu()?;
         } else {
             // The simulator picks the least forgiving timing, so one replay stands for all.
-            self.check(self.job.request(0), &[])?;
+            let checked = self.check(self.job.request(0), &[]);
+            // An estimate of speed needs only a few blocks.
+            let estimates = self.simulator.is_only_long() && self.round(Want::Prediction).is_some();
+            if estimates && self.wants().contains(&Want::Prediction) {
+                self.fetch(Want::Prediction)?;
+            }
+            checked?;
             self.simulator.count_into(&mut self.run);
         }
         if self.run.wrong > 0 {

@@ -83,6 +83,8 @@ struct Seen {
     traffic: Result<Vec<Traffic>, Problem>,
     /// Whether a kernel came to a state from which it can never end.
     is_deadlocked: bool,
+    /// Whether one used up its steps while its blocks were finishing.
+    is_only_long: bool,
     /// Whether elements of the output were wrong, and what they held if it is a product.
     is_wrong: bool,
     cause: Option<Cause>,
@@ -107,6 +109,7 @@ impl Seen {
             printed: String::new(),
             traffic: Ok(Vec::new()),
             is_deadlocked: false,
+            is_only_long: false,
             is_wrong: false,
             cause: None,
             is_wgmma_token: false,
@@ -237,6 +240,11 @@ impl<'a> Simulator<'a> {
 
     pub fn ending(&self) -> Option<Symptom> {
         self.seen.as_ref()?.ending.clone()
+    }
+
+    /// Whether the plan was given up for its size alone.
+    pub fn is_only_long(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.is_only_long)
     }
 
     /// What the checks must know of how a product was worked out, once the plan has been run.
@@ -436,6 +444,7 @@ impl<'a> Simulator<'a> {
                 .map(|report| (report, Vec::new(), None, None)),
             None => device.examine(&translated).map(|it| {
                 sweeps::add(&mut seen.sweeps, it.sweeps);
+                seen.is_only_long = it.is_only_long;
                 (it.report, it.flaws, it.hang, it.advice)
             }),
         };
@@ -461,6 +470,9 @@ impl<'a> Simulator<'a> {
                 seen.hang = hang.and_then(|hang| self.draw_hang(device, launch, &hang));
                 words::hang(self.job.sources, &deadlock)
             }
+            Outcome::Limit(_) if seen.is_only_long => Problem::limit(
+                "Undecided: the kernel's blocks were finishing, but all of them together are more work than the simulator takes on. The code may well be right: grade it on a GPU. To have it judged here, use fewer threads for the same data.",
+            ),
             Outcome::Limit(limit) => {
                 let (advice, site) = match &limit {
                     Limit::StepBudget { site, .. } => (
