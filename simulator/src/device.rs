@@ -118,7 +118,7 @@ impl<'p> Device<'p> {
     }
 
     /// Lets later launches go on where an mbarrier gets more bytes or arrivals than it expects, in
-    /// the way that gives them their best chance. A wrong output is then one that a card may give too,
+    /// one order that a card may take. A wrong output is then one that a card may give too,
     /// but a right one proves nothing if a flaw has [`EarlyPhase`](crate::Mistake::EarlyPhase) or
     /// [`EarlyArrival`](crate::Mistake::EarlyArrival). At first such a launch ends at a limit.
     pub fn set_guessing(&mut self, guesses: bool) {

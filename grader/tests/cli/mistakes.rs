@@ -212,16 +212,23 @@ fn an_update_that_only_the_simulators_turns_keep_from_being_lost_earns_nothing()
 
 #[test]
 fn a_barrier_that_gets_too_much_fails_if_that_spoils_the_output_and_else_earns_nothing() {
-    let each_lap = [("[stage], TILE_BYTES)", "[stage], TILE_BYTES / 2)")];
-    let says = ["elements are wrong", "is told here to expect"];
-    assert_told("lab9", "scheduler", &each_lap, &says, "bytes, not elements");
+    let short = ("&bar, sizeof(tile)", "&bar, TILE_M * TILE_N");
+    let says = ["4,096 of 8,192", "to expect 8,192 bytes"];
+    assert_told("lab9", "store", &[short], &says, "bytes, not elements");
     let twice = [("wait(&bar, 0);", "arrive(&bar, 1);\nwait(&bar, 0);")];
     let says = ["hangs", "has had its 1 arrival"];
     assert_told("lab9", "store", &twice, &says, "an arrival too");
 
-    let short = [("&bar, sizeof(tile)", "&bar, TILE_M * TILE_N")];
+    let unused_rows = [
+        ("box[] = {columns, rows}", "box[] = {columns, rows + 8}"),
+        ("tile[TILE_M * TILE_N]", "tile[(TILE_M + 8) * TILE_N]"),
+        ("&bar, sizeof(tile)", "&bar, 2 * TILE_M * TILE_N"),
+    ];
     let second_phase = [("wait(&bar, 0);", "arrive(&bar, 1);\nwait(&bar, 1);")];
-    for (edits, mistake) in [(&short, "early-phase"), (&second_phase, "early-arrival")] {
+    for (edits, mistake) in [
+        (&unused_rows[..], "early-phase"),
+        (&second_phase, "early-arrival"),
+    ] {
         let (part, printed) = graded_and_printed("lab9", "load", edits);
         assert_eq!(part["findings"][0]["mistake"], mistake, "{printed}");
         assert!(printed.contains("Score 0 / 10, 10 undecided"), "{printed}");

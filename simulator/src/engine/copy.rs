@@ -253,7 +253,7 @@ impl<O: Observer> Cluster<'_, O> {
                 at,
                 transfer,
                 receivers,
-                counted: 0,
+                landed: 0,
             });
             self.loads_in_flight += 1;
             self.changes += 1;

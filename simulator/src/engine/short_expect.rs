@@ -14,7 +14,7 @@ impl<O: Observer> Cluster<'_, O> {
         let context = self.context;
         let barrier = self.barrier_mut(id);
         let in_flight = barrier.in_flight.iter().map(PendingLoad::bytes_to_come);
-        let is_early = (barrier.in_flight.front()).is_some_and(|load| load.counted > 0);
+        let is_early = (barrier.in_flight.front()).is_some_and(|load| load.landed > 0);
         let (expected, sent) = (
             barrier.bytes_expected,
             barrier.bytes_sent + in_flight.sum::<u64>(),

@@ -21,8 +21,8 @@ pub(super) struct PendingLoad {
     pub transfer: Transfer,
     /// How many blocks the same instruction loads into.
     pub receivers: u32,
-    /// The bytes that its barrier has counted, and ended a phase with, before the rest.
-    pub counted: u64,
+    /// The bytes that have landed, and ended a phase, before the rest.
+    pub landed: u64,
 }
 
 impl PendingLoad {
@@ -33,7 +33,7 @@ impl PendingLoad {
             FarEnd::Tensor(map, _) => map.box_bytes(),
             _ => self.transfer.range.len() as u64,
         };
-        all - self.counted
+        all - self.landed
     }
 }
 
@@ -127,29 +127,50 @@ impl<O: Observer> Cluster<'_, O> {
             return Ok(false);
         };
         let lacking = barrier.bytes_expected.saturating_sub(barrier.bytes_sent);
-        let may_end_early = guesses && barrier.pending == 0 && barrier.is_wanted;
-        let length = load.transfer.range.len();
-        let bytes = match unbroken_address(&load.transfer) {
-            _ if load.counted > 0 => load.bytes_to_come(),
-            Some(address) => self.copy_straight_in(&load, address)?,
-            None if self.context.wgmma.is_sparse => self.copy_sparse_box_in(&load)?,
-            None => self.with_staging(length, |this, staging| this.copy_in(&load, staging))?,
-        };
         // A card counts a copy in pieces, so a phase that expects too little can end before the last.
-        // The rest of the data may still come before a thread needs it, so it is there already.
-        if may_end_early && (1..bytes).contains(&lacking) {
-            load.counted += lacking;
+        if (1..load.bytes_to_come()).contains(&lacking)
+            && barrier.pending == 0
+            && barrier.is_wanted
+            && guesses
+        {
+            self.land_part(
+                &load,
+                load.landed as usize..(load.landed + lacking) as usize,
+            )?;
+            load.landed += lacking;
             self.barrier_mut(id).in_flight.push_front(load);
             self.complete_bytes(id, lacking);
             return Ok(true);
         }
         self.loads_in_flight -= 1;
+        let length = load.transfer.range.len();
+        let bytes = match unbroken_address(&load.transfer) {
+            _ if load.landed > 0 => {
+                self.land_part(&load, load.landed as usize..length)?;
+                load.bytes_to_come()
+            }
+            Some(address) => self.copy_straight_in(&load, address)?,
+            None if self.context.wgmma.is_sparse => self.copy_sparse_box_in(&load)?,
+            None => self.with_staging(length, |this, staging| this.copy_in(&load, staging))?,
+        };
         self.emit(Event::LoadLanded {
             transfer: &load.transfer,
             barrier: id,
         });
         self.complete_bytes(id, bytes);
         Ok(true)
+    }
+
+    /// Lands a load in this part of its buffer, and leaves the rest as it is.
+    #[cold]
+    fn land_part(&mut self, load: &PendingLoad, part: Range<usize>) -> Step {
+        let (block, range) = (load.transfer.block, &load.transfer.range);
+        let before = self.blocks[block].bytes(range.clone()).to_vec();
+        self.with_staging(range.len(), |this, staging| this.copy_in(load, staging))?;
+        let buffer = self.blocks[block].bytes_mut(range.clone());
+        buffer[..part.start].copy_from_slice(&before[..part.start]);
+        buffer[part.end..].copy_from_slice(&before[part.end..]);
+        Ok(())
     }
 
     /// Lands no more than a waiter needs. Returns whether it landed any.
