@@ -28,6 +28,7 @@ pub enum Bottleneck {
     ShortRows(u64),
     BlockStride(u64),
     FewSms,
+    UnevenSms(u64),
     Latency,
     Issue,
     BlockStarts,

@@ -10,6 +10,8 @@ macro_rules! constants {
         pub struct CopyTiming {
             /// The stacks of its memory, which take stretches of addresses in turn.
             pub stacks: u64,
+            /// The TPCs, which are pairs of SMs, in each of its GPCs.
+            pub gpcs: &'static [usize],
             /// Regression trees that correct the time which the other constants give, as text. It may be empty.
             pub correction: &'static str,
             $($(#[$doc])* pub $name: f64,)*
@@ -141,8 +143,8 @@ constants! {
     jam_growth,
     /// The least time between two requests from an SM, when every SM has work.
     crossbar_request,
-    /// At a share u of busy SMs, the most crowded group of them takes longer by this much times u(1 − u).
-    crossbar_uneven,
+    /// The least time between two requests from a GPC.
+    gpc_request,
     /// A request's time on the SM's own link to the cache, which loads and stores share.
     sm_request,
     /// There, more for 32 bytes to write.
@@ -213,7 +215,9 @@ constants! {
     unfair_few_sms,
     /// That power.
     unfair_power,
-    /// The wait in memory's queues that brings half of those two.
+    /// The share that such a launch bears of what it would lose if each SM got an equal share of memory.
+    rivalry,
+    /// The wait in memory's queues that brings half of those three.
     rivalry_wait,
     /// The power of that wait with which they set in.
     rivalry_power,
@@ -235,6 +239,8 @@ constants! {
     page_bytes,
     /// The power of those bytes with which the odds of that grow.
     page_power,
+    /// The distance between rows at which they need half as many pages opened.
+    page_pitch,
     /// The laps after which neighbouring warps are half as far out of step for that as they will be.
     page_laps,
     /// The share by which reads grow if L2 promotion fetches the next line in vain.
@@ -253,14 +259,30 @@ constants! {
     drift_far,
     /// The power of their laps with which that grows.
     drift_far_power,
-    /// The share of its life by which one of 32 warps falls behind, if boxes of 64 rows queue for the TMA.
+    /// The rows that an SM's warps have on their way when copies start to queue for the TMA.
+    queued_rows,
+    /// The boxes at which that queue overflows, so that warps wait at their schedulers.
+    queued_boxes,
+    /// A warp's buffers count towards those two with this power.
+    queued_depth_power,
+    /// The share of its life by which a warp then falls behind a neighbour in a smaller CPC.
+    gap_cpc,
+    /// The share of neighbouring blocks to which that happens after the first wave.
+    later_share,
+    /// As `gap_cpc`, if its SM has e times as many blocks as its neighbour's.
+    gap_sm,
+    /// The same if its scheduler has e times as many warps.
+    gap_scheduler,
+    /// Such gaps count for more by this power of the rows that share a line.
+    gap_power,
+    /// Their sizes vary, so the odds of a loss grow by only this share of the usual power.
+    stray_power,
+    /// As `gap_cpc`, for one of 32 warps that are all alike.
     starving,
     /// The rows that an SM's buffers hold when half of that sets in.
     starving_requests,
     /// The power of the SM's warps with which it goes.
     starving_warps_power,
-    /// The power of a box's rows with which it does.
-    starving_rows_power,
     /// The bytes of lines in use at which the cache loses half of them.
     cache_bytes,
     /// The power of those bytes with which the odds of a loss grow.

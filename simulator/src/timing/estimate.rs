@@ -7,7 +7,7 @@ use super::costs::{Cost, Kind};
 use super::memory::BURST_BYTES;
 use super::replay::{Load, replay};
 use super::survey::Survey;
-use super::wave::Wave;
+use super::wave::{Balance, MANY_WAVES, Wave};
 use crate::observers::tracing::trace::{Deed, LINE_BYTES, Step};
 
 /// Memory or a port counts as the limit from this share of the time on.
@@ -57,6 +57,8 @@ pub enum Bottleneck {
     BlockStride(u64),
     /// Too few SMs have work, and each sends data as fast as it can.
     FewSms,
+    /// So many blocks do not divide evenly among the SMs, and those with more finish late.
+    UnevenSms(u64),
     /// Too few bytes are in flight to cover the time that a load takes.
     Latency,
     /// The warps cannot issue copies any faster.
@@ -68,10 +70,11 @@ pub enum Bottleneck {
 /// A launch's full waves, once the SMs and memory agree on their time.
 pub(super) struct Settled<'a> {
     pub wave: Wave<'a>,
-    /// Their blocks, their time, and the wait in memory's queues.
+    /// Their blocks, and their [`Balance`].
     pub blocks: u64,
     pub time: f64,
     pub queueing: f64,
+    pub unfairness: f64,
     /// The busiest SM's own time, and the share of it that depends on how quick its warps are.
     pub sm_time: f64,
     pub share_of_work: f64,
@@ -112,6 +115,7 @@ impl Survey {
         let correction = correction.max(ceiling.min(1.0));
         let bottleneck = match settled.light_time > time {
             true => Bottleneck::BlockStarts,
+            false if self.is_uneven(timing, &settled) => Bottleneck::UnevenSms(workload.blocks),
             false => self.corrected(self.bottleneck(&settled), correction, ceiling),
         };
         // By Little's law: the SM's speed, times how long a byte is in flight.
@@ -136,9 +140,13 @@ impl Survey {
         let workload = &self.workload;
         let blocks = workload.waves().next().unwrap_or(1);
         let mut wave = workload.wave(timing, costs, blocks);
-        let (time, queueing) = wave.settle();
+        let Balance {
+            time,
+            queueing,
+            unfairness,
+        } = wave.settle();
         wave.load = wave.load_at(queueing);
-        let last = |blocks| workload.wave(timing, costs, blocks).settle().0;
+        let last = |blocks| workload.wave(timing, costs, blocks).settle().time;
         let last_time: f64 = workload.waves().skip(1).map(last).sum();
         let light_time = self.light.as_ref().map_or(0.0, |it| it.time(timing));
         let sm_time = wave.sm_time(wave.load);
@@ -146,6 +154,7 @@ impl Survey {
             blocks,
             time,
             queueing,
+            unfairness,
             sm_time,
             share_of_work: 2.0 * (1.0 - time_with(&wave, quicker_warps) / sm_time),
             flights: flights(wave.load),
@@ -199,13 +208,28 @@ impl Survey {
                 <= MOST_INSTRUCTIONS_PER_STEP * trace.steps().count() as f64
     }
 
+    /// Whether the launch would be clearly faster without the blocks that only some SMs get, and would
+    /// so make up half of what it lacks of memory's ceiling.
+    fn is_uneven(&self, timing: &CopyTiming, settled: &Settled<'_>) -> bool {
+        let workload = &self.workload;
+        let blocks = workload.blocks - workload.blocks % workload.sms;
+        let has_many_waves = blocks >= MANY_WAVES * workload.sms * workload.blocks_per_sm;
+        if blocks == 0 || blocks == workload.blocks || has_many_waves || self.cluster_blocks > 1 {
+            return false;
+        }
+        let mut even = workload.clone();
+        (even.blocks, even.bytes) = (blocks, even.bytes * blocks as f64 / even.blocks as f64);
+        let byte_time = (settled.launch_time - settled.light_time - timing.launch) / workload.bytes;
+        let gain = byte_time / (even.time(timing) / even.bytes);
+        gain >= 1.0 + TELLING_PENALTY && gain * gain >= byte_time / timing.byte
+    }
+
     fn bottleneck(&self, settled: &Settled<'_>) -> Bottleneck {
-        let (wave, time, queueing) = (&settled.wave, settled.time, settled.queueing);
+        let (wave, time, unfairness) = (&settled.wave, settled.time, settled.unfairness);
         let (pattern, penalties, load) = (&self.workload.pattern, wave.penalties, wave.load);
         let port_time = wave.total(|it| it.port);
-        let unfairness = wave.unfairness(queueing);
         let is_memory_busy = wave.memory_time * unfairness >= BUSY * time;
-        let row = pattern.row_bytes().unwrap_or(pattern.request_bytes).round() as u64;
+        let row = self.workload.trace.row_bytes();
         let has_short_rows = penalties.rows >= TELLING_PENALTY;
         let has_idle_sms = self.workload.blocks < self.workload.sms;
         let few_sms = f64::from(has_idle_sms) * (unfairness - 1.0);

@@ -4,6 +4,7 @@
 use warpgrade_reference::gpu::CopyTiming;
 
 use super::costs::Cost;
+use super::drift;
 use super::estimate::Settled;
 use super::pattern::Beside;
 use super::survey::Survey;
@@ -43,6 +44,9 @@ impl Survey {
             other.drift_next *= drift;
             other.drift_far *= drift;
             other.starving *= drift;
+            other.gap_cpc *= drift;
+            other.gap_sm *= drift;
+            other.gap_scheduler *= drift;
             other.cache_bytes *= cache;
             pattern.penalties(&other, card).factor() / penalties.factor()
         };
@@ -54,6 +58,9 @@ impl Survey {
             Some(Beside::NextBlock) => 4.0,
             Some(Beside::Later(_)) => 5.0,
         };
+        let drifts = rows.map_or(Vec::new(), |rows| drift::of((pattern, rows), timing, card));
+        let uneven =
+            |level: usize, kind: usize| drifts.get(level).map_or(0.0, |it| it.gaps[kind].share);
         let buffered = pattern.round_bytes * pattern.depth;
         let room = (workload.sms * workload.blocks_per_sm) as f64;
         let evenness = it.blocks as f64 / (wave.blocks * workload.sms) as f64;
@@ -80,7 +87,7 @@ impl Survey {
             ("set_up", set_up),
             // Factors and chances.
             ("jam_chance", (1e3 * wave.jam_chance).round() / 1e3),
-            ("unfairness", wave.unfairness(it.queueing)),
+            ("unfairness", it.unfairness),
             ("row_penalty", 1.0 + penalties.rows),
             ("stack_penalty", 1.0 + penalties.same_stack),
             ("queue_penalty", penalties.queueing),
@@ -102,6 +109,12 @@ impl Survey {
             ("mbarriers", census.mbarriers),
             ("sm_buffers", buffered * card.resident),
             ("card_buffers", buffered * card.blocks),
+            // The shares of the nearest two pairs of neighbours that have unequal rivals.
+            ("uneven_cpcs", uneven(1, 0)),
+            ("uneven_sms", uneven(0, 1)),
+            ("next_uneven_sms", uneven(1, 1)),
+            ("uneven_schedulers", uneven(0, 2)),
+            ("next_uneven_schedulers", uneven(1, 2)),
             // A block's rhythm.
             ("laps", card.laps),
             ("depth", pattern.depth),
@@ -112,6 +125,10 @@ impl Survey {
             ("access", census.access_bytes),
             ("request", pattern.request_bytes),
             ("row", rows.map_or(0.0, |it| it.bytes)),
+            (
+                "sm_rows",
+                rows.map_or(0.0, |it| buffered * card.resident / it.bytes),
+            ),
             ("rows", rows.map_or(0.0, |it| it.count)),
             ("pitch", rows.map_or(0.0, |it| it.pitch)),
             ("columns", rows.map_or(0.0, |it| it.pitch / it.bytes)),

@@ -38,8 +38,10 @@ pub(super) struct Penalties {
     pub rows: f64,
     pub same_stack: f64,
     pub others: f64,
-    /// Not a share of memory's time: how much later than the rest the least favoured SM can finish.
+    /// Not a share of memory's time: how much later than the rest the least favoured SM can finish,
+    /// and the share that it bears of what an equal share for each SM would cost.
     pub unfair: f64,
+    pub rivalry: f64,
     /// What it adds to the time on the way to the cache.
     pub same_slices: f64,
     /// The share of loads that find their rows in the cache, because an earlier load's burst brought them.
@@ -85,6 +87,7 @@ impl Pattern {
                 * onset(card.blocks * self.streams, timing.same_stack_blocks, 2.0),
             same_slices: f64::from(is_dense) * same_stack * timing.same_slices,
             unfair: age * (timing.unfair + timing.unfair_few_sms * idle),
+            rivalry: age * timing.rivalry,
             others: timing.drift * age + f64::from(is_dense && has_regions) * timing.streams,
             hits,
             queueing: 1.0

@@ -52,6 +52,9 @@ pub(super) struct Pattern {
     pub depth: f64,
     /// The loads' L2 promotion, in bytes.
     pub promotion: f64,
+    /// A block's warps that write, and all its warps.
+    pub writers: Vec<usize>,
+    pub width: usize,
 }
 
 fn write(step: &Step) -> Option<&Traffic> {
@@ -140,7 +143,10 @@ impl Pattern {
         // Warps also lie far apart if the next block fills the gaps, or if a tile's rows do.
         let are_regions = block_stride >= REGION_BYTES && rows.is_none();
         let regions = if are_regions { &regions[..] } else { &[] };
+        let writes = |&warp: &usize| trace.warps[warp].iter().any(|it| write(it).is_some());
         Self {
+            writers: (0..trace.warps.len()).filter(writes).collect(),
+            width: trace.warps_per_block,
             rows,
             request_bytes: trace.bytes() as f64 / sum(|it| it.requests, |_| true).max(1.0),
             partial_share: sum(|it| it.partial_sectors, |it| it.route.is_write())

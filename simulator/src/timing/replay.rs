@@ -130,6 +130,13 @@ pub(super) fn replay(load: Load<'_>, log: impl FnMut(Timed)) -> Replayed {
     sm.replayed
 }
 
+/// The scheduler of a warp, in an SM's `nth` block of `width` warps.
+pub(super) fn scheduler(nth: usize, width: usize, warp: usize) -> usize {
+    // The blocks' first warps, which often do all the work, are spread over the schedulers too.
+    let turn = nth * (1 << width.trailing_zeros().min(2)) / SCHEDULERS_PER_SM;
+    (nth * width + turn + warp % width) % SCHEDULERS_PER_SM
+}
+
 /// A number from -1 to 1. Were all loads to take the same time, warps would march in step as they
 /// never do on the card. Multiples of irrational numbers spread evenly, and each lap undoes the
 /// luck of the last, so that even a short replay has the right mean.
@@ -159,9 +166,7 @@ impl<Log: FnMut(Timed)> Sm<'_, Log> {
         let is_crowded = self.slots.len() * width > SCHEDULERS_PER_SM;
         for warp in 0..costs.len() {
             let thread = index * costs.len() + warp;
-            // The blocks' first warps, which often do all the work, are spread over the schedulers too.
-            let turn = index * (1 << width.trailing_zeros().min(2)) / SCHEDULERS_PER_SM;
-            let scheduler = (index * width + turn + warp % width) % SCHEDULERS_PER_SM;
+            let scheduler = scheduler(index, width, warp);
             self.threads[thread] = Thread {
                 slot: index,
                 warp,

@@ -69,7 +69,7 @@ impl Sampler<'_> {
         let workload = self.workload(tracer, None, all, if is_hung { 1 } else { blocks_per_sm });
         let (trace, costs) = (&workload.trace, workload.costs(timing));
         let wave = workload.wave(timing, &costs, workload.waves().next().unwrap_or(1));
-        let load = wave.load_at(wave.settle().1);
+        let load = wave.load_at(wave.settle().queueing);
         // The first blocks start on an empty SM, so a later one is more typical.
         let shown = if outcome == Some(Outcome::Finished) {
             load.blocks / 2

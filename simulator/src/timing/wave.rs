@@ -9,7 +9,9 @@ use super::census::Census;
 use super::costs::{self, Cost};
 use super::memory::{self, Occupation, Penalties};
 use super::pattern::Pattern;
+use super::placement::{self, Sm};
 use super::replay::{Load, Replayed, SCHEDULERS_PER_SM, replay};
+use super::sharing::{self, Limits};
 use crate::observers::tracing::trace::Trace;
 
 /// A trace that holds a whole block is replayed this many times in each place on the SM.
@@ -54,6 +56,9 @@ pub(super) struct Wave<'a> {
     pub issue_time: f64,
     /// The time that requests need on their way from the SMs to the cache.
     pub crossbar_time: f64,
+    /// The blocks of each SM, and the least time for one on that way. In many waves they even out, and none is listed.
+    sms: Vec<Sm>,
+    limits: Limits,
     /// The chance that an SM's TMA jams, and the SM's time if it does.
     pub jam_chance: f64,
     pub jam_time: f64,
@@ -61,6 +66,15 @@ pub(super) struct Wave<'a> {
     stretch: f64,
     /// From what the trace has to what the busiest SM does.
     pub scale: f64,
+}
+
+/// A wave's time, and the wait in memory's queues at which the SMs and memory agree on it.
+#[derive(Clone, Copy)]
+pub(super) struct Balance {
+    pub time: f64,
+    pub queueing: f64,
+    /// The factor by which the least favoured SM lengthens that time.
+    pub unfairness: f64,
 }
 
 /// An SM's time is nearly a straight line of the wait in memory's queues. This is a point, and the slope.
@@ -75,7 +89,7 @@ impl Workload {
     /// The time of all its blocks, in nanoseconds.
     pub fn time(&self, timing: &CopyTiming) -> f64 {
         let costs = self.costs(timing);
-        let time = |blocks| self.wave(timing, &costs, blocks).settle().0;
+        let time = |blocks| self.wave(timing, &costs, blocks).settle().time;
         self.waves().map(time).sum()
     }
 
@@ -94,7 +108,7 @@ impl Workload {
                 } else {
                     wave.time_at(line.queueing)
                 };
-                wave.meet(Line { time, ..line }).0
+                wave.meet(Line { time, ..line }).time
             };
             self.waves().zip(&lines).map(time).sum()
         }
@@ -155,16 +169,21 @@ impl Workload {
         let issue: f64 = costs.iter().flatten().map(|it| it.issue).sum();
         let blocks_in_cluster = (costs.len() / trace.warps_per_block.max(1)).max(1) as f64;
         let scale = stretch * blocks as f64 / blocks_in_cluster;
-        // Each group of SMs has a way to the cache. The groups are least evenly filled on half of the card.
-        let shared_way = requests
-            * timing.crossbar_request
-            * (1.0 + penalties.same_slices)
-            * (1.0 + timing.crossbar_uneven * share * (1.0 - share))
-            * all_blocks as f64
-            / (blocks * self.sms) as f64;
+        let shared_way =
+            requests * timing.crossbar_request * (1.0 + penalties.same_slices) * all_blocks as f64
+                / (blocks * self.sms) as f64;
         let own_way = requests * timing.sm_request
             + sectors * timing.sm_sector
             + partial_sectors * timing.sm_partial;
+        let sms = match all_blocks <= self.sms * self.blocks_per_sm && blocks_in_cluster == 1.0 {
+            true => placement::deal(timing, all_blocks as usize),
+            false => Vec::new(),
+        };
+        let limits = Limits {
+            sm: own_way * stretch,
+            gpc: requests * timing.gpc_request * stretch,
+            card: shared_way * scale / all_blocks as f64,
+        };
         let (jam_chance, jammed_byte) = census.jam(timing);
         Wave {
             workload: self,
@@ -186,7 +205,9 @@ impl Workload {
             penalties,
             memory_time: bytes * timing.byte * penalties.factor(),
             issue_time: issue * scale / SCHEDULERS_PER_SM as f64,
-            crossbar_time: shared_way.max(own_way) * scale,
+            crossbar_time: (shared_way.max(own_way) * scale).max(sharing::time(&sms, limits)),
+            sms,
+            limits,
             jam_chance,
             jam_time: jammed_byte * trace.bytes() as f64 * scale,
             stretch,
@@ -254,8 +275,7 @@ impl<'a> Wave<'a> {
         }
     }
 
-    /// The wave's time, and the wait in memory's queues at which the SMs and memory agree on it.
-    pub fn settle(&self) -> (f64, f64) {
+    pub fn settle(&self) -> Balance {
         self.meet(self.line())
     }
 
@@ -293,7 +313,7 @@ impl<'a> Wave<'a> {
                 time,
                 slope,
             };
-            queueing = self.meet(line).1;
+            queueing = self.meet(line).queueing;
             if (queueing - line.queueing).abs() <= 0.15 * line.queueing {
                 break;
             }
@@ -301,14 +321,21 @@ impl<'a> Wave<'a> {
         line
     }
 
-    /// Once memory's queues back up, each group of SMs gets an equal share of it, however many of
-    /// them have work. The most crowded group finishes late by this factor.
-    pub fn unfairness(&self, queueing: f64) -> f64 {
-        let (wait, power) = (self.timing.rivalry_wait, self.timing.rivalry_power);
-        1.0 + self.penalties.unfair * memory::onset(queueing, wait, power)
+    /// Once memory's queues back up, the SMs get equal shares of it, whatever work each has. The last
+    /// then finishes after `time` by this factor. `alone` is the busiest SM's time with no queues.
+    fn unfairness(&self, [time, alone]: [f64; 2], queueing: f64) -> f64 {
+        let (timing, Limits { sm, gpc, card }) = (self.timing, self.limits);
+        let limits = Limits {
+            sm: sm.max(alone / self.blocks as f64),
+            gpc,
+            card: card.max(self.memory_time / self.card.blocks),
+        };
+        let lateness = (sharing::time(&self.sms, limits) / time - 1.0).max(0.0);
+        1.0 + (self.penalties.unfair + self.penalties.rivalry * lateness)
+            * memory::onset(queueing, timing.rivalry_wait, timing.rivalry_power)
     }
 
-    fn meet(&self, line: Line) -> (f64, f64) {
+    fn meet(&self, line: Line) -> Balance {
         let time = |queueing: f64| line.time + line.slope * (queueing - line.queueing);
         let (mut low, mut high) = (0.0, 8.0 * line.queueing.max(self.timing.queue_linear));
         for _ in 0..30 {
@@ -318,11 +345,13 @@ impl<'a> Wave<'a> {
                 false => low = middle,
             }
         }
-        let time = time(high).max(self.memory_time) * self.unfairness(high);
-        let time = time.max(self.crossbar_time);
-        (
-            time + self.jam_chance * (self.jam_time - time).max(0.0),
-            high,
-        )
+        let even = time(high).max(self.memory_time);
+        let unfairness = self.unfairness([even, time(0.0)], high);
+        let time = (even * unfairness).max(self.crossbar_time);
+        Balance {
+            time: time + self.jam_chance * (self.jam_time - time).max(0.0),
+            queueing: high,
+            unfairness,
+        }
     }
 }

@@ -86,12 +86,14 @@ pub fn fit<Error: Fn(&CopyTiming) -> f64>(
 
 /// The constants as `reference/src/gpu/h100_timing.in` holds them.
 pub fn text(mut timing: CopyTiming) -> String {
-    let stacks = timing.stacks;
+    let (stacks, gpcs) = (timing.stacks, timing.gpcs);
     let line = |(name, value): (&str, &mut f64)| {
         let decimals = (3.0 - value.log10().floor()).max(1.0) as usize;
         format!("    {name}: {value:.decimals$},\n")
     };
     let lines: String = timing.fitted().into_iter().map(line).collect();
     let correction = r#"correction: include_str!("h100_correction.txt")"#;
-    format!("CopyTiming {{\n    stacks: {stacks},\n    {correction},\n{lines}}}\n")
+    format!(
+        "CopyTiming {{\n    stacks: {stacks},\n    gpcs: &{gpcs:?},\n    {correction},\n{lines}}}\n"
+    )
 }

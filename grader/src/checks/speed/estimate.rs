@@ -115,6 +115,14 @@ fn limit_and_advice(prediction: &Prediction) -> (String, Option<String>) {
             let limit = format!("{at_work}, and those can send data no faster");
             return (limit, Some(format!("Launch at least {sms} blocks.")));
         }
+        Bottleneck::UnevenSms(blocks) => {
+            let limit = format!(
+                "its {} blocks do not divide evenly among {sms} SMs, and the SMs with more finish late",
+                grouped(blocks)
+            );
+            let advice = format!("Launch a multiple of {sms} blocks, or many short ones.");
+            return (limit, Some(advice));
+        }
         Bottleneck::ShortRows(bytes) => {
             let limit = format!(
                 "its rows of {} waste much of each access to memory",

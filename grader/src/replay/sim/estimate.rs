@@ -178,6 +178,7 @@ fn stored(bottleneck: timing::Bottleneck) -> Option<Bottleneck> {
         timing::Bottleneck::ShortRows(bytes) => Bottleneck::ShortRows(bytes),
         timing::Bottleneck::BlockStride(bytes) => Bottleneck::BlockStride(bytes),
         timing::Bottleneck::FewSms => Bottleneck::FewSms,
+        timing::Bottleneck::UnevenSms(blocks) => Bottleneck::UnevenSms(blocks),
         timing::Bottleneck::Latency => Bottleneck::Latency,
         timing::Bottleneck::Issue => Bottleneck::Issue,
         timing::Bottleneck::BlockStarts => Bottleneck::BlockStarts,

@@ -98,6 +98,8 @@ impl Route {
 pub(crate) struct Traffic {
     pub route: Route,
     pub bytes: u32,
+    /// A box's rows, or the stretches that a warp's lanes access.
+    pub rows: u32,
     /// The lines and the sectors that its rows touch, and how many of the sectors only in part.
     pub requests: u32,
     pub sectors: u32,
@@ -117,6 +119,7 @@ impl Traffic {
         Self {
             route,
             bytes: 0,
+            rows: 0,
             requests: 0,
             sectors: 0,
             partial_sectors: 0,
@@ -140,6 +143,7 @@ impl Traffic {
         };
         let (requests, sectors) = (units(LINE_BYTES), units(SECTOR_BYTES));
         let whole = (end / SECTOR_BYTES).saturating_sub(start.div_ceil(SECTOR_BYTES));
+        self.rows += 1;
         self.requests += requests;
         self.sectors += sectors;
         self.partial_sectors += sectors.saturating_sub(whole as u32);
@@ -187,6 +191,16 @@ impl Trace {
     /// Whether the step is a `test_wait`.
     pub fn polls(&self, step: &Step) -> bool {
         (self.paths[step.work.path as usize].last()).is_some_and(|it| it.polls)
+    }
+
+    /// The mean length of a row.
+    pub fn row_bytes(&self) -> u64 {
+        self.bytes()
+            / self
+                .traffic()
+                .map(|it| u64::from(it.rows))
+                .sum::<u64>()
+                .max(1)
     }
 
     pub fn bytes(&self) -> u64 {
