@@ -106,7 +106,11 @@ fn each_bottleneck_is_named() {
         ("single", "1,2703360,1,528", "512,1,512,0,1,0", Bottleneck::BlockStarts),
         ("ring", "2,132,128,50000", "16,256,16,0,3,1", Bottleneck::ShortRows(16)),
         ("single", "2,168960,1,8208", "64,128,8192,2,1,0", Bottleneck::ShortRows(64)),
+        ("ring", "2,33,128,200000", "48,128,48,0,8,1", Bottleneck::ShortRows(48)),
         ("serial", "2,1056,1,8208", "512,16,512,1,1,0", stride),
+        // A last wave of few blocks, and SMs that hold two while the others hold one.
+        ("pairs", "2,141,64,200000", "512,32,512,0,12,3", Bottleneck::UnevenSms(141)),
+        ("ring", "2,141,32,65600", "32,256,32,0,8,1", Bottleneck::UnevenSms(141)),
         // The correction takes the first of these away from memory's ceiling, and the second to it.
         ("fan_out", "2,42240,512,23296", "512,3,4096,0,15,0", Bottleneck::Issue),
         ("single", "2,168960,128,8208", "64,128,128,0,1,0", Bottleneck::Memory),
@@ -140,7 +144,9 @@ fn each_effect_that_a_copy_can_set_off_is_timed() {
         ("a crowded group of SMs finishes late", "ring,2,56,1,232448,1384120320,512,16,512,0,20,"),
         ("L2 promotion fetches ahead", "serial,2,132,1,8208,1384120320,64,128,8192,1,1,0,0,0,3,"),
         ("L2 promotion wastes memory's time", "serial,2,528,1,8208,1384120320,64,128,512,2,1,0,0,0,3,"),
-        ("starved warps fall out of step", "serial,2,1000,256,32896,1384120320,32,128,42240,0,"),
+        ("starved warps fall out of step", "serial,2,528,256,32912,1384120320,32,128,65536,0,"),
+        ("neighbours on SMs with unequal blocks part", "serial,2,1518,32,4112,1384120320,32,128,8192,"),
+        ("neighbours on schedulers with unequal warps part", "serial,2,132,704,90464,1384120320,32,128,8192,"),
         ("a sector that is finished late is read first", "single,2,337920,1,2064,692060160,16,128,8192,0,"),
         ("a line is written in several visits", "single,2,168960,32,8224,1384120320,32,256,512,2,"),
     ];
