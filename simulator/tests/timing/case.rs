@@ -91,7 +91,7 @@ impl Case {
     }
 
     fn shape(&self) -> Vec<u8> {
-        let across = self.pitch / self.row;
+        let across = self.pitch.div_ceil(self.row);
         let down = (self.bytes / self.pitch).div_ceil(self.rows);
         let (tiles, elements) = (across * down, self.row / self.data_type().bytes() as u32);
         let [order, stages, lag, reads] = self.ring;

@@ -15,7 +15,6 @@
 
 // The buffers are always filled whole, so that the cache starts as it does for a graded copy.
 constexpr size_t BUFFER_BYTES = 1384120320;
-constexpr int SAMPLES = 5;
 
 struct Case {
     char set[16], kernel[48];
@@ -23,6 +22,7 @@ struct Case {
 
     // A box has at most 256 elements a side.
     uint32_t element() const { return row > 512 ? 8 : 2; }
+    int samples() const { return strcmp(set, "fit-more") == 0 ? 1 : 5; }
 };
 
 __device__ uint4 pattern(size_t index) {
@@ -40,7 +40,7 @@ __global__ void compare(const uint4 *output, uint32_t *is_wrong) {
 }
 
 Shape shape_of(const Case &c) {
-    const uint32_t across = c.pitch / c.row, down = (c.bytes / c.pitch + c.rows - 1) / c.rows;
+    const uint32_t across = (c.pitch + c.row - 1) / c.row, down = (c.bytes / c.pitch + c.rows - 1) / c.rows;
     const uint32_t tiles = across * down;
     return {tiles,   c.row * c.rows,                    c.row / c.element(), c.rows, across, down,
             c.order, (tiles + c.blocks - 1) / c.blocks, c.stages,            c.lag,  c.reads};
@@ -92,7 +92,7 @@ int main(int, char **arguments) {
         Shape shape = shape_of(c);
         void *parameters[] = {&from, &to, &shape, &dest, &src, &words};
         // As in the grader, the launch is queued while the fill runs, and the first is not counted.
-        std::vector<float> times(SAMPLES + 1);
+        std::vector<float> times(c.samples() + 1);
         for (float &time : times) {
             CHECK(cudaMemsetAsync(words, 0, 8));
             fill<<<BUFFER_BYTES / 4096, 256>>>(dest, false);
@@ -109,6 +109,6 @@ int main(int, char **arguments) {
             return fprintf(stderr, "the copy is wrong: %s", line), 1;
         }
         std::sort(times.begin() + 1, times.end());
-        printf("%.*s,%d,%.1f\n", length, line, registers, 1e3 * times[1 + SAMPLES / 2]);
+        printf("%.*s,%d,%.1f\n", length, line, registers, 1e3 * times[1 + c.samples() / 2]);
     }
 }
