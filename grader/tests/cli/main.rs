@@ -13,6 +13,7 @@ mod building;
 mod cards;
 mod commands;
 mod containment;
+mod estimates;
 mod formats;
 mod gpu;
 mod headers;

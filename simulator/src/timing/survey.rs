@@ -43,6 +43,19 @@ pub(super) struct Sample {
     pub outcome: Option<Outcome>,
 }
 
+/// The clusters of a grid of this size, column by column.
+#[derive(Clone, Copy)]
+struct Order {
+    across: u64,
+    down: u64,
+}
+
+impl Order {
+    fn number(self, place: u64) -> u64 {
+        place % self.down * self.across + place / self.down
+    }
+}
+
 pub(crate) struct Sampler<'a> {
     pub grid: Grid<'a>,
     pub memory: &'a mut GlobalMemory,
@@ -78,7 +91,8 @@ impl Sampler<'_> {
             steps: [0, MOST_TRACED_STEPS],
             bytes: [BLOCK_BYTES, BLOCK_BYTES.min(expected_bytes / count * 4)],
         };
-        let mut samples = self.sample_grid(bounds)?;
+        let order = self.order(bounds);
+        let mut samples = self.sample_grid(order, bounds)?;
         let heaviest = samples.iter().rev().max_by_key(|(_, it)| it.tracer.bytes);
         let (&number, most) = heaviest.map(|(number, it)| (number, it.tracer.bytes))?;
         // The blocks that are like the heaviest and the others: how many, and their bytes.
@@ -100,6 +114,7 @@ impl Sampler<'_> {
             *kind = (kind.0 + blocks, kind.1 + blocks as f64 * bytes as f64);
         }
         let Sample { tracer, outcome } = samples.remove(&number)?;
+        let number = order.number(number);
         let neighbour = Some(number + 1)
             .filter(|&next| next < count)
             .or(number.checked_sub(1));
@@ -169,15 +184,39 @@ impl Sampler<'_> {
         workload
     }
 
-    /// Runs blocks from all over the grid, and closes in on each place where their work changes.
-    /// `None` if one of them fails.
-    fn sample_grid(&mut self, bounds: Bounds) -> Option<BTreeMap<u64, Sample>> {
+    /// Blocks at an array's ragged edge move less than the others, and can be counted only if they come
+    /// together. So the grid is taken by columns if its last column lacks more than its last row does.
+    fn order(&mut self, bounds: Bounds) -> Order {
+        let count = self.clusters();
+        let across = u64::from(self.grid.launch.grid[0] / self.grid.cluster[0]).max(1);
+        let (by_rows, down) = (
+            Order {
+                across: 1,
+                down: count,
+            },
+            count / across,
+        );
+        if across == 1 || down == 1 {
+            return by_rows;
+        }
+        let corners = [0, across - 1, count - across];
+        let [first, right, bottom] = corners.map(|it| self.run(it, bounds).tracer.bytes);
+        match first.abs_diff(right) * down > first.abs_diff(bottom) * across {
+            true => Order { across, down },
+            false => by_rows,
+        }
+    }
+
+    /// Runs blocks from all over the grid, and closes in on each place in the `order` where their work
+    /// changes. `None` if one of them fails.
+    fn sample_grid(&mut self, order: Order, bounds: Bounds) -> Option<BTreeMap<u64, Sample>> {
         let last = self.clusters() - 1;
         let mut samples = BTreeMap::<u64, Sample>::new();
-        let mut spread = (1..=SPREAD).map(|nth| last / (SPREAD + 1) * nth + nth.min(last) / 2);
+        let spread = |nth: u64| ((last + 1) / (SPREAD + 1) * nth + nth / 2).min(last);
+        let mut spread = (1..=SPREAD).map(spread);
         let mut next = Some(0);
         while let Some(number) = next.filter(|_| samples.len() < MOST_BLOCKS) {
-            let sample = self.run(number, bounds);
+            let sample = self.run(order.number(number), bounds);
             let is_open_ended = match sample.outcome {
                 None => true,
                 Some(Outcome::Finished) => false,
