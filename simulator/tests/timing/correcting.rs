@@ -1,6 +1,7 @@
 //! Fits the correction, and shows what it gains on styles of kernel that it has not seen.
 
 use std::collections::BTreeSet;
+use std::thread;
 
 use crate::case::{self, Case};
 use crate::trees::{self, Launch};
@@ -11,6 +12,19 @@ const GROUPS: usize = 4;
 
 fn style(case: &Case) -> &'static str {
     (case.kernel).trim_end_matches(|it: char| it == '_' || it.is_ascii_digit())
+}
+
+/// `work` on each item, on every core and in the items' order.
+fn each<A: Sync, B: Send>(items: &[A], work: impl Fn(&A) -> B + Sync) -> Vec<B> {
+    let cores = thread::available_parallelism().unwrap().get();
+    thread::scope(|scope| {
+        let share = |first| Vec::from_iter(items.iter().skip(first).step_by(cores).map(&work));
+        let start = |first| scope.spawn(move || share(first));
+        let threads = Vec::from_iter((0..cores).map(start));
+        let mut shares =
+            Vec::from_iter(threads.into_iter().map(|it| it.join().unwrap().into_iter()));
+        Vec::from_iter((0..items.len()).filter_map(|nth| shares[nth % cores].next()))
+    })
 }
 
 fn show(name: &str, logarithms: impl Iterator<Item = f64>) {
@@ -25,14 +39,14 @@ fn show(name: &str, logarithms: impl Iterator<Item = f64>) {
 #[ignore = "takes 45 minutes, and rewrites reference/src/gpu/h100_correction.txt"]
 fn fit_the_correction() {
     let timing = uncorrected();
-    let launch = |case: Case| {
+    let launch = |&case: &Case| {
         let survey = case.survey(&PROGRAM);
         let estimate = survey.estimate(&timing);
         let error = (case.seconds / estimate.seconds).ln();
         (estimate.is_modelled).then(|| (case, (survey.figures(&timing), error)))
     };
-    let cases = ["fit", "fit-more"].into_iter().flat_map(case::measured);
-    let all: Vec<(Case, Launch)> = cases.filter_map(launch).collect();
+    let cases = ["fit", "fit-more"].map(case::measured).concat();
+    let all: Vec<(Case, Launch)> = each(&cases, launch).into_iter().flatten().collect();
     let fit = |is_fitted: &dyn Fn(&Case) -> bool| {
         let fitted = all.iter().filter(|it| is_fitted(&it.0));
         trees::fit(&Vec::from_iter(fitted.map(|it| &it.1)))
@@ -45,7 +59,9 @@ fn fit_the_correction() {
 
     let styles = BTreeSet::from_iter(all.iter().map(|it| style(&it.0)));
     let group = |case: &Case| styles.range(..style(case)).count() % GROUPS;
-    let without = Vec::from_iter((0..GROUPS).map(|out| fit(&|case| group(case) != out)));
+    let without = each(&Vec::from_iter(0..GROUPS), |&out| {
+        fit(&|case| group(case) != out)
+    });
     let corrected = |(case, (figures, error)): &(Case, Launch)| {
         error - correction::factor(&without[group(case)], figures).ln()
     };
