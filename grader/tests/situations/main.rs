@@ -5,6 +5,7 @@
 //! cargo test --test situations -- --ignored shortcuts/  # builds each fixture five times
 //! cargo test --test situations -- --ignored full-size/  # what the first makes smaller
 //! cargo test --test situations -- --include-ignored mutants/  # against an H100's verdicts
+//! cargo test --test situations -- --ignored copies/     # estimates against an H100's speeds
 //! ci/test-gpu lab9/wrong-parity                         # on a Hopper GPU
 //! ```
 
@@ -14,6 +15,7 @@
     reason = "a helper that cannot go on fails its test"
 )]
 
+mod copies;
 mod gpu;
 mod mutants;
 mod mutation;
@@ -62,6 +64,16 @@ fn mutant_trials() -> impl Iterator<Item = Trial> {
         .chain((0..mutants::COUNT).map(move |n| make("mutants-on-card", mutants::on_card, n, true)))
 }
 
+fn copy_trials() -> impl Iterator<Item = Trial> {
+    let on_card = |(number, line): (usize, copies::Line)| {
+        trial(format!("copies-on-card/{number:02}"), move || {
+            line.on_card()
+        })
+    };
+    let timed = copies::lines().into_iter().enumerate().map(on_card);
+    timed.chain([trial("copies/estimates".into(), copies::on_simulator)])
+}
+
 fn main() -> ExitCode {
     let has_smaller_size = |trial: &Trial| {
         let assignment = trial.name().split('/').nth(1).unwrap();
@@ -70,6 +82,7 @@ fn main() -> ExitCode {
     let ignored = trials("gpu", gpu::test)
         .chain(trials("shortcuts", shortcuts::test))
         .chain(trials("full-size", simulator::test_full_size).filter(has_smaller_size))
+        .chain(copy_trials())
         .map(|trial| trial.with_ignored_flag(true));
     let all: Vec<_> = trials("sim", simulator::test)
         .chain(ignored)
