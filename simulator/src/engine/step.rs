@@ -52,7 +52,7 @@ impl<O: Observer> Cluster<'_, O> {
     #[inline(always)]
     pub fn run_group(&mut self, index: usize, group: &mut LaneGroup, turn_left: &mut u32) -> Step {
         let (code, mut left) = (self.context.code, *turn_left);
-        if !self.is_watched && self.end_wait(index, group).is_some() {
+        if self.end_wait(index, group).is_some() {
             (group.pc, left) = (group.pc + 1, left - 1);
         }
         while left > 0 && group.lanes != 0 {

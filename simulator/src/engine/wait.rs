@@ -102,7 +102,8 @@ impl<O: Observer> Cluster<'_, O> {
     #[inline(always)]
     pub fn end_wait(&mut self, index: usize, group: &mut LaneGroup) -> Option<()> {
         let warp = &mut self.warps[index];
-        let (id, completed) = warp.woken_by.take()?;
+        // A watched warp forgets its waking too, or that would end its next wait once it is unwatched.
+        let (id, completed) = warp.woken_by.take().filter(|_| !self.is_watched)?;
         let (block, lanes) = (&self.blocks[warp.block], group.lanes);
         let barrier = block.barriers.get(usize::from(id.1))?;
         let is_as_it_was = usize::from(id.0) == warp.block

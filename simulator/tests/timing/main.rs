@@ -173,6 +173,16 @@ fn a_grids_bytes_are_found_from_a_few_blocks() {
 }
 
 #[test]
+fn no_wait_ends_early_wherever_the_trace_stops() {
+    // The number of tiles to a phase moves the trace's end to another place in the loop.
+    for stages in 2..=14 {
+        let tiles = format!("32,16,32,0,{stages},0");
+        let found = estimate(copy("batch", "2,1782,1,7408", &tiles));
+        assert!(found.is_modelled, "{stages}");
+    }
+}
+
+#[test]
 fn what_is_no_copy_or_was_never_measured_is_outside_the_model() {
     for kernel in ["loads", "computes", "sleeps"] {
         let case = copy(kernel, "2,8448,32,16400", "512,32,512,0,1,0");
