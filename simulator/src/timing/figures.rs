@@ -6,9 +6,13 @@ use warpgrade_reference::gpu::CopyTiming;
 use super::costs::Cost;
 use super::drift;
 use super::estimate::Settled;
+use super::memory::BURST_BYTES;
 use super::pattern::Beside;
 use super::survey::Survey;
 use crate::observers::tracing::trace::Step;
+
+/// A box with more rows than a 2-D one can have counts as the tallest of those.
+const MOST_ROWS: f64 = 256.0;
 
 impl Survey {
     /// What [`CopyTiming::correction`] depends on, by name. It is for fitting that.
@@ -129,7 +133,12 @@ impl Survey {
                 "sm_rows",
                 rows.map_or(0.0, |it| buffered * card.resident / it.bytes),
             ),
-            ("rows", rows.map_or(0.0, |it| it.count)),
+            ("rows", rows.map_or(0.0, |it| it.count.min(MOST_ROWS))),
+            ("partial_sectors", pattern.partial_share),
+            (
+                "bursts",
+                rows.map_or(0.0, |it| it.excess(BURST_BYTES) - 1.0),
+            ),
             ("pitch", rows.map_or(0.0, |it| it.pitch)),
             ("columns", rows.map_or(0.0, |it| it.pitch / it.bytes)),
             ("neighbour", neighbour),
