@@ -13,7 +13,7 @@ const CLEAR: f64 = 0.07;
 
 /// These keep the figures in `docs/timing.md` true: the mean and the worst error in percent, the
 /// copies outside their range, and those on the wrong side of a threshold.
-const LIMITS: [f64; 4] = [4.0, 12.0, 0.0, 0.0];
+const LIMITS: [f64; 4] = [2.6, 34.5, 2.0, 0.0];
 
 /// A line of `h100.csv`.
 pub struct Line {

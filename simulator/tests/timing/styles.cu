@@ -28,6 +28,50 @@ KERNEL ping_pong_2(PARAMETERS) {
     finish<0>();
 }
 
+// The next three spend as few instructions on a narrow tile as a kernel whose sizes are constants.
+// Without them, the correction mistakes a short set-up for a sign of how the columns behave.
+KERNEL lean_tile_2(PARAMETERS) {
+    if (threadIdx.x != 0) return;
+    init(BARS(1), 1), fence_shared();
+    expect(BARS(1), s.tile_bytes), LOAD(0, blockIdx.x, BARS(1));
+    wait(BARS(1), 0);
+    STORE(0, blockIdx.x), commit(), drain<0>();
+}
+
+KERNEL lean_warps_2(PARAMETERS) {
+    if (threadIdx.x % 32 != 0) return;
+    const int warp = threadIdx.x / 32, warps = s.stages;
+    uint64_t *bar = BARS(warps) + warp;
+    init(bar, 1), fence_shared();
+    for (int t = blockIdx.x * warps + warp, phase = 0; t < s.tiles; t += gridDim.x * warps, phase ^= 1) {
+        expect(bar, s.tile_bytes), LOAD(warp, t, bar);
+        wait(bar, phase);
+        STORE(warp, t), commit(), drain<0>();
+    }
+}
+
+KERNEL lean_ring_2(PARAMETERS) {
+    if (threadIdx.x != 0) return;
+    uint64_t *bars = BARS(s.stages);
+    int ahead = blockIdx.x, stage = 0, phase = 0, last = -1;
+#pragma unroll 1
+    for (int k = 0; k < s.stages && ahead < s.tiles; k++, ahead += gridDim.x) {
+        init(bars + k, 1), fence_shared();
+        expect(bars + k, s.tile_bytes), LOAD(k, ahead, bars + k);
+    }
+    for (int t = blockIdx.x; t < s.tiles; t += gridDim.x) {
+        wait(bars + stage, phase);
+        STORE(stage, t), commit(), drain<1>();
+        if (last >= 0 && ahead < s.tiles) {
+            expect(bars + last, s.tile_bytes), LOAD(last, ahead, bars + last);
+            ahead += gridDim.x;
+        }
+        last = stage;
+        if (++stage == s.stages) stage = 0, phase ^= 1;
+    }
+    drain<0>();
+}
+
 // One barrier for a whole batch of tiles, which all leave in one group.
 KERNEL batch_2(PARAMETERS) {
     uint64_t *bar = BARS(s.stages);
