@@ -11,12 +11,16 @@ const FOLDER: &str = "grader/tests/data/copies";
 const THRESHOLDS: [f64; 2] = [2.1, 2.4];
 const CLEAR: f64 = 0.07;
 
-/// These keep the figures in `docs/timing.md` true: the mean and the worst error in percent, the
-/// copies outside their range, and those on the wrong side of a threshold.
-const LIMITS: [f64; 4] = [2.6, 34.5, 2.0, 0.0];
+/// For each set, these keep the figures in `docs/timing.md` true: the mean and the worst error in percent,
+/// the copies outside their range, and those on the wrong side of a threshold.
+pub const LIMITS: [(&str, [f64; 4]); 2] = [
+    ("blind", [2.2, 11.7, 0.0, 0.0]),
+    ("seen", [2.1, 19.8, 0.0, 0.0]),
+];
 
 /// A line of `h100.csv`.
 pub struct Line {
+    set: String,
     style: String,
     defines: String,
     tb_per_s: String,
@@ -29,8 +33,9 @@ fn read(name: &str) -> String {
 pub fn lines() -> Vec<Line> {
     let line = |text: &str| {
         let fields = Vec::from_iter(text.split(',').map(String::from));
-        let [style, defines, tb_per_s] = fields.try_into().unwrap();
+        let [set, style, defines, tb_per_s] = fields.try_into().unwrap();
         Line {
+            set,
             style,
             defines,
             tb_per_s,
@@ -57,17 +62,17 @@ impl Line {
     /// Prints the line with the card's speed, which must be near the kept one.
     pub fn on_card(&self) -> Vec<String> {
         let speed = self.grade("gpu").part().facts.bandwidth.unwrap().tb_per_s;
-        println!("{},{},{speed:.4}", self.style, self.defines);
+        println!("{},{},{},{speed:.4}", self.set, self.style, self.defines);
         let kept: f64 = self.tb_per_s.parse().unwrap();
         let differs = (speed / kept - 1.0).abs() > 0.12;
         Vec::from_iter(differs.then(|| format!("it reaches {speed} TB/s, not {kept}")))
     }
 }
 
-/// Compares the estimates that `check` gives with the kept speeds.
-pub fn on_simulator() -> Vec<String> {
+/// Compares the estimates that `check` gives with the kept speeds of one set.
+pub fn on_simulator(set: &str, limits: [f64; 4]) -> Vec<String> {
     let (mut errors, mut outside, mut wrong_side) = (Vec::new(), 0.0, 0.0);
-    for line in lines() {
+    for line in lines().into_iter().filter(|it| it.set == set) {
         let (graded, card) = (line.grade("sim"), line.tb_per_s.parse::<f64>().unwrap());
         let Some(it) = graded.part().facts.estimates.first() else {
             return vec![format!("{} {} has no estimate", line.style, line.defines)];
@@ -86,9 +91,9 @@ pub fn on_simulator() -> Vec<String> {
     let mean = errors.iter().sum::<f64>() / errors.len() as f64;
     let worst = errors.iter().copied().fold(0.0, f64::max);
     let summary = format!(
-        "mean error {mean:.1}%, worst {worst:.1}%, {outside} outside the range, {wrong_side} on the wrong side"
+        "{set}: mean error {mean:.1}%, worst {worst:.1}%, {outside} outside the range, {wrong_side} on the wrong side"
     );
     println!("{summary}");
-    let mut figures = [mean, worst, outside, wrong_side].into_iter().zip(LIMITS);
+    let mut figures = [mean, worst, outside, wrong_side].into_iter().zip(limits);
     Vec::from_iter(figures.any(|(it, most)| it > most).then_some(summary))
 }

@@ -66,12 +66,16 @@ fn mutant_trials() -> impl Iterator<Item = Trial> {
 
 fn copy_trials() -> impl Iterator<Item = Trial> {
     let on_card = |(number, line): (usize, copies::Line)| {
-        trial(format!("copies-on-card/{number:02}"), move || {
+        trial(format!("copies-on-card/{number:03}"), move || {
             line.on_card()
         })
     };
     let timed = copies::lines().into_iter().enumerate().map(on_card);
-    timed.chain([trial("copies/estimates".into(), copies::on_simulator)])
+    timed.chain(copies::LIMITS.map(|(set, limits)| {
+        trial(format!("copies/{set}"), move || {
+            copies::on_simulator(set, limits)
+        })
+    }))
 }
 
 fn main() -> ExitCode {

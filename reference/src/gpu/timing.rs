@@ -239,19 +239,19 @@ constants! {
     page_bytes,
     /// The power of those bytes with which the odds of that grow.
     page_power,
-    /// The distance between rows at which they need half as many pages opened.
-    page_pitch,
     /// The laps after which neighbouring warps are half as far out of step for that as they will be.
     page_laps,
     /// The share by which reads grow if L2 promotion fetches the next line in vain.
     promoted_line,
+    /// The share by which writes grow each time that a line is written again.
+    rewriting,
     /// The rounds of accesses by which the warps of a block drift apart.
     drift_shared,
     /// The same for neighbouring blocks.
     drift_next,
-    /// The laps of their buffers that bring half of those two.
+    /// The laps that bring half of those two.
     drift_laps,
-    /// The power of their buffers with which they grow.
+    /// The power of their loads in flight with which they grow.
     drift_power,
     /// The rounds between two copies that a warp issues together.
     drift_batch,
@@ -261,14 +261,20 @@ constants! {
     drift_far_power,
     /// The rows that an SM's warps have on their way when copies start to queue for the TMA.
     queued_rows,
+    /// The same after the first wave.
+    queued_later_rows,
+    /// Those two hold for boxes of 2 KB, and grow with this power of a box's size.
+    queued_size_power,
     /// The boxes at which that queue overflows, so that warps wait at their schedulers.
     queued_boxes,
-    /// A warp's buffers count towards those two with this power.
-    queued_depth_power,
     /// The share of its life by which a warp then falls behind a neighbour in a smaller CPC.
     gap_cpc,
-    /// The share of neighbouring blocks to which that happens after the first wave.
+    /// The pairs of neighbours that part for each pair whose CPCs or SMs differ.
+    upset_pairs,
+    /// The share of neighbouring blocks that part after the first wave.
     later_share,
+    /// As `gap_cpc`, for those.
+    gap_later,
     /// As `gap_cpc`, if its SM has e times as many blocks as its neighbour's.
     gap_sm,
     /// The same if its scheduler has e times as many warps.
@@ -279,7 +285,7 @@ constants! {
     stray_power,
     /// As `gap_cpc`, for one of 32 warps that are all alike.
     starving,
-    /// The rows that an SM's buffers hold when half of that sets in.
+    /// The rows that an SM has on their way when half of that sets in.
     starving_requests,
     /// The power of the SM's warps with which it goes.
     starving_warps_power,

@@ -63,7 +63,7 @@ pub(super) fn of(
         }
         // A page stays open only for a moment. Young warps are still in step for that.
         let (lateness, is_in_turn) = match drift.beside {
-            Beside::SameBatch => (0.0, false),
+            Beside::SameBox | Beside::SameBatch => (0.0, false),
             Beside::OtherWarp | Beside::NextBlock => {
                 (onset(card.laps, timing.page_laps, 1.0), false)
             }
@@ -75,11 +75,9 @@ pub(super) fn of(
         let hit = f64::from(is_in_turn) * (1.0 - lost) / 2.0;
         misses *= (1.0 - hit).powf(within(level, pattern.promotion.max(BURST_BYTES)));
     }
-    let moving = f64::midpoint(reads * promoted, 1.0);
+    let moving = f64::midpoint(reads * promoted, 1.0 + timing.rewriting * (writes - 1.0));
     let visiting = timing.read_visit * reads * BURST_BYTES / fetched.max(rows.bytes) / together
         + timing.write_visit * writes;
-    // Rows that lie close together share their pages.
-    let visiting = visiting * onset(rows.pitch, timing.page_pitch, 1.0);
     // Some banks open pages while others move data, so the longer of the two counts most.
     let power = timing.visit_power;
     Cached {

@@ -36,11 +36,6 @@ impl Survey {
         let set_up = (trace.warps.iter().zip(costs))
             .filter_map(|(steps, costs)| Some(work(&costs[..=first_move(steps)?])))
             .fold(0.0, f64::max);
-        let loads_ahead = |steps: &Vec<Step>| {
-            let moves = steps.iter().filter_map(Step::traffic);
-            moves.take_while(|it| !it.route.is_write()).count()
-        };
-        let loads_ahead = trace.warps.iter().map(loads_ahead).max().unwrap_or(0) as f64;
         // What becomes of memory's time if neighbours drift further apart, or the cache is smaller.
         let memory_with = |drift: f64, cache: f64| {
             let mut other = *timing;
@@ -50,12 +45,13 @@ impl Survey {
             other.starving *= drift;
             other.gap_cpc *= drift;
             other.gap_sm *= drift;
+            other.gap_later *= drift;
             other.gap_scheduler *= drift;
             other.cache_bytes *= cache;
             pattern.penalties(&other, card).factor() / penalties.factor()
         };
         let neighbour = match rows.and_then(|it| it.beside.first()) {
-            None => 0.0,
+            None | Some(Beside::SameBox) => 0.0,
             Some(Beside::SameBatch) => 1.0,
             Some(Beside::InTurn(_)) => 2.0,
             Some(Beside::OtherWarp) => 3.0,
@@ -65,7 +61,7 @@ impl Survey {
         let drifts = rows.map_or(Vec::new(), |rows| drift::of((pattern, rows), timing, card));
         let uneven =
             |level: usize, kind: usize| drifts.get(level).map_or(0.0, |it| it.gaps[kind].share);
-        let buffered = pattern.round_bytes * pattern.depth;
+        let in_flight = pattern.round_bytes * pattern.depth;
         let room = (workload.sms * workload.blocks_per_sm) as f64;
         let evenness = it.blocks as f64 / (wave.blocks * workload.sms) as f64;
         let steps_per_move = trace.steps().count() as f64 / trace.traffic().count().max(1) as f64;
@@ -111,8 +107,8 @@ impl Survey {
             ("spinning", census.spinning),
             ("divergent", census.divergent),
             ("mbarriers", census.mbarriers),
-            ("sm_buffers", buffered * card.resident),
-            ("card_buffers", buffered * card.blocks),
+            ("sm_in_flight", in_flight * card.resident),
+            ("card_in_flight", in_flight * card.blocks),
             // The shares of the nearest two pairs of neighbours that have unequal rivals.
             ("uneven_cpcs", uneven(1, 0)),
             ("uneven_sms", uneven(0, 1)),
@@ -123,7 +119,7 @@ impl Survey {
             ("laps", card.laps),
             ("depth", pattern.depth),
             ("round", pattern.round_bytes),
-            ("loads_ahead", loads_ahead / trace.depth()),
+            ("loading", pattern.loading),
             ("steps_per_move", steps_per_move),
             // Its addresses.
             ("access", census.access_bytes),
@@ -131,7 +127,7 @@ impl Survey {
             ("row", rows.map_or(0.0, |it| it.bytes)),
             (
                 "sm_rows",
-                rows.map_or(0.0, |it| buffered * card.resident / it.bytes),
+                rows.map_or(0.0, |it| in_flight * card.resident / it.bytes),
             ),
             ("rows", rows.map_or(0.0, |it| it.count.min(MOST_ROWS))),
             ("partial_sectors", pattern.partial_share),

@@ -12,7 +12,7 @@ pub(super) const BURST_BYTES: f64 = 64.0;
 /// Addresses seem to keep to one stack for at most this many bytes.
 const STACK_BYTES: u64 = 32 << 10;
 
-/// A block has drifted half as far as it ever will after this many laps of its buffers.
+/// A block has drifted half as far as it ever will after this many laps.
 const DRIFT_LAPS: f64 = 6.0;
 
 /// How full a wave of blocks keeps the card.
@@ -22,7 +22,7 @@ pub(super) struct Occupation {
     pub bytes: f64,
     pub grid: f64,
     pub has_waves: bool,
-    /// How often each block goes round its buffers.
+    /// Each block's laps: its loads, over those that it can have in flight.
     pub laps: f64,
     /// The blocks that run at once, and the share of the SMs that they are on.
     pub blocks: f64,

@@ -1,6 +1,6 @@
 //! The model of time for copies. `docs/timing.md` describes it.
 //!
-//! 1. `survey` runs a few blocks alone, and keeps a trace of a typical one. `census` and `pattern` sum
+//! 1. `survey` runs a few blocks alone, and keeps a trace of a typical one. `census`, `flight` and `pattern` sum
 //!    that up, and `occupancy` finds how many such blocks an SM holds.
 //! 2. `costs` and `issuing` price its steps, and `replay` times them beside the SM's other blocks.
 //! 3. `wave` balances that against `memory`, which all SMs share. `cache` says what separate rows cost there,
@@ -15,6 +15,7 @@ mod costs;
 mod drift;
 mod estimate;
 mod figures;
+mod flight;
 mod history;
 mod issuing;
 mod memory;

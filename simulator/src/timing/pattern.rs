@@ -2,6 +2,7 @@
 
 use std::iter::successors;
 
+use super::flight;
 use crate::observers::tracing::trace::{Deed, Step, Trace, Traffic};
 
 /// Blocks or warps that start at least this far apart each work in a region of their own.
@@ -13,6 +14,8 @@ const PAGE_BYTES: u64 = 512;
 /// Who moves some bytes that lie beside a row of a box. In a round, each warp writes one batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Beside {
+    /// The same access, as another of its rows.
+    SameBox,
     /// The same warp, with no wait in between.
     SameBatch,
     /// The same block, so many rounds later.
@@ -47,9 +50,11 @@ pub(super) struct Pattern {
     /// own, this is from one of those to the next, and `streams` counts them.
     pub stride: u64,
     pub streams: f64,
-    /// What a block writes in a round, and the rounds in a lap of its buffers.
+    /// What a block writes in a round, and the rounds whose loads it can have in flight. Those make a lap.
     pub round_bytes: f64,
     pub depth: f64,
+    /// The share of its buffers that such loads fill.
+    pub loading: f64,
     /// The loads' L2 promotion, in bytes.
     pub promotion: f64,
     /// A block's warps that write, and all its warps.
@@ -108,7 +113,7 @@ impl Rows {
                 moves.position(|it| apart(it) == offset)
             };
             *last.insert(match (trace.warps.iter().find_map(place), last) {
-                (_, Some(last)) if offset >= pitch => last,
+                _ if offset >= pitch && pitch > 0 => Beside::SameBox,
                 (Some(0), _) => Beside::OtherWarp,
                 (Some(nth), _) if nth < batch => Beside::SameBatch,
                 // Each row on the way there keeps the line in the cache.
@@ -144,6 +149,7 @@ impl Pattern {
         let are_regions = block_stride >= REGION_BYTES && rows.is_none();
         let regions = if are_regions { &regions[..] } else { &[] };
         let writes = |&warp: &usize| trace.warps[warp].iter().any(|it| write(it).is_some());
+        let loading = flight::writes_per_load(trace) / trace.writes_per_lap.max(1) as f64;
         Self {
             writers: (0..trace.warps.len()).filter(writes).collect(),
             width: trace.warps_per_block,
@@ -152,7 +158,8 @@ impl Pattern {
             partial_share: sum(|it| it.partial_sectors, |it| it.route.is_write())
                 / sum(|it| it.sectors, |it| it.route.is_write()).max(1.0),
             round_bytes: batch * firsts().map(|it| f64::from(it.bytes)).sum::<f64>(),
-            depth: (trace.depth() / batch).max(1.0),
+            depth: (loading * trace.depth() / batch).max(1.0),
+            loading,
             promotion: (trace.traffic().map(|it| it.promotion).max()).map_or(0.0, f64::from),
             stride: regions.first().copied().unwrap_or(block_stride),
             streams: regions.len() as f64 + 1.0,

@@ -147,7 +147,8 @@ impl Workload {
             false => 1.0,
         };
         let written = || trace.traffic().filter(|it| it.route.is_write());
-        let laps = stretch * written().count() as f64 / trace.writes_per_lap.max(1) as f64;
+        let lap = trace.writes_per_lap.max(1) as f64 * self.pattern.loading;
+        let laps = stretch * written().count() as f64 / lap;
         let running = all_blocks.min(self.sms * resident) as f64;
         let share = (running / self.sms as f64).min(1.0);
         let census = self.census.times(resident as f64);

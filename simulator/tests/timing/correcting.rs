@@ -36,7 +36,7 @@ fn show(name: &str, logarithms: impl Iterator<Item = f64>) {
 }
 
 #[test]
-#[ignore = "takes an hour of two cores, and rewrites reference/src/gpu/h100_correction.txt"]
+#[ignore = "takes over an hour of two cores, and rewrites reference/src/gpu/h100_correction.txt"]
 fn fit_the_correction() {
     let timing = uncorrected();
     let launch = |&case: &Case| {

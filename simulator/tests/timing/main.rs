@@ -145,8 +145,10 @@ fn each_effect_that_a_copy_can_set_off_is_timed() {
         ("L2 promotion fetches ahead", "serial,2,132,1,8208,1384120320,64,128,8192,1,1,0,0,0,3,"),
         ("L2 promotion wastes memory's time", "serial,2,528,1,8208,1384120320,64,128,512,2,1,0,0,0,3,"),
         ("starved warps fall out of step", "serial,2,528,256,32912,1384120320,32,128,65536,0,"),
-        ("neighbours on SMs with unequal blocks part", "serial,2,1518,32,4112,1384120320,32,128,8192,"),
+        ("neighbours on SMs with unequal blocks part", "serial,2,1122,32,4112,1384120320,32,128,8192,"),
         ("neighbours on schedulers with unequal warps part", "serial,2,132,704,90464,1384120320,32,128,8192,"),
+        ("spare buffers queue no loads", "spare4,2,264,256,41288,1384120320,16,64,8192,0,"),
+        ("a box's rows that share a line go together", "spare4,2,330,128,49352,1384120320,16,128,32,0,"),
         ("a sector that is finished late is read first", "single,2,337920,1,2064,692060160,16,128,8192,0,"),
         ("a line is written in several visits", "single,2,168960,32,8224,1384120320,32,256,512,2,"),
     ];
@@ -157,6 +159,26 @@ fn each_effect_that_a_copy_can_set_off_is_timed() {
         let case = *case.expect(effect);
         let ratio = case.seconds / case.survey(&PROGRAM).estimate(&uncorrected()).seconds;
         assert!((0.9..1.1).contains(&ratio), "{effect}: {ratio}");
+    }
+}
+
+#[test]
+fn only_loads_that_can_be_in_flight_together_count_as_a_rings_depth() {
+    #[rustfmt::skip]
+    let cases = [
+        ("serial", "2,132,128,16500", "16,256,2048,0,1,0", 1.0),
+        ("ping_pong", "2,132,1,8300", "16,256,2048,0,2,0", 2.0),
+        // Each of these has buffers that only wait for their stores.
+        ("halves", "2,132,64,8300", "16,256,2048,0,2,0", 1.0),
+        ("spare1", "2,132,1,8300", "16,256,2048,3,2,1", 1.0),
+        ("spare4", "2,132,64,57500", "16,256,2048,0,7,4", 3.0),
+        ("pairs", "2,132,64,33000", "16,256,2048,0,8,3", 5.0),
+    ];
+    for (kernel, launch, tiles, loads) in cases {
+        let figures = copy(kernel, launch, tiles).survey(&PROGRAM).figures(h100());
+        let (_, depth) = figures.into_iter().find(|it| it.0 == "depth").unwrap();
+        // A ring's first lap fills its spare buffers too, which adds a fraction.
+        assert!((depth - loads).abs() < 0.25, "{kernel}: {depth}");
     }
 }
 

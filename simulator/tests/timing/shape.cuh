@@ -7,7 +7,7 @@ struct Shape {
     uint32_t tiles, tile_bytes;
     uint32_t row_elements, rows; // A tile's sides.
     uint32_t across, down;       // The array's sides, in tiles.
-    uint32_t order;              // 0: blocks take tiles in turn. 1: each has a stretch. 2: down the columns.
+    uint32_t order;              // 0: blocks take tiles in turn. 1: each has a stretch. 2: down the columns. 3: see `spare`.
     uint32_t stretch;            // Each block's tiles, in order 1.
     uint32_t stages, lag, reads; // The ring's buffers, and the `wait_group` that frees them.
 };

@@ -72,6 +72,40 @@ KERNEL lean_ring_2(PARAMETERS) {
     drain<0>();
 }
 
+// Each warp has a ring, and LAG of its buffers are spare: they wait for their stores, with no load in flight.
+// In order 1 a warp has a stretch of tiles, and in order 3 it walks down one column of one band of the array.
+template <int LAG> INLINE void spare(const Map &from, const Map &to, const Shape &s) {
+    if (threadIdx.x % 32 != 0) return;
+    const int warps = (blockDim.x + 31) / 32, base = threadIdx.x / 32 * s.stages;
+    int first = blockIdx.x * warps + threadIdx.x / 32, step = gridDim.x * warps, end = s.tiles;
+    if (s.order != 0) {
+        const int each = (s.tiles + step - 1) / step;
+        step = s.order == 1 ? 1 : s.across;
+        first = (first & -step) * each + (first & (step - 1));
+        end = min(end, first + each * step);
+    }
+    uint64_t *bars = BARS(warps * s.stages) + base;
+#pragma unroll 1
+    for (int k = 0; k < s.stages; k++) init(bars + k, 1);
+    fence_shared();
+    int ahead = first, in = 0, out = 0, phase = 0;
+    auto fetch = [&] {
+        expect(bars + in, s.tile_bytes), LOAD(base + in, ahead, bars + in);
+        ahead += step, in = in + 1 == s.stages ? 0 : in + 1;
+    };
+#pragma unroll 1
+    for (int k = LAG; k < s.stages && ahead < end; k++) fetch();
+    for (int t = first; t < end; t += step) {
+        wait(bars + out, phase);
+        STORE(base + out, t), commit(), drain<LAG>();
+        if (ahead < end) fetch();
+        if (++out == s.stages) out = 0, phase ^= 1;
+    }
+    drain<0>();
+}
+#define SPARE(LAG) KERNEL spare##LAG##_2(PARAMETERS) { spare<LAG>(from, to, s); }
+SPARE(0) SPARE(1) SPARE(2) SPARE(4)
+
 // One barrier for a whole batch of tiles, which all leave in one group.
 KERNEL batch_2(PARAMETERS) {
     uint64_t *bar = BARS(s.stages);

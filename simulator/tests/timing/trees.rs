@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-const TREES: usize = 200;
+const TREES: usize = 300;
 const DEPTH: usize = 10;
 /// Each tree takes away this share of the error that it finds.
 const RATE: f64 = 0.15;
