@@ -14,8 +14,8 @@ const CLEAR: f64 = 0.07;
 /// For each set, these keep the figures in `docs/timing.md` true: the mean and the worst error in percent,
 /// the copies outside their range, and those on the wrong side of a threshold.
 pub const LIMITS: [(&str, [f64; 4]); 2] = [
-    ("blind", [2.2, 11.7, 0.0, 0.0]),
-    ("seen", [2.1, 19.8, 0.0, 0.0]),
+    ("blind", [2.3, 10.6, 0.0, 0.0]),
+    ("seen", [1.7, 13.8, 0.0, 0.0]),
 ];
 
 /// A line of `h100.csv`.

@@ -11,9 +11,6 @@ use super::pattern::Beside;
 use super::survey::Survey;
 use crate::observers::tracing::trace::Step;
 
-/// A box with more rows than a 2-D one can have counts as the tallest of those.
-const MOST_ROWS: f64 = 256.0;
-
 impl Survey {
     /// What [`CopyTiming::correction`] depends on, by name. It is for fitting that.
     pub fn figures(&self, timing: &CopyTiming) -> Vec<(&'static str, f64)> {
@@ -129,13 +126,14 @@ impl Survey {
                 "sm_rows",
                 rows.map_or(0.0, |it| in_flight * card.resident / it.bytes),
             ),
-            ("rows", rows.map_or(0.0, |it| it.count.min(MOST_ROWS))),
+            ("rows", rows.map_or(0.0, |it| it.count)),
             ("partial_sectors", pattern.partial_share),
             (
                 "bursts",
                 rows.map_or(0.0, |it| it.excess(BURST_BYTES) - 1.0),
             ),
             ("pitch", rows.map_or(0.0, |it| it.pitch)),
+            ("span", rows.map_or(0.0, |it| it.span)),
             ("columns", rows.map_or(0.0, |it| it.pitch / it.bytes)),
             ("neighbour", neighbour),
             ("promotion", pattern.promotion),

@@ -33,6 +33,8 @@ pub(super) struct Rows {
     pub bytes: f64,
     pub count: f64,
     pub pitch: f64,
+    /// From the first's start to the last's end. A 3-D box's planes can lie megabytes apart.
+    pub span: f64,
     /// The largest power of two at whose multiples they start and end.
     alignment: f64,
     /// Who moves the bytes that are one row's length further on, then two, four and so on.
@@ -90,6 +92,7 @@ impl Rows {
             bytes: bytes / runs,
             count: runs / broken().count() as f64,
             pitch: first.starts[1].abs_diff(first.starts[0]) as f64,
+            span: first.end.abs_diff(first.starts[0]) as f64,
             alignment: f64::from(edges.trailing_zeros()).exp2(),
             beside: Self::beside(first, trace, next),
         })

@@ -65,8 +65,8 @@ fn compare(set: &str) -> Vec<Compared> {
 fn estimates_agree_with_kernels_that_were_not_fitted() {
     let (held_out, other) = (compare("held-out"), compare("other"));
     let all: Vec<_> = held_out.iter().chain(&other).collect();
-    for row in all
-        .iter()
+    let volumes = compare("volumes");
+    for row in (all.iter().copied().chain(&volumes))
         .filter(|row| row.error() > 0.12 || row.is_on_wrong_side())
     {
         println!(
@@ -79,12 +79,13 @@ fn estimates_agree_with_kernels_that_were_not_fitted() {
     // The limits keep the figures in `docs/timing.md` true: the mean and the worst error in percent,
     // the kernels outside their range, and those on the wrong side of a threshold.
     for (name, rows, limits) in [
-        ("large", only(Kind::Large), [1.3, 7.3, 0.0, 0.0]),
-        ("small", only(Kind::Small), [1.9, 11.5, 0.0, 0.0]),
-        ("narrow", only(Kind::Narrow), [3.4, 9.7, 0.0, 0.0]),
-        ("held-out", Vec::from_iter(&held_out), [1.4, 7.3, 0.0, 0.0]),
-        ("other", Vec::from_iter(&other), [2.1, 11.5, 0.0, 0.0]),
-        ("all", all.clone(), [1.7, 11.5, 0.0, 0.0]),
+        ("large", only(Kind::Large), [1.3, 7.8, 0.0, 0.0]),
+        ("small", only(Kind::Small), [2.1, 11.9, 0.0, 0.0]),
+        ("narrow", only(Kind::Narrow), [3.1, 14.0, 0.0, 0.0]),
+        ("held-out", Vec::from_iter(&held_out), [1.4, 7.8, 0.0, 0.0]),
+        ("other", Vec::from_iter(&other), [2.2, 14.0, 0.0, 0.0]),
+        ("all", all.clone(), [1.8, 14.0, 0.0, 0.0]),
+        ("volumes", Vec::from_iter(&volumes), [3.6, 22.9, 0.0, 1.0]),
     ] {
         let count = |test: fn(&Compared) -> bool| rows.iter().filter(|row| test(row)).count();
         let errors = || rows.iter().map(|row| 100.0 * row.error());

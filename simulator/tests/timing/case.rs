@@ -26,6 +26,9 @@ pub struct Case {
     row: u32,
     rows: u32,
     pitch: u32,
+    /// A box's planes, and the rows in one plane of the array. A 2-D map has a single plane.
+    planes: u32,
+    height: u32,
     /// The order, the stages, the lag and whether waits are `.read`.
     ring: [u32; 4],
     swizzle: u32,
@@ -58,6 +61,11 @@ impl Case {
     pub fn parse(line: &'static str) -> Self {
         let fields: Vec<_> = line.split(',').collect();
         let number = |column: usize| fields[column].parse().expect(line);
+        let pair = |column: usize| {
+            let mut sides = fields[column].split('x').map(|it| it.parse().expect(line));
+            (sides.next().unwrap(), sides.next())
+        };
+        let (bytes, (rows, planes), (pitch, height)) = (number(6), pair(8), pair(9));
         Self {
             line,
             set: fields[0],
@@ -66,10 +74,12 @@ impl Case {
             blocks: number(3),
             threads: number(4),
             shared: number(5),
-            bytes: number(6),
+            bytes,
             row: number(7),
-            rows: number(8),
-            pitch: number(9),
+            rows,
+            pitch,
+            planes: planes.unwrap_or(1),
+            height: height.unwrap_or(bytes / pitch),
             ring: [10, 11, 12, 13].map(number),
             swizzle: number(14),
             promotion: number(15),
@@ -90,21 +100,26 @@ impl Case {
         }
     }
 
+    fn depth(&self) -> u32 {
+        self.bytes / self.pitch / self.height
+    }
+
     fn shape(&self) -> Vec<u8> {
         let across = self.pitch.div_ceil(self.row);
-        let down = (self.bytes / self.pitch).div_ceil(self.rows);
-        let (tiles, elements) = (across * down, self.row / self.data_type().bytes() as u32);
+        let down = self.height.div_ceil(self.rows);
+        let tiles = across * down * self.depth().div_ceil(self.planes);
+        let elements = self.row / self.data_type().bytes() as u32;
         let [order, stages, lag, reads] = self.ring;
         let tile = [
             tiles,
-            self.row * self.rows,
+            self.row * self.rows * self.planes,
             elements,
             self.rows,
             across,
             down,
         ];
         let ring = [order, tiles.div_ceil(self.blocks), stages, lag, reads];
-        let words = tile.into_iter().chain(ring);
+        let words = tile.into_iter().chain(ring).chain([self.planes]);
         words.flat_map(u32::to_le_bytes).collect()
     }
 
@@ -117,7 +132,8 @@ impl Case {
         };
         let sides = [
             (width / element, element, self.row / element),
-            (self.bytes / self.pitch, self.pitch, self.rows),
+            (self.height, self.pitch, self.rows),
+            (self.depth(), self.pitch * self.height, self.planes),
         ];
         let dimension = |&(size, stride, box_size): &(u32, u32, u32)| Dimension {
             size: size.into(),
@@ -174,7 +190,7 @@ impl Case {
 
     /// Whether its tiles are columns of at most 64 bytes, in a wider array.
     pub fn has_narrow_columns(&self) -> bool {
-        self.row <= 64 && self.rows > 1 && self.pitch > self.row
+        self.row <= 64 && self.rows * self.planes > 1 && self.pitch > self.row
     }
 
     pub fn survey(&self, program: &Program) -> Survey {

@@ -26,6 +26,10 @@ template <int RANK> struct Tiles {
         if (s.order == 2) return {t / s.down * s.row_elements, t % s.down * s.rows};
         return {t % s.across * s.row_elements, t / s.across * s.rows};
     }
+    INLINE uint3 corner_in_volume(uint32_t t) const {
+        const uint2 on_face = corner(t % (s.across * s.down));
+        return {on_face.x, on_face.y, t / (s.across * s.down) * s.planes};
+    }
     INLINE char *buffer(uint32_t stage) const { return pool + stage * s.tile_bytes; }
     INLINE uint64_t *bars(uint32_t buffers) const { return (uint64_t *)buffer(buffers); }
     INLINE void fetch(uint32_t i, uint32_t stage, uint64_t *bar) const {
@@ -33,12 +37,14 @@ template <int RANK> struct Tiles {
         if (RANK == 0) load_bytes(buffer(stage), src + size_t(t) * s.tile_bytes, s.tile_bytes, bar);
         if (RANK == 1) load(buffer(stage), from, t * s.row_elements, bar);
         if (RANK == 2) load(buffer(stage), from, corner(t).x, corner(t).y, bar);
+        if (RANK == 3) load(buffer(stage), from, corner_in_volume(t), bar);
     }
     INLINE void send(uint32_t i, uint32_t stage) const {
         const uint32_t t = first + i * step;
         if (RANK == 0) store_bytes(dest + size_t(t) * s.tile_bytes, buffer(stage), s.tile_bytes);
         if (RANK == 1) store(to, t * s.row_elements, buffer(stage));
         if (RANK == 2) store(to, corner(t).x, corner(t).y, buffer(stage));
+        if (RANK == 3) store(to, corner_in_volume(t), buffer(stage));
     }
     template <int LAG> INLINE void free_after() const { s.reads ? drain<LAG>() : finish<LAG>(); }
     INLINE void commit_and_lag() const {
@@ -216,7 +222,7 @@ template <int RANK> INLINE void claims(Tiles<RANK> t, uint32_t *counter) {
 
 #define RANKED(name, RANK) \
     KERNEL name##_##RANK(PARAMETERS) { name(Tiles<RANK>{from, to, s, dest, src}, counter); }
-#define ALL_RANKS(name) RANKED(name, 0) RANKED(name, 1) RANKED(name, 2)
+#define ALL_RANKS(name) RANKED(name, 0) RANKED(name, 1) RANKED(name, 2) RANKED(name, 3)
 ALL_RANKS(serial) ALL_RANKS(single) ALL_RANKS(ring) ALL_RANKS(pairs) ALL_RANKS(rounds)
 RANKED(loads, 2) RANKED(flags, 2) RANKED(claims, 2)
 

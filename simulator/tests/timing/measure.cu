@@ -19,9 +19,11 @@ constexpr size_t BUFFER_BYTES = 1384120320;
 struct Case {
     char set[16], kernel[48];
     uint32_t rank, blocks, threads, shared, bytes, row, rows, pitch, order, stages, lag, reads, swizzle, promotion;
+    uint32_t planes = 1, height;
 
     // A box has at most 256 elements a side.
     uint32_t element() const { return row > 512 ? 8 : 2; }
+    uint32_t depth() const { return bytes / pitch / height; }
     int samples() const { return strcmp(set, "fit-more") == 0 ? 1 : 5; }
 };
 
@@ -40,19 +42,20 @@ __global__ void compare(const uint4 *output, uint32_t *is_wrong) {
 }
 
 Shape shape_of(const Case &c) {
-    const uint32_t across = (c.pitch + c.row - 1) / c.row, down = (c.bytes / c.pitch + c.rows - 1) / c.rows;
-    const uint32_t tiles = across * down;
-    return {tiles,   c.row * c.rows,                    c.row / c.element(), c.rows, across, down,
-            c.order, (tiles + c.blocks - 1) / c.blocks, c.stages,            c.lag,  c.reads};
+    const uint32_t across = (c.pitch + c.row - 1) / c.row, down = (c.height + c.rows - 1) / c.rows;
+    const uint32_t tiles = across * down * ((c.depth() + c.planes - 1) / c.planes);
+    return {tiles,   c.row * c.rows * c.planes,         c.row / c.element(), c.rows, across,  down,
+            c.order, (tiles + c.blocks - 1) / c.blocks, c.stages,            c.lag,  c.reads, c.planes};
 }
 
 CUtensorMap map_of(const Case &c, void *base) {
     CUtensorMap map = {};
-    const cuuint64_t sides[] = {(c.rank == 1 ? c.bytes : c.pitch) / c.element(), c.bytes / c.pitch}, pitch = c.pitch;
-    const cuuint32_t box[] = {c.row / c.element(), c.rows}, steps[] = {1, 1};
+    const cuuint64_t sides[] = {(c.rank == 1 ? c.bytes : c.pitch) / c.element(), c.height, c.depth()};
+    const cuuint64_t strides[] = {c.pitch, c.pitch * c.height};
+    const cuuint32_t box[] = {c.row / c.element(), c.rows, c.planes}, steps[] = {1, 1, 1};
     const auto type = c.element() == 8 ? CU_TENSOR_MAP_DATA_TYPE_UINT64 : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
     if (c.rank > 0) {
-        CHECK(cuTensorMapEncodeTiled(&map, type, c.rank, base, sides, &pitch, box, steps,
+        CHECK(cuTensorMapEncodeTiled(&map, type, c.rank, base, sides, strides, box, steps,
                                      CU_TENSOR_MAP_INTERLEAVE_NONE, CUtensorMapSwizzle(c.swizzle),
                                      CUtensorMapL2promotion(c.promotion), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
     }
@@ -75,13 +78,16 @@ int main(int, char **arguments) {
     for (char line[256]; fgets(line, sizeof line, stdin); fflush(stdout)) {
         Case c;
         int length = 0;
-        sscanf(line, "%15[^,],%47[^,],%u,%u,%u,%u,%u,%u,%u,%u,%u,%u,%u,%u,%u,%u%n", c.set, c.kernel, &c.rank,
-               &c.blocks, &c.threads, &c.shared, &c.bytes, &c.row, &c.rows, &c.pitch, &c.order, &c.stages, &c.lag,
-               &c.reads, &c.swizzle, &c.promotion, &length);
+        char rows[16], pitch[24];
+        sscanf(line, "%15[^,],%47[^,],%u,%u,%u,%u,%u,%u,%15[^,],%23[^,],%u,%u,%u,%u,%u,%u%n", c.set, c.kernel, &c.rank,
+               &c.blocks, &c.threads, &c.shared, &c.bytes, &c.row, rows, pitch, &c.order, &c.stages, &c.lag, &c.reads,
+               &c.swizzle, &c.promotion, &length);
         if (length == 0) {
             fputs(line, stdout);
             continue;
         }
+        sscanf(rows, "%ux%u", &c.rows, &c.planes);
+        if (sscanf(pitch, "%ux%u", &c.pitch, &c.height) == 1) c.height = c.bytes / c.pitch;
         const std::string name = c.kernel;
         CUfunction kernel;
         int registers;

@@ -10,6 +10,7 @@ struct Shape {
     uint32_t order;              // 0: blocks take tiles in turn. 1: each has a stretch. 2: down the columns. 3: see `spare`.
     uint32_t stretch;            // Each block's tiles, in order 1.
     uint32_t stages, lag, reads; // The ring's buffers, and the `wait_group` that frees them.
+    uint32_t planes;             // A 3-D tile's third side.
 };
 
 #define PARAMETERS MAP from, MAP to, const __grid_constant__ Shape s, char *dest, const char *src, uint32_t *counter
@@ -30,5 +31,13 @@ INLINE void load(void *tile, const Map &map, int x, uint64_t *bar) {
 INLINE void store(const Map &map, int x, const void *tile) {
     PTX("cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {%1}], [%2];", "l"(&map), "r"(x),
         "r"(shared(tile)));
+}
+INLINE void load(void *tile, const Map &map, uint3 at, uint64_t *bar) {
+    PTX("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];",
+        "r"(shared(tile)), "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(shared(bar)));
+}
+INLINE void store(const Map &map, uint3 at, const void *tile) {
+    PTX("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];", "l"(&map), "r"(at.x),
+        "r"(at.y), "r"(at.z), "r"(shared(tile)));
 }
 template <int PENDING> INLINE void finish() { PTX("cp.async.bulk.wait_group %0;", "n"(PENDING)); }

@@ -1,4 +1,4 @@
-// More kernels that the model is fitted to, in the styles that people write. All but one use 2-D maps.
+// More kernels that the model is fitted to, in the styles that people write. Most use 2-D maps.
 #include "shape.cuh"
 
 INLINE void fence_shared() { PTX("fence.proxy.async.shared::cta;"); }
@@ -6,6 +6,10 @@ INLINE int tile_x(const Shape &s, int t) { return (t & (s.across - 1)) * s.row_e
 INLINE int tile_y(const Shape &s, int t) { return (t >> (31 - __clz(s.across))) * s.rows; }
 #define LOAD(stage, t, bar) load(pool + (stage) * s.tile_bytes, from, tile_x(s, t), tile_y(s, t), bar)
 #define STORE(stage, t) store(to, tile_x(s, t), tile_y(s, t), pool + (stage) * s.tile_bytes)
+INLINE uint3 tile_in_volume(const Shape &s, int t) {
+    const uint32_t line = t >> (31 - __clz(s.across));
+    return {uint32_t(tile_x(s, t)), (line & (s.down - 1)) * s.rows, (line >> (31 - __clz(s.down))) * s.planes};
+}
 #define BARS(buffers) ((uint64_t *)(pool + (buffers) * s.tile_bytes))
 
 // Two buffers: the next tile's load starts before this tile's wait.
@@ -74,13 +78,14 @@ KERNEL lean_ring_2(PARAMETERS) {
 
 // Each warp has a ring, and LAG of its buffers are spare: they wait for their stores, with no load in flight.
 // In order 1 a warp has a stretch of tiles, and in order 3 it walks down one column of one band of the array.
-template <int LAG> INLINE void spare(const Map &from, const Map &to, const Shape &s) {
+// With a 3-D map it goes through the planes instead.
+template <int LAG, int RANK> INLINE void spare(const Map &from, const Map &to, const Shape &s) {
     if (threadIdx.x % 32 != 0) return;
     const int warps = (blockDim.x + 31) / 32, base = threadIdx.x / 32 * s.stages;
     int first = blockIdx.x * warps + threadIdx.x / 32, step = gridDim.x * warps, end = s.tiles;
     if (s.order != 0) {
         const int each = (s.tiles + step - 1) / step;
-        step = s.order == 1 ? 1 : s.across;
+        step = s.order == 1 ? 1 : s.across * (RANK == 3 ? s.down : 1);
         first = (first & -step) * each + (first & (step - 1));
         end = min(end, first + each * step);
     }
@@ -90,21 +95,25 @@ template <int LAG> INLINE void spare(const Map &from, const Map &to, const Shape
     fence_shared();
     int ahead = first, in = 0, out = 0, phase = 0;
     auto fetch = [&] {
-        expect(bars + in, s.tile_bytes), LOAD(base + in, ahead, bars + in);
+        expect(bars + in, s.tile_bytes);
+        if (RANK == 2) LOAD(base + in, ahead, bars + in);
+        if (RANK == 3) load(pool + (base + in) * s.tile_bytes, from, tile_in_volume(s, ahead), bars + in);
         ahead += step, in = in + 1 == s.stages ? 0 : in + 1;
     };
 #pragma unroll 1
     for (int k = LAG; k < s.stages && ahead < end; k++) fetch();
     for (int t = first; t < end; t += step) {
         wait(bars + out, phase);
-        STORE(base + out, t), commit(), drain<LAG>();
+        if (RANK == 2) STORE(base + out, t);
+        if (RANK == 3) store(to, tile_in_volume(s, t), pool + (base + out) * s.tile_bytes);
+        commit(), drain<LAG>();
         if (ahead < end) fetch();
         if (++out == s.stages) out = 0, phase ^= 1;
     }
     drain<0>();
 }
-#define SPARE(LAG) KERNEL spare##LAG##_2(PARAMETERS) { spare<LAG>(from, to, s); }
-SPARE(0) SPARE(1) SPARE(2) SPARE(4)
+#define SPARE(LAG, RANK) KERNEL spare##LAG##_##RANK(PARAMETERS) { spare<LAG, RANK>(from, to, s); }
+SPARE(0, 2) SPARE(1, 2) SPARE(2, 2) SPARE(4, 2) SPARE(0, 3) SPARE(1, 3) SPARE(2, 3)
 
 // One barrier for a whole batch of tiles, which all leave in one group.
 KERNEL batch_2(PARAMETERS) {
