@@ -78,7 +78,7 @@ KERNEL lean_ring_2(PARAMETERS) {
 
 // Each warp has a ring, and LAG of its buffers are spare: they wait for their stores, with no load in flight.
 // In order 1 a warp has a stretch of tiles, and in order 3 it walks down one column of one band of the array.
-// With a 3-D map it goes through the planes instead.
+// With a 3-D map, order 3 takes it through the planes instead.
 template <int LAG, int RANK> INLINE void spare(const Map &from, const Map &to, const Shape &s) {
     if (threadIdx.x % 32 != 0) return;
     const int warps = (blockDim.x + 31) / 32, base = threadIdx.x / 32 * s.stages;
