@@ -123,6 +123,7 @@ impl Grader {
             image,
             plan,
             heap: &[],
+            step_places: &[],
             second_call: None,
             seed: self.seed_of(part),
             threads: self.jobs,

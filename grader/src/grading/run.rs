@@ -224,6 +224,7 @@ fn replay(
     let job = Job {
         plan: &recording.plan,
         heap: &recorded.heap,
+        step_places: &recorded.step_places,
         second_call: recorded.second_call,
         ..launcher.job
     };

@@ -10,6 +10,7 @@ pub mod image;
 pub mod libraries;
 pub mod live;
 pub mod marks;
+pub mod order;
 pub mod plan;
 pub mod points;
 pub mod prediction;

@@ -30,6 +30,9 @@ pub const MAX_PLAN_BYTES: usize = 128 << 20;
 
 const MAX_REMARKS: usize = 16;
 
+/// How many of a plan's steps can have their lines looked up.
+const MAX_STEP_TRACES: usize = 1024;
+
 /// Something that the launcher did and should hear about.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Remark {
@@ -83,6 +86,8 @@ pub struct Runtime<'a> {
     pub plan: Plan,
     /// Where each of the plan's launches was made.
     pub launch_traces: Vec<Trace>,
+    /// Where each of its first steps was made.
+    pub(super) step_traces: Vec<Trace>,
     /// How many steps the plan had when the launcher was first called.
     pub(super) steps_before_call: Option<usize>,
     pub phase: Phase,
@@ -138,6 +143,7 @@ impl<'a> Runtime<'a> {
             placeholder,
             plan: Plan::default(),
             launch_traces: Vec::new(),
+            step_traces: Vec::new(),
             steps_before_call: None,
             phase: Phase::NotStarted,
             remarks: Vec::new(),
@@ -396,6 +402,9 @@ impl<'a> Runtime<'a> {
         }
         if matches!(action, Action::Launch(_)) {
             self.launch_traces.push(call.trace.clone());
+        }
+        if self.step_traces.len() < MAX_STEP_TRACES {
+            self.step_traces.push(call.trace.clone());
         }
         self.plan.steps.push(Step { stream, action });
     }

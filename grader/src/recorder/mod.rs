@@ -41,7 +41,7 @@ use crate::model::heap::HeapCall;
 use crate::model::image::Program;
 use crate::model::libraries::LibraryUse;
 use crate::model::readings::Readings;
-use crate::model::report::{EncodedMap, Finding, FindingKind};
+use crate::model::report::{EncodedMap, Finding, FindingKind, Place};
 use crate::model::rubric::Part;
 use crate::model::sources::Sources;
 use crate::os::files;
@@ -93,6 +93,8 @@ pub struct Recorded {
     pub second_call: Option<usize>,
     /// What it did with memory of its own.
     pub heap: Vec<HeapCall>,
+    /// Where it asked for the first of its steps, if it made any streams.
+    pub step_places: Vec<Option<Place>>,
     /// Whether it read device memory back.
     pub has_read: bool,
     /// How much it read.
@@ -150,6 +152,7 @@ impl Recorder<'_> {
                         recording: Err(problem),
                         second_call: None,
                         heap: Vec::new(),
+                        step_places: Vec::new(),
                         has_read: false,
                         read: ReadSoFar::default(),
                         workspaces: BTreeMap::new(),
@@ -204,6 +207,8 @@ impl Recorder<'_> {
         let findings = findings.filter(unawaited::stands).chain(gap).collect();
         let maps = runtime.encoded_maps(&places);
         let libraries = libraries::uses(&runtime, &places, self.sources);
+        let traces = runtime.traces_of_streamed_steps().iter();
+        let step_places = traces.map(|trace| places.of(trace)).collect();
         let is_idle = ending::is_idle(&runtime) && output == Output::default();
         let recording = self
             .judge(&runtime, ending, &output, &places)
@@ -222,6 +227,7 @@ impl Recorder<'_> {
             recording,
             second_call: runtime.second_call.map(|start| start.steps),
             heap: runtime.heap.finish(&places),
+            step_places,
             has_read: runtime.questions.read.stops > 0,
             read: runtime.questions.read,
             workspaces: std::mem::take(&mut runtime.workspaces),

@@ -42,7 +42,8 @@ impl Places {
         let mut launches: Vec<_> = runtime.launch_traces.iter().collect();
         launches.dedup();
         // The program is linked low; anything above is in a shared library.
-        let traces = traces.chain(launches).chain(&runtime.heap.traces);
+        let traces = (traces.chain(launches).chain(&runtime.heap.traces))
+            .chain(runtime.traces_of_streamed_steps());
         let addresses: Vec<_> = (traces.flat_map(call_sites))
             .filter(|&address| address < 1 << 32 && seen.insert(address))
             .take(MAX_ADDRESSES)

@@ -3,7 +3,7 @@
 use super::calls::Runtime;
 use super::errors::{Code, Refusal};
 use super::questions::Question;
-use super::wire::{Answer, Call};
+use super::wire::{Answer, Call, Trace};
 use crate::model::plan::{Action, Stream};
 
 /// The most streams that a launcher can make, and the most events.
@@ -79,6 +79,14 @@ fn check_room(count: usize, what: &str) -> Result<(), Refusal> {
 }
 
 impl Runtime<'_> {
+    /// Only a race between streams is told at a step's line, and looking lines up takes time.
+    pub(super) fn traces_of_streamed_steps(&self) -> &[Trace] {
+        match self.plan.streams.is_empty() {
+            true => &[],
+            false => &self.step_traces,
+        }
+    }
+
     /// The plan's number for a stream handle.
     pub(super) fn stream(&mut self, handle: u64) -> Result<usize, Refusal> {
         match (handle, self.handles.per_thread) {

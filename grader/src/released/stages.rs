@@ -154,6 +154,7 @@ impl Job<'_> {
             image: self.image,
             plan,
             heap: &[],
+            step_places: &[],
             second_call: None,
             seed: self.seed,
             threads: std::thread::available_parallelism().unwrap_or(std::num::NonZeroUsize::MIN),

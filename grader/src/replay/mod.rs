@@ -28,6 +28,7 @@ use crate::model::evidence::{Crossing, Probe, Problem};
 use crate::model::heap::HeapCall;
 use crate::model::image::Image;
 use crate::model::plan::Plan;
+use crate::model::report::Place;
 use crate::model::rubric::{Part, Rubric};
 use crate::model::sources::Sources;
 use crate::os::process::Output;
@@ -75,6 +76,8 @@ pub struct Job<'a> {
     pub plan: &'a Plan,
     /// What it did with memory of its own. Without this, no hazard is found there.
     pub heap: &'a [HeapCall],
+    /// Where it asked for the first of its steps, if it made any streams.
+    pub step_places: &'a [Option<Place>],
     /// The step at which the launcher's second call begins, if the plan holds two. The buffers are
     /// then filled afresh, other memory stays, and only the second call is timed.
     pub second_call: Option<usize>,

@@ -31,6 +31,9 @@ pub(super) fn on_finding(finding: &Finding) -> Option<&'static str> {
         _ if finding.mistake == Some(Mistake::LostUpdate) => Some(
             "Make this update with an atomic, as in atomicAdd(&x, y), or give each warp a place of its own and combine those after a barrier.",
         ),
+        _ if finding.mistake == Some(Mistake::StreamOrder) => Some(
+            "Put both on one stream, or record an event after the earlier one and have the other stream wait for it with cudaStreamWaitEvent. A stream made with cudaStreamNonBlocking and the default stream do not wait for each other. In a graph, add a dependency.",
+        ),
         FindingKind::Hazard(kind) => on_hazard(kind),
         FindingKind::RefusedCall => Some(
             "Mend what the message names, since a refused call does nothing. To see a refusal yourself, check each call's result, and cudaGetLastError() after a launch.",

@@ -85,6 +85,9 @@ fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
             Mistake::BlockOrder => {
                 "Two blocks race here. The output is right if the blocks run first to last, but the simulator gets no right one the other way round. A GPU runs them at once, so only a GPU can judge the output."
             }
+            Mistake::StreamOrder => {
+                "Two streams race here. The output is right if their work runs in the order in which it was asked for, but not in every order that CUDA allows, so only a GPU can judge the output."
+            }
             Mistake::UnawaitedCopy => {
                 "This read races with a cp.async. The simulator ends such a copy at once, but a GPU takes time over it, so only a GPU can judge the output."
             }

@@ -112,6 +112,7 @@ fn job<'a>(rubric: &'a Rubric, sources: &'a Sources, image: &'a Image, plan: &'a
         image,
         plan,
         heap: &[],
+        step_places: &[],
         second_call: None,
         seed: 1,
         threads: std::num::NonZeroUsize::MIN,

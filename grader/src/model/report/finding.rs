@@ -51,6 +51,8 @@ pub enum Mistake {
     MissingBarrier,
     /// Two blocks race, and the output may depend on their order.
     BlockOrder,
+    /// Work on two streams races, and the output depends on its order.
+    StreamOrder,
     /// A read races with a `cp.async`.
     UnawaitedCopy,
     /// Unwritten bytes are only copied to a workspace, as a struct's padding is.

@@ -5,6 +5,7 @@ mod estimate;
 mod heap;
 mod live;
 mod operands;
+mod orders;
 mod origins;
 mod product;
 mod regions;
@@ -29,6 +30,7 @@ use warpgrade_simulator::{
 
 pub(super) use self::calls::{Stopped, run_and_stop};
 pub use self::live::LiveSimulator;
+use self::orders::Order;
 use self::product::{is_sparse, wgmma_mode};
 use self::regions::input_bytes_read;
 use self::words::sentence;
@@ -39,7 +41,7 @@ use crate::model::following::Product;
 use crate::model::image::Image;
 use crate::model::plan::{self, Action, Launch, Plan, Step, volume};
 use crate::model::report::timeline::Timeline;
-use crate::model::report::{Finding, Mistake, Place};
+use crate::model::report::{Finding, Place};
 use crate::model::rubric::{Case, Rubric};
 use crate::model::sources::Sources;
 use crate::model::symptom::Symptom;
@@ -69,8 +71,7 @@ pub struct Simulator<'a> {
     judges: bool,
     /// Whether it goes on where a barrier gets too much, since no GPU will show what comes of that.
     guesses: bool,
-    /// Whether each launch starts its blocks from the last.
-    is_reversed: bool,
+    order: Order,
     /// Ends a launch soon after it is raised.
     cancel: &'a AtomicBool,
     program: OnceCell<Program>,
@@ -97,6 +98,8 @@ struct Seen {
     /// How a kernel that did not finish ended, where no hazard says.
     ending: Option<Symptom>,
     sweeps: Vec<simulator::Sweep>,
+    /// How many steps the kernels took.
+    steps: u64,
 }
 
 impl Seen {
@@ -118,6 +121,7 @@ impl Seen {
             hang: None,
             ending: None,
             sweeps: Vec::new(),
+            steps: 0,
         }
     }
 }
@@ -189,7 +193,7 @@ impl Backend for Simulator<'_> {
         let crossing = seen.crossing;
         if request.probe.is_none() {
             if self.guesses && result.as_ref().is_ok_and(|(replay, _)| replay.is_right()) {
-                self.clear_harmless_races(request, &mut seen.hazards);
+                self.try_other_orders(request, &mut seen.hazards);
             }
             seen.traffic = result.clone().map(|(_, traffic)| traffic);
             self.seen = Some(seen);
@@ -205,7 +209,7 @@ impl<'a> Simulator<'a> {
             counts_readers,
             judges: true,
             guesses: false,
-            is_reversed: false,
+            order: Order::AsAsked,
             cancel: interrupt::flag(),
             program: OnceCell::new(),
             seen: None,
@@ -287,20 +291,6 @@ impl<'a> Simulator<'a> {
         room.get_or_init(|| decode(self.job.rubric, self.job.sources, self.job.image))
     }
 
-    /// A race between blocks says nothing against an output that is right with the blocks reversed too.
-    fn clear_harmless_races(&mut self, request: ReplayRequest, hazards: &mut [Finding]) {
-        let is_of_order = |it: &Finding| it.mistake == Some(Mistake::BlockOrder);
-        if !hazards.iter().any(is_of_order) {
-            return;
-        }
-        self.is_reversed = true;
-        let reversed = self.execute(request, &mut Seen::nothing());
-        self.is_reversed = false;
-        if reversed.is_ok_and(|(replay, _)| replay.is_right()) {
-            (hazards.iter_mut().filter(|it| is_of_order(it))).for_each(|it| it.mistake = None);
-        }
-    }
-
     fn execute(
         &self,
         request: ReplayRequest,
@@ -327,7 +317,7 @@ impl<'a> Simulator<'a> {
         let opening = self.opening(request);
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
         device.set_guessing(self.guesses);
-        device.set_reversed(self.is_reversed);
+        device.set_reversed(matches!(self.order, Order::BlocksReversed));
         device.set_wgmma_mode(wgmma_mode(workload, request));
         for region in &self.job.layout(opening)?.regions {
             regions::map(device.memory_mut(), region, workload, opening.seed)?;
@@ -361,9 +351,12 @@ impl<'a> Simulator<'a> {
             arena: plan::ARENA,
             symbols: symbols.collect(),
         };
-        let Ok(steps) = rewrite::steps(self.job.plan, request.probe, &addresses, |map| {
+        let Ok(mut steps) = rewrite::steps(self.job.plan, request.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
+        if let Order::Steps(order) = &self.order {
+            steps = order.iter().map(|&index| steps[index].clone()).collect();
+        }
         device.set_patience((PATIENCE_STEPS + arithmetic_steps(workload, self.job.plan)) as u64);
         Ok((Stopped { device, addresses }, steps))
     }
@@ -387,7 +380,6 @@ impl<'a> Simulator<'a> {
         ) = self.set_up(program, request)?;
         on_filled(device.memory_mut())?;
         let (mut budget, mut read) = (calls::Budget::new(budget(workload, self.job.plan)), 0);
-        // The order in which the launcher asked is one that the card may choose, whatever the streams.
         let mut previous = None;
         for index in 0..=steps.len() {
             self.follow_heap(&mut device, &addresses, index, &mut seen.hazards);
@@ -479,6 +471,7 @@ impl<'a> Simulator<'a> {
         let (report, mut flaws, hang, advice) = result
             .map_err(|error| Problem::grader(format!("The simulator refused a launch that the recorder accepted: {error}. Please report this.")))?;
         *budget = budget.saturating_sub(report.steps);
+        seen.steps += report.steps;
         seen.crossing.bytes += report.crossed_bytes;
         if seen.printed.len() <= KEPT_OUTPUT_BYTES {
             seen.printed += &self.job.sources.tidy(&report.printed);
