@@ -1,5 +1,6 @@
 //! What a caller asks a device to run.
 
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 
 use crate::tamper::Tamper;
@@ -34,6 +35,10 @@ pub struct Launch<'a> {
     pub tamper: Option<Tamper>,
 }
 
+/// Counting them reads several files, which takes longer than a small launch does.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
 impl<'a> Launch<'a> {
     /// A launch with no dynamic shared memory, seed 0, every core and the default budget.
     pub fn new(kernel: &'a str, grid: [u32; 3], block: [u32; 3], parameters: &'a [u8]) -> Self {
@@ -45,7 +50,7 @@ impl<'a> Launch<'a> {
             dynamic_shared_bytes: 0,
             parameters,
             seed: 0,
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            threads: *CORES,
             step_budget: DEFAULT_STEP_BUDGET,
             cancel: None,
             tamper: None,

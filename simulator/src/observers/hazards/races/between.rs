@@ -29,7 +29,7 @@ pub(super) fn compare(
 }
 
 fn for_each_conflict(pages: [&Page; 2], mut visit: impl FnMut([Record; 2], usize)) {
-    let width = pages[0].width().min(pages[1].width());
+    let width = PAGE / pages[0].pieces().max(pages[1].pieces()).max(1);
     for offset in (0..PAGE).step_by(width) {
         let is_early =
             |record: &&Record| record.lanes != 0 && !record.is(Record::LATE | Record::TENTATIVE);

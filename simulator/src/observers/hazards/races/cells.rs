@@ -213,8 +213,11 @@ fn share_a_word(a: &[u8], b: &[u8]) -> bool {
 }
 
 pub(super) struct Page {
-    /// As wide as the narrowest access so far. None if there has been no access.
+    /// As wide as the narrowest access so far. None if there has been no access, or only a row.
     cells: Vec<Cell>,
+    /// A plain write of the whole page, a piece by each of its lanes, which stands for the cells until
+    /// they are needed. Most pages of an output see nothing else. Only global memory has these.
+    row: Record,
     /// What the latest stores wrote, for the bytes in `known`.
     values: [u8; PAGE],
     known: u128,
@@ -224,6 +227,7 @@ impl Default for Page {
     fn default() -> Self {
         Self {
             cells: Vec::new(),
+            row: Record::default(),
             values: [0; PAGE],
             known: 0,
         }
@@ -231,14 +235,27 @@ impl Default for Page {
 }
 
 impl Page {
-    /// The bytes of a cell.
+    /// The bytes of a cell, once they have been [fitted](Self::fit).
     #[inline(always)]
-    pub fn width(&self) -> usize {
+    fn width(&self) -> usize {
         PAGE >> self.cells.len().max(1).trailing_zeros()
+    }
+
+    /// The number of cells, or of the row's pieces.
+    pub fn pieces(&self) -> usize {
+        self.cells.len().max(self.row.lanes.count_ones() as usize)
     }
 
     #[inline]
     pub fn cell(&self, offset: usize) -> Cell {
+        if let Some(lane) = lanes::each(self.row.lanes).nth(offset * self.pieces() / PAGE) {
+            let lanes = 1 << lane;
+            return Cell([
+                Record { lanes, ..self.row },
+                Record::default(),
+                Record::default(),
+            ]);
+        }
         self.cells
             .get(offset * self.cells.len() / PAGE)
             .copied()
@@ -261,13 +278,36 @@ impl Page {
 
     #[inline(never)]
     fn split(&mut self, count: usize) -> u64 {
-        let room = self.cells.capacity();
+        let room = self.cells.capacity().max(self.pieces());
         if self.cells.is_empty() {
+            let (count, row) = (count.max(self.pieces()), std::mem::take(&mut self.row));
             self.cells.resize(count, Cell::default());
+            let share = count / row.lanes.count_ones().max(1) as usize;
+            for (cells, lane) in self.cells.chunks_mut(share).zip(lanes::each(row.lanes)) {
+                let lanes = 1 << lane;
+                (cells.iter_mut()).for_each(|cell| cell.0[0] = Record { lanes, ..row });
+            }
         } else {
             self.cells = (0..count).map(|n| self.cell(n * PAGE / count)).collect();
         }
         WORK_PER_CELL * (self.cells.capacity() - room.min(self.cells.capacity())) as u64
+    }
+
+    /// Records a plain write of the whole page as [`Self::access`] would, if the page has seen nothing
+    /// but such writes, and this one plainly replaces the last. Returns the work.
+    #[inline(always)]
+    pub fn write_row(&mut self, new: Record, value: &[u8; PAGE], clock: &Clock) -> Option<u64> {
+        let (old, pieces) = (self.row, u64::from(new.lanes.count_ones()));
+        let replaces = || {
+            old.lanes == new.lanes
+                && (old.warp == new.warp || clock.covers(old.epoch()))
+                && !share_a_word(value, &self.values)
+        };
+        if !self.cells.is_empty() || old.lanes != 0 && !replaces() {
+            return None;
+        }
+        (self.row, self.values, self.known) = (new, *value, u128::MAX);
+        Some(pieces * (1 + WORK_PER_CELL * u64::from(old.lanes == 0)))
     }
 
     /// Records a plain read by lanes that know what `clock` does, as [`Self::access`] would, if every

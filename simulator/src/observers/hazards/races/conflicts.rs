@@ -89,7 +89,7 @@ impl Search {
                 Place::Shared { .. } => start >= RESERVED_SHARED as usize,
                 _ => !self.is_input(start as u64, context),
             };
-        let record = is_checked.then(|| self.record(at, is_write, context));
+        let record = is_checked.then(|| self.record(at.warp, is_write, context));
         if let Some(record) = record {
             let is_lone = access.lanes.is_power_of_two()
                 && !matches!(kind, Kind::Store(..))
@@ -113,7 +113,7 @@ impl Search {
 
     /// Inputs are not searched.
     #[inline]
-    fn is_input(&mut self, address: u64, context: &Context<'_>) -> bool {
+    pub(super) fn is_input(&mut self, address: u64, context: &Context<'_>) -> bool {
         if let Some(index) = self.regions.iter().position(|it| it.contains(&address)) {
             return index == 1;
         }
@@ -133,11 +133,11 @@ impl Search {
 
     /// The record of the present access, as yet with no lanes.
     #[inline]
-    fn record(&self, at: At, is_write: bool, context: &Context<'_>) -> Record {
+    pub(super) fn record(&self, warp: usize, is_write: bool, context: &Context<'_>) -> Record {
         let op = self.op(context);
         let epoch = match is_write && op.role == Role::Asynchronous {
-            true => self.order.copy_epoch(at.warp, 0),
-            false => self.order.warps[at.warp].clocks.now(0),
+            true => self.order.copy_epoch(warp, 0),
+            false => self.order.warps[warp].clocks.now(0),
         };
         Record {
             time: epoch.time,

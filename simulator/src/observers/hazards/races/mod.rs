@@ -133,8 +133,10 @@ impl Observer for RaceSearch {
                 bytes,
                 values,
             } => {
-                let kind = Kind::Store(bytes, values);
-                self.access(&Touch { at, access, kind }, gathered, reporter);
+                if !self.write_quickly(at.warp, &access, bytes, gathered, reporter) {
+                    let kind = Kind::Store(bytes, values);
+                    self.access(&Touch { at, access, kind }, gathered, reporter);
+                }
             }
             _ => self.follow(event, gathered, reporter),
         }
@@ -256,6 +258,22 @@ impl RaceSearch {
             _ if !search.reads_plainly => None,
             Place::Global(address) => search.read_input(address, reporter.context),
             _ => search.read_plainly(warp, access, gathered),
+        };
+        self.step(gathered, reporter, step).is_some()
+    }
+
+    /// The same for a store.
+    #[inline(never)]
+    fn write_quickly(
+        &mut self,
+        warp: usize,
+        access: &Coalesced,
+        bytes: &[u8],
+        gathered: &mut Gathered,
+        reporter: &Reporter<'_>,
+    ) -> bool {
+        let step = |search: &mut Search, gathered: &mut Gathered| {
+            search.write_plainly(warp, access, bytes, gathered, reporter.context)
         };
         self.step(gathered, reporter, step).is_some()
     }

@@ -1,5 +1,6 @@
 //! Short paths for the commonest accesses, which find what the full check would: plain reads of an
-//! input or of a block's own shared memory, and lanes that read or atomically update one element in turn.
+//! input or of a block's own shared memory, a warp's store to a whole page of global memory, and lanes that read
+//! or atomically update one element in turn.
 
 use std::ops::Range;
 
@@ -7,6 +8,7 @@ use super::cells::{PAGE, Record};
 use super::{Gathered, Search};
 use crate::address::RESERVED_SHARED;
 use crate::context::Context;
+use crate::decode::role::Role;
 use crate::event::{Coalesced, Place};
 use crate::lanes::Lanes;
 
@@ -123,6 +125,39 @@ impl Search {
     #[inline(always)]
     pub(super) fn read_input(&self, address: u64, context: &Context<'_>) -> Option<u64> {
         (self.regions[1].contains(&address) && !context.memory.may_be_unset(address)).then_some(1)
+    }
+
+    /// Takes a plain store to one whole page of global memory. Returns the work,
+    /// or `None` if the store needs the full check.
+    #[inline(always)]
+    pub(super) fn write_plainly(
+        &mut self,
+        warp: usize,
+        access: &Coalesced,
+        bytes: &[u8],
+        gathered: &mut Gathered,
+        context: &Context<'_>,
+    ) -> Option<u64> {
+        let (Place::Global(address), op) = (access.place, self.op(context)) else {
+            return None;
+        };
+        let is_plain = (address as usize).is_multiple_of(PAGE)
+            && access.size >= 4
+            && !op.is_strong()
+            && op.role != Role::Asynchronous
+            && !self.doubts.is_watching();
+        let value = bytes.try_into().ok().filter(|_| is_plain)?;
+        if self.is_input(address, context) {
+            return None;
+        }
+        self.record_repeats(gathered);
+        let record = Record {
+            lanes: access.lanes,
+            ..self.record(warp, true, context)
+        };
+        let (_, clock) = self.order.warps[warp].clocks.common(access.lanes)?;
+        let page = gathered.global[self.number].1.page(address as usize / PAGE);
+        Some(1 + page.write_row(record, value, clock)?)
     }
 
     /// Takes a plain read that every write plainly comes before. Returns the work, or `None` if the read needs the full check.
