@@ -13,6 +13,7 @@ use crate::lanes::{Lanes, WARP_SIZE};
 use crate::launch::Launch;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
+use crate::turns::Turns;
 use crate::wgmma::{SeenWgmma, WgmmaMode};
 
 /// Which clusters the race search follows.
@@ -63,8 +64,7 @@ pub(crate) struct Context<'a> {
     pub sees_order: bool,
     /// Whether a thread may read a flag that another cluster sets.
     pub reads_flags: bool,
-    /// Whether the clusters start from the last.
-    pub is_reversed: bool,
+    pub turns: Turns,
 }
 
 impl<'a> Context<'a> {
@@ -124,7 +124,7 @@ impl<'a> Context<'a> {
             is_memory_stale: false,
             sees_order: code.ops.iter().any(Op::returns_old_value),
             reads_flags: code.ops.iter().any(reads_flag),
-            is_reversed: false,
+            turns: Turns::Usual,
         }
     }
 
@@ -139,6 +139,7 @@ impl<'a> Context<'a> {
     /// that counts on it starting first works on a card.
     pub fn in_turn(&self, turn: u64, count: u64) -> u64 {
         match turn {
+            _ if self.turns == Turns::ThreadsReversed => count - 1 - turn,
             1 | 2 if self.sees_order && count > 2 => 3 - turn,
             _ => turn,
         }
@@ -148,7 +149,7 @@ impl<'a> Context<'a> {
     /// test too. The last two also change places, since only the first few flags may have been cleared.
     pub fn cluster_in_turn(&self, turn: u64) -> u64 {
         match (turn, self.cluster_count()) {
-            (_, count) if self.is_reversed => count - 1 - turn,
+            (_, count) if self.turns == Turns::BlocksReversed => count - 1 - turn,
             _ if !self.sees_order && !self.reads_flags => turn,
             (1 | 2, 3..) => 3 - turn,
             (_, count @ 5..) if turn + 2 == count => turn + 1,

@@ -17,6 +17,7 @@ use crate::observers;
 use crate::program::Program;
 use crate::report::{Outcome, Report};
 use crate::timing::{History, Sampler, Survey};
+use crate::turns::Turns;
 use crate::wgmma::{SeenWgmma, WgmmaMode};
 
 /// A multicast names its ranks in 16 bits, whatever the GPU.
@@ -54,7 +55,7 @@ pub struct Device<'p> {
     wgmma: WgmmaMode,
     is_cooperative: bool,
     guesses: bool,
-    is_reversed: bool,
+    turns: Turns,
 }
 
 fn volume(extents: [u32; 3]) -> u64 {
@@ -89,7 +90,7 @@ impl<'p> Device<'p> {
             wgmma: WgmmaMode::default(),
             is_cooperative: false,
             guesses: false,
-            is_reversed: false,
+            turns: Turns::Usual,
         })
     }
 
@@ -127,9 +128,9 @@ impl<'p> Device<'p> {
         self.guesses = guesses;
     }
 
-    /// Says whether later launches start their blocks from the last to the first. At first they do not.
-    pub fn set_reversed(&mut self, is_reversed: bool) {
-        self.is_reversed = is_reversed;
+    /// Says in which order later launches run their blocks and threads.
+    pub fn set_turns(&mut self, turns: Turns) {
+        self.turns = turns;
     }
 
     /// Runs one grid to its end, and searches it for the kinds in [`HazardKind`](crate::HazardKind).
@@ -287,7 +288,7 @@ impl<'p> Device<'p> {
             wgmma: self.wgmma,
             is_cooperative: self.is_cooperative,
             guesses: self.guesses,
-            is_reversed: self.is_reversed,
+            turns: self.turns,
             is_examined,
             race_scope: RaceScope::Nothing,
         };

@@ -38,7 +38,7 @@ pub enum Mistake {
     EarlyArrival,
     /// The TMA or a `wgmma` reads what another thread writes, and lacks a barrier as well as a fence.
     MissingBarrier,
-    /// Two blocks race. They take turns here, so the output may be right only in [this order](crate::Device::set_reversed).
+    /// Two blocks race. They take turns here, so the output may be right only in [this order](crate::Turns).
     BlockOrder,
     /// A read races with a `cp.async`, which is done at once here.
     UnawaitedCopy,
@@ -129,6 +129,8 @@ kinds! {
     AllocationOverrun = "allocation-overrun",
     /// A kernel uses memory that the host freed before the launch.
     UseAfterFree = "use-after-free",
+    /// A thread goes on if a `try_wait` gives up, and does not try again.
+    SingleTryWait = "single-try-wait",
 }
 
 impl FlawKind {

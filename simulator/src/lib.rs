@@ -65,6 +65,7 @@ mod sweep;
 mod symbols;
 mod tamper;
 pub mod timing;
+mod turns;
 mod vector;
 mod wgmma;
 
@@ -83,4 +84,5 @@ pub use report::{Deadlock, Fault, FaultKind, Hazard, HazardKind, Limit, Outcome,
 pub use sweep::{Reach, Sweep};
 pub use symbols::ModuleVariable;
 pub use tamper::Tamper;
+pub use turns::Turns;
 pub use wgmma::{Chunk, SeenOperand, SeenWgmma, TileLayout, WgmmaMode};

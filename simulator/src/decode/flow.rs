@@ -101,14 +101,15 @@ fn post_dominators(ops: &[Op], entry: usize, prunes_exits: bool) -> Vec<Option<u
 }
 
 /// Marks the waits whose failure leads only back to themselves. Such a thread can sleep until the
-/// phase ends, even if its loop counts attempts or reads a timer, as libcu++'s does.
-pub(super) fn find_endless_waits(ops: &mut [Op]) {
+/// phase ends, even if its loop counts attempts or reads a timer, as libcu++'s does. Marks
+/// those that are not tried again too.
+pub(super) fn classify_waits(ops: &mut [Op]) {
     for pc in 0..ops.len() {
-        if can_only_retry(ops, pc)
+        if let Some(patience) = patience_in_context(ops, pc)
             && let Action::Mbarrier(_, operation) = &mut ops[pc].action
             && let Mbarrier::Wait(wait) = &mut **operation
         {
-            wait.patience = Patience::Endless;
+            wait.patience = patience;
         }
     }
 }
@@ -131,16 +132,21 @@ impl Known {
     }
 }
 
-fn can_only_retry(ops: &[Op], wait_pc: usize) -> bool {
-    let Some((address, wait)) = ops[wait_pc].wait() else {
-        return false;
-    };
+/// What the paths from a wait's failure make of its patience; `None` if it stays as it is.
+fn patience_in_context(ops: &[Op], wait_pc: usize) -> Option<Patience> {
+    let (address, wait) = ops[wait_pc].wait()?;
+    let (mut may_retry, mut may_leave) = (false, false);
     let mut paths = vec![(wait_pc + 1, Known(vec![(wait.to, 0)]))];
     for _ in 0..400 {
         let Some((pc, mut known)) = paths.pop() else {
-            return true;
+            return match (may_retry, may_leave) {
+                (_, false) => Some(Patience::Endless),
+                (false, true) if wait.patience == Patience::Limited => Some(Patience::Once),
+                _ => None,
+            };
         };
         if pc == wait_pc {
+            may_retry = true;
             continue;
         }
         let op = &ops[pc];
@@ -163,13 +169,14 @@ fn can_only_retry(ops: &[Op], wait_pc: usize) -> bool {
                 [Some(a), Some(b), Some(c)] => (*to, Some(formula.one(a, b, c))),
                 _ => (*to, None),
             },
-            _ => return false,
+            _ => {
+                (may_retry, may_leave) = (may_retry || op.wait().is_some(), true);
+                continue;
+            }
         };
-        if [address.base, wait.phase].contains(&Source::Register(to)) {
-            return false;
-        }
+        may_leave |= [address.base, wait.phase].contains(&Source::Register(to));
         known.set(to, value);
         paths.push((pc + 1, known));
     }
-    false
+    None
 }

@@ -70,7 +70,7 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
             callees.insert(address, callee);
         }
     }
-    flow::find_endless_waits(&mut ops);
+    flow::classify_waits(&mut ops);
     let is_asynchronous = |op: &Op| match &op.action {
         Action::Matrix(op) => matches!(**op, matrix_op::MatrixOp::Wgmma(_)),
         action => matches!(action, Action::Mbarrier(..) | Action::Copy(_)),

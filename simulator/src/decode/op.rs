@@ -407,6 +407,8 @@ pub(crate) enum Patience {
     None,
     /// `try_wait`, which gives up when nothing else can happen.
     Limited,
+    /// The same, where its failure leads straight to no other try.
+    Once,
     /// Either, in a loop that can do nothing but try again.
     Endless,
 }

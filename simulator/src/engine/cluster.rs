@@ -20,6 +20,7 @@ use crate::flaw::{FlawKind, Mistake};
 use crate::lanes::Lanes;
 use crate::origin::Origin;
 use crate::report::{Fault, FaultKind, Limit, Outcome};
+use crate::turns::Turns;
 
 /// Warps that keep busy must not hold up loads and joins for ever.
 const MOST_BUSY_ROUNDS: u32 = 4096;
@@ -27,6 +28,9 @@ const MOST_BUSY_ROUNDS: u32 = 4096;
 /// The steps of a cluster that never touches global memory count this many times, so that a grid
 /// which is far too large uses its budget up soon.
 const IDLE_WEIGHT: u64 = 5;
+
+/// With the blocks reversed, a cluster makes way after this many of its first flags.
+const PAUSES: u8 = 4;
 
 /// Each byte of a variable that has no value yet. That is large and finite as a sum of any type.
 pub(super) const STALE_BYTE: u8 = 0x5a;
@@ -38,6 +42,10 @@ pub(super) enum Stop {
     /// It is polling global memory; if `is_stuck`, only another cluster can free it.
     Waiting {
         is_stuck: bool,
+    },
+    /// It has set a flag, and makes way for the other clusters. A ticket is an atomic's result.
+    Paused {
+        has_ticket: bool,
     },
 }
 
@@ -58,6 +66,11 @@ pub(super) struct Cluster<'a, O: Observer> {
     pub wanted: Vec<BarrierId>,
     pub loads_in_flight: usize,
     pub awaits_initialisation: bool,
+    /// How often it will yet make way after setting a flag, and whether it is about to.
+    pub pauses_left: u8,
+    pub pause: Option<Stop>,
+    /// Whether only each block's first warp runs in this round. What it sets up at once is in time on a card.
+    pub is_head_start: bool,
     pub stall: Stall,
     pub polling: Polling,
     pub progress: Progress,
@@ -100,6 +113,9 @@ impl<'a, O: Observer> Cluster<'a, O> {
             wanted: Vec::new(),
             loads_in_flight: 0,
             awaits_initialisation: false,
+            pauses_left: 0,
+            pause: None,
+            is_head_start: false,
             stall: Stall::default(),
             polling: Polling::default(),
             progress: Progress::default(),
@@ -154,6 +170,10 @@ impl<'a, O: Observer> Cluster<'a, O> {
         self.wanted.clear();
         (self.progress, self.polling) = Default::default();
         self.awaits_initialisation = false;
+        let has_flags = context.sees_order || context.reads_flags;
+        self.pauses_left = PAUSES * u8::from(has_flags && context.turns == Turns::BlocksReversed);
+        self.pause = None;
+        self.is_head_start = context.turns == Turns::ThreadsReversed;
         self.time_origin = self.output.steps;
         self.emit(Event::ClusterStart);
         self.charge(context.steps_to_start());
@@ -173,6 +193,9 @@ impl<'a, O: Observer> Cluster<'a, O> {
             let warps = self.warps.len() as u64;
             for turn in 0..warps {
                 let warp = self.context.in_turn(turn, warps) as usize;
+                if self.is_head_start && self.warps[warp].number != 0 {
+                    continue;
+                }
                 let mut turn_left = self.turn_length;
                 while turn_left > 0 && self.warps[warp].take_ready(self.changes, &mut group) {
                     has_run = true;
@@ -192,7 +215,12 @@ impl<'a, O: Observer> Cluster<'a, O> {
                         self.warps[warp].groups.push(group);
                     }
                 }
+                if let Some(pause) = self.pause {
+                    self.pause = None;
+                    return Ok(pause);
+                }
             }
+            self.is_head_start = false;
             self.charge(self.warps.len() as u64 / 4);
             busy_rounds = if has_run { busy_rounds + 1 } else { 0 };
             let stop = match busy_rounds % MOST_BUSY_ROUNDS {

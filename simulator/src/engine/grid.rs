@@ -27,6 +27,7 @@ use crate::launch::Launch;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
 use crate::report::{Limit, Outcome, Site};
+use crate::turns::Turns;
 use crate::wgmma::{SeenWgmma, WgmmaMode};
 
 /// For the registers, local memory and shared memory of all the clusters that exist at once.
@@ -46,7 +47,7 @@ pub(crate) struct Grid<'a> {
     pub wgmma: WgmmaMode,
     pub is_cooperative: bool,
     pub guesses: bool,
-    pub is_reversed: bool,
+    pub turns: Turns,
     pub is_examined: bool,
     pub race_scope: RaceScope,
 }
@@ -58,7 +59,7 @@ impl Grid<'_> {
             wgmma: self.wgmma,
             guesses: self.guesses && !self.wgmma.allows_no_luck,
             is_cooperative: self.is_cooperative,
-            is_reversed: self.is_reversed,
+            turns: self.turns,
             ..Context::new(
                 self.gpu,
                 self.program,
@@ -171,7 +172,7 @@ impl Grid<'_> {
             let outcome = loop {
                 match cluster.run(steps, &|| should_pause.get() || context.is_cancelled()) {
                     Ok(Stop::Finished) => break Some(Outcome::Finished),
-                    Ok(Stop::Waiting { .. }) => {
+                    Ok(_) => {
                         break Some(no_room("the blocks that this one waits for"));
                     }
                     Err(end) if *end != Outcome::Cancelled || context.is_cancelled() => {
@@ -255,7 +256,7 @@ impl Context<'_> {
         cluster.start(choice % self.cluster_count().max(1));
         let outcome = match cluster.run(allowance, &|| self.is_cancelled()) {
             Ok(Stop::Finished) => Outcome::Finished,
-            Ok(Stop::Waiting { .. }) => no_room("the blocks that this one waits for"),
+            Ok(_) => no_room("the blocks that this one waits for"),
             Err(outcome) => *outcome,
         };
         std::mem::swap(&mut cluster.output, output);
@@ -295,22 +296,28 @@ impl Context<'_> {
             .min(self.gpu.blocks_per_sm.saturating_mul(self.gpu.sms))
             .max(1) as usize;
         let mut waiting: VecDeque<Cluster<O>> = VecDeque::new();
+        // A cluster that has made way goes on once each waiting one has had a turn.
+        let (mut paused, mut turns_owed) = (Vec::<Cluster<O>>::new(), 0usize);
         let mut finished = None;
         let mut numbers = 0..self.cluster_count();
         let (mut stuck_in_a_row, mut was_overtaken) = (0, false);
         loop {
             // A cluster that went out of turn goes on as soon as it can, or all the later ones would wait too.
             let resumes = was_overtaken && !waiting.is_empty();
-            let number = (waiting.len() < most_resident && !resumes)
+            let number = (waiting.len() + paused.len() < most_resident && !resumes)
                 .then(|| numbers.next())
                 .flatten();
             was_overtaken = number.is_some_and(|turn| self.cluster_in_turn(turn) + 1 == turn);
             let mut cluster = match number {
                 Some(_) => finished.take().unwrap_or_else(|| Cluster::new(self)),
-                None => match waiting.pop_front() {
-                    Some(cluster) => cluster,
-                    None => return Outcome::Finished,
-                },
+                None => {
+                    let unpaused = paused.pop_if(|_| turns_owed == 0 || waiting.is_empty());
+                    turns_owed = turns_owed.saturating_sub(1);
+                    match unpaused.or_else(|| waiting.pop_front()) {
+                        Some(cluster) => cluster,
+                        None => return Outcome::Finished,
+                    }
+                }
             };
             std::mem::swap(&mut cluster.output, output);
             if let Some(turn) = number {
@@ -325,7 +332,7 @@ impl Context<'_> {
             } else {
                 0
             };
-            if stuck_in_a_row > waiting.len() {
+            if stuck_in_a_row > waiting.len() && paused.is_empty() {
                 result = Err(match numbers.is_empty() {
                     true => cluster.explain_deadlock(),
                     false => Box::new(no_room("all the blocks that wait for each other")),
@@ -335,6 +342,13 @@ impl Context<'_> {
             match result {
                 Ok(Stop::Finished) => finished = Some(cluster),
                 Ok(Stop::Waiting { .. }) => waiting.push_back(cluster),
+                // The likeliest reader goes on first: the last to take a ticket, or else the highest.
+                Ok(Stop::Paused { has_ticket }) => {
+                    let place =
+                        paused.partition_point(|it| has_ticket || it.number < cluster.number);
+                    paused.insert(place, cluster);
+                    turns_owed = waiting.len();
+                }
                 Err(outcome) => return *outcome,
             }
         }
@@ -432,7 +446,7 @@ impl<'a, O: Observer> Parallel<'a, O> {
                 cluster.start(context.cluster_in_turn(turn));
                 match cluster.run(allowance, &should_stop) {
                     Ok(Stop::Finished) => continue,
-                    Ok(Stop::Waiting { .. }) => self.needs_order.store(true, Relaxed),
+                    Ok(_) => self.needs_order.store(true, Relaxed),
                     Err(outcome) => failure = Some(outcome),
                 }
                 self.first_failed_batch.fetch_min(index, Relaxed);

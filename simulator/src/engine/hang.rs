@@ -107,7 +107,7 @@ impl<O: Observer> Cluster<'_, O> {
         let context = self.context;
         match self.run(allowance, &|| context.is_cancelled()) {
             Ok(Stop::Waiting { is_stuck }) => is_stuck && context.cluster_count() == 1,
-            Ok(Stop::Finished) => false,
+            Ok(Stop::Finished | Stop::Paused { .. }) => false,
             Err(outcome) => matches!(*outcome, Outcome::Deadlock(_)),
         }
     }

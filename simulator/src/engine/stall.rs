@@ -7,6 +7,7 @@ use super::cluster::{Cluster, Stop};
 use super::warp::{LaneGroup, State};
 use crate::event::Observer;
 use crate::lanes::Lanes;
+use crate::turns::Turns;
 
 /// How long polling may go on in vain before joins are broken and unwanted loads land.
 const MOST_FUTILE_POLLS: u64 = 256;
@@ -58,7 +59,8 @@ fn is_sleeper(group: &LaneGroup) -> bool {
 impl<O: Observer> Cluster<'_, O> {
     /// Tries the mildest remedy first. Returns why the cluster stops, if it does.
     pub fn resolve_stall(&mut self) -> Step<Option<Stop>> {
-        if self.land_wanted()? || self.free_needed_lanes() {
+        let lanes_leave = self.context.turns == Turns::ThreadsReversed && self.abandon_all_joins();
+        if lanes_leave || self.land_wanted()? || self.free_needed_lanes() {
             return Ok(None);
         }
         // The trial has no need to prove that only another cluster can end a spin.

@@ -1,13 +1,13 @@
 //! Runs a lane group's operations.
 
 use super::Step;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, Stop};
 use super::warp::LaneGroup;
 use crate::address::GRID_BARRIER;
 use crate::context::coordinates;
-use crate::decode::op::{Action, Pc, Register, Special};
+use crate::decode::op::{Action, Address, Pc, Register, Special};
 use crate::decode::quick::Quick;
-use crate::event::{At, Event, Observer, Values};
+use crate::event::{At, Event, Observer, Place, Values};
 use crate::lanes::{self, Lanes, WARP_SIZE};
 use crate::report::FaultKind;
 
@@ -184,16 +184,23 @@ impl<O: Observer> Cluster<'_, O> {
             }
             &Action::Special { to, which } => self.read_special(at.warp, lanes, to, which),
             Action::Load(load) => {
+                let is_slow = self.is_head_start && self.is_global(at, lanes, load.address);
                 self.load(at, group, lanes, load)?;
                 self.is_watched = self.observer.watches_instructions();
+                return Ok(if is_slow { Flow::Yield } else { Flow::Next });
             }
             Action::Store(store) if self.trial.is_some() => {
                 self.store_on_trial(at, group, lanes, store)?;
             }
-            Action::Store(store) => self.store(at, lanes, store)?,
+            Action::Store(store) => {
+                self.store(at, lanes, store)?;
+                return Ok(self.flow_after_write(at, lanes, pc, store.address));
+            }
             Action::Atomic(atomic) => {
+                let flow = self.flow_after_write(at, lanes, pc, atomic.address);
                 self.atomic(at, group, atomic)?;
                 self.is_watched = self.observer.watches_instructions();
+                return Ok(flow);
             }
             Action::SmallCopy {
                 addresses,
@@ -239,6 +246,28 @@ impl<O: Observer> Cluster<'_, O> {
             Action::Unsupported(what) => return Err(self.unsupported(at, what)),
         }
         Ok(Flow::Next)
+    }
+
+    #[cold]
+    fn is_global(&self, at: At, lanes: Lanes, address: Address) -> bool {
+        let start = self.address_in(at, address, lanes::first(lanes));
+        matches!(self.place(at, address.space, start), Place::Global(_))
+    }
+
+    /// Makes way for the other clusters, if that is due and the write at `pc` may set a flag of theirs.
+    #[inline(always)]
+    fn flow_after_write(&mut self, at: At, lanes: Lanes, pc: Pc, address: Address) -> Flow {
+        if self.pauses_left == 0 {
+            return Flow::Next;
+        }
+        let op = &self.context.code.ops[pc as usize];
+        let is_flag = op.is_strong() && self.is_global(at, lanes, address);
+        if !is_flag {
+            return Flow::Next;
+        }
+        let has_ticket = op.returns_old_value();
+        (self.pauses_left, self.pause) = (self.pauses_left - 1, Some(Stop::Paused { has_ticket }));
+        Flow::Yield
     }
 
     pub fn pass_time(&mut self, nanoseconds: u64) {

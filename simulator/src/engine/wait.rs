@@ -7,7 +7,9 @@ use super::step::STEPS_BEYOND_WARP;
 use super::warp::{LaneGroup, Poll, State, Warp};
 use crate::decode::op::{Address, Op, Patience, Wait};
 use crate::event::{At, BarrierId, Event, Observer};
+use crate::flaw::FlawKind;
 use crate::lanes::{self, Lanes};
+use crate::turns::Turns;
 
 impl<O: Observer> Cluster<'_, O> {
     /// Waits, for the next lanes of `left`.
@@ -38,10 +40,14 @@ impl<O: Observer> Cluster<'_, O> {
             at,
             lanes,
             wait,
+            turns: self.context.turns,
             warp: &mut self.warps[at.warp],
             group,
         };
         let has_ended = waiters.test(parity, id, barrier, &mut self.wanted);
+        if wait.patience == Patience::Once && !has_ended {
+            self.report_single_try(at);
+        }
         self.emit(Event::MbarrierWait {
             at,
             lanes,
@@ -76,10 +82,14 @@ impl<O: Observer> Cluster<'_, O> {
             at,
             lanes,
             wait,
+            turns: self.context.turns,
             warp: &mut self.warps[index],
             group,
         };
         let has_ended = waiters.test(parity, id, barrier, &mut self.wanted);
+        if wait.patience == Patience::Once && !has_ended {
+            self.report_single_try(at);
+        }
         group.gave_up = false;
         self.charge(STEPS_BEYOND_WARP);
         self.charge_for_mbarrier();
@@ -95,6 +105,15 @@ impl<O: Observer> Cluster<'_, O> {
             has_ended,
         });
         Some(())
+    }
+
+    #[cold]
+    fn report_single_try(&mut self, at: At) {
+        if self.context.is_examined {
+            self.report(FlawKind::SingleTryWait, at, None, |who, _| {
+                format!("{who} tries only once here to wait for a phase, and goes on if that try gives up")
+            });
+        }
     }
 
     /// Ends the wait of a warp that has just been woken, without finding its operands again.
@@ -137,6 +156,7 @@ struct Waiters<'a> {
     at: At,
     lanes: Lanes,
     wait: &'a Wait,
+    turns: Turns,
     warp: &'a mut Warp,
     group: &'a mut LaneGroup,
 }
@@ -155,6 +175,7 @@ impl Waiters<'_> {
             at,
             lanes,
             wait,
+            turns,
             warp,
             group,
         } = self;
@@ -170,7 +191,8 @@ impl Waiters<'_> {
             barrier: Some(id),
         });
         let may_give_up = wait.patience != Patience::Endless;
-        if wait.patience == Patience::None || (may_give_up && group.gave_up) {
+        let is_hasty = wait.patience == Patience::Once && turns == Turns::ThreadsReversed;
+        if wait.patience == Patience::None || is_hasty || (may_give_up && group.gave_up) {
             warp.registers.set(wait.to, lanes, 0);
             group.has_polled = true;
         } else {

@@ -104,6 +104,9 @@ fn on_hazard(kind: FlawKind) -> Option<&'static str> {
         FlawKind::AllocationOverrun => {
             "Hold the allocation's size against this line's largest index. cudaMalloc counts bytes, so look for a missing sizeof, then for a missing bounds check."
         }
+        FlawKind::SingleTryWait => {
+            "A try_wait gives up after a time limit, and then returns false. Call it in a loop until it returns true: while (!try_wait(bar, parity)) {}"
+        }
         FlawKind::UseAfterFree => {
             "Free the memory after the last launch that uses it. A GPU may fault here, or have given the memory to something else."
         }
@@ -126,6 +129,7 @@ pub(super) fn weight(finding: &Finding) -> Option<Weight> {
             | FlawKind::AccumulatorInFlight
             | FlawKind::OverwriteBeforeStoreRead
             | FlawKind::UninitialisedBarrier
+            | FlawKind::SingleTryWait
             // No replay uses freed memory again.
             | FlawKind::UseAfterFree,
         ) => Some(Weight::Forgiven),

@@ -83,7 +83,10 @@ fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
                 "This arrival is one too many unless a copy has landed by then. The simulator lets it land, but a GPU may fault, so only a GPU can judge the output."
             }
             Mistake::BlockOrder => {
-                "Two blocks race here. The output is right if the blocks run first to last, but the simulator gets no right one the other way round. A GPU runs them at once, so only a GPU can judge the output."
+                "Two blocks race here. The output is right if the blocks run first to last, but the simulator gets no right one in another order. A GPU runs them at once, so only a GPU can judge the output."
+            }
+            Mistake::ThreadOrder => {
+                "Nothing makes this line wait for its data. The output is right in the simulator's usual order of threads and copies, but wrong in another that a GPU may take, so only a GPU can judge the output."
             }
             Mistake::StreamOrder => {
                 "Two streams race here. The output is right if their work runs in the order in which it was asked for, but not in every order that CUDA allows, so only a GPU can judge the output."

@@ -51,6 +51,8 @@ pub enum Mistake {
     MissingBarrier,
     /// Two blocks race, and the output may depend on their order.
     BlockOrder,
+    /// Two threads race, or one goes on before its data has come, and the output depends on their order.
+    ThreadOrder,
     /// Work on two streams races, and the output depends on its order.
     StreamOrder,
     /// A read races with a `cp.async`.

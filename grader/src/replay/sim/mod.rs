@@ -209,7 +209,7 @@ impl<'a> Simulator<'a> {
             counts_readers,
             judges: true,
             guesses: false,
-            order: Order::AsAsked,
+            order: Order::USUAL,
             cancel: interrupt::flag(),
             program: OnceCell::new(),
             seen: None,
@@ -317,7 +317,6 @@ impl<'a> Simulator<'a> {
         let opening = self.opening(request);
         let mut device = Device::with_gpu(program, self.job.rubric.gpu)?;
         device.set_guessing(self.guesses);
-        device.set_reversed(matches!(self.order, Order::BlocksReversed));
         device.set_wgmma_mode(wgmma_mode(workload, request));
         for region in &self.job.layout(opening)?.regions {
             regions::map(device.memory_mut(), region, workload, opening.seed)?;
@@ -354,8 +353,9 @@ impl<'a> Simulator<'a> {
         let Ok(mut steps) = rewrite::steps(self.job.plan, request.probe, &addresses, |map| {
             Ok::<_, Infallible>(simulator::encode_tensor_map(map))
         });
-        if let Order::Steps(order) = &self.order {
-            steps = order.iter().map(|&index| steps[index].clone()).collect();
+        match &self.order {
+            &Order::AsAsked(turns) => device.set_turns(turns),
+            Order::Steps(order) => steps = order.iter().map(|&it| steps[it].clone()).collect(),
         }
         device.set_patience((PATIENCE_STEPS + arithmetic_steps(workload, self.job.plan)) as u64);
         Ok((Stopped { device, addresses }, steps))

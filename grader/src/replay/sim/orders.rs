@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use warpgrade_simulator::FlawKind;
+use warpgrade_simulator::{FlawKind, Turns};
 
 use super::{Seen, Simulator};
-use crate::model::evidence::Cause;
+use crate::model::evidence::{Cause, Problem};
 use crate::model::order::{Dependencies, is_work};
 use crate::model::plan::Action;
 use crate::model::report::{Finding, FindingKind, Mistake};
@@ -19,29 +19,58 @@ const MAX_STEPS: u64 = 400_000_000;
 
 /// The order of a run.
 pub(super) enum Order {
-    /// The launcher's own, which a GPU may choose whatever the streams, with blocks from first to last.
-    AsAsked,
-    BlocksReversed,
+    /// The steps come as the launcher asked, which a GPU may choose whatever the streams.
+    AsAsked(Turns),
     /// The indices of all the plan's steps.
     Steps(Vec<usize>),
 }
 
+impl Order {
+    pub(super) const USUAL: Self = Self::AsAsked(Turns::Usual);
+}
+
 impl Simulator<'_> {
-    /// Adds to `hazards`, and takes from their weight, by what the plan does in other orders.
+    /// Says in `hazards` which races bear on the output.
     pub(super) fn try_other_orders(&mut self, request: ReplayRequest, hazards: &mut Vec<Finding>) {
-        // A race between blocks says nothing against an output that is right with the blocks reversed too.
-        let is_of_order = |it: &Finding| it.mistake == Some(Mistake::BlockOrder);
-        if hazards.iter().any(is_of_order) {
-            self.order = Order::BlocksReversed;
-            let reversed = self.execute(request, &mut Seen::nothing());
-            if reversed.is_ok_and(|(replay, _)| replay.is_right()) {
-                (hazards.iter_mut().filter(|it| is_of_order(it))).for_each(|it| it.mistake = None);
-            }
-        }
+        self.try_threads_reversed(request, hazards);
+        self.try_blocks_reversed(request, hazards);
         if !self.job.plan.streams.is_empty() {
             hazards.extend(StreamSearch::new(self, request).race());
         }
-        self.order = Order::AsAsked;
+        self.order = Order::USUAL;
+    }
+
+    fn is_right_with(&mut self, turns: Turns, request: ReplayRequest) -> Result<bool, Problem> {
+        self.order = Order::AsAsked(turns);
+        Ok(self.execute(request, &mut Seen::nothing())?.0.is_right())
+    }
+
+    /// A race within a cluster is only a warning, unless another order of the threads spoils the output.
+    fn try_threads_reversed(&mut self, request: ReplayRequest, hazards: &mut Vec<Finding>) {
+        use FlawKind::{DataRace, ReadBeforeArrival, SingleTryWait};
+        let is = |it: &Finding, kind| it.kind == FindingKind::Hazard(kind) && it.mistake.is_none();
+        let first = |kind| hazards.iter().position(|it| is(it, kind));
+        let Some(suspect) = [ReadBeforeArrival, SingleTryWait, DataRace]
+            .into_iter()
+            .find_map(first)
+        else {
+            return;
+        };
+        match self.is_right_with(Turns::ThreadsReversed, request) {
+            Ok(true) => hazards.retain(|it| !is(it, SingleTryWait)),
+            Err(problem) if problem.cause != Cause::Team => {}
+            _ => hazards[suspect].mistake = Some(Mistake::ThreadOrder),
+        }
+    }
+
+    /// A race between blocks says nothing against an output that is right with the blocks reversed too.
+    fn try_blocks_reversed(&mut self, request: ReplayRequest, hazards: &mut [Finding]) {
+        let is_of_order = |it: &Finding| it.mistake == Some(Mistake::BlockOrder);
+        if hazards.iter().any(is_of_order)
+            && self.is_right_with(Turns::BlocksReversed, request) == Ok(true)
+        {
+            (hazards.iter_mut().filter(|it| is_of_order(it))).for_each(|it| it.mistake = None);
+        }
     }
 
     fn describe(&self, step: usize) -> String {

@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 
-use super::{LOAD, assert_told, graded, graded_and_printed, told};
+use super::{Edits, LOAD, assert_told, graded, graded_and_printed, told};
 
-fn status<'a>(part: &'a Value, id: &str) -> &'a Value {
+pub fn status<'a>(part: &'a Value, id: &str) -> &'a Value {
     let mut checks = part["checks"].as_array().unwrap().iter();
     &checks.find(|check| check["id"] == id).unwrap()["status"]
 }
@@ -146,8 +146,8 @@ fn unwritten_shared_memory_that_is_copied_to_the_workspace_is_the_cause_of_a_wro
     assert_told("sgemm", "f32", &edits, &["reads staged[16]"], "rubbish");
 }
 
-/// The report on a scan in which each block waits for a flag of the one before, with `edit` made to that.
-fn chained_scan(edit: (&str, &str)) -> Value {
+/// The report on a scan in which each block waits for a flag of the one before, with `edits` made to that.
+pub fn chained_scan(edits: Edits<'_>) -> Value {
     let code = "template <typename Op> __global__ void chain(int n, typename Op::Data *x, volatile int *ready) {
             const int b = blockIdx.x, end = min(n, 256 * b + 256);
             if (b > 0) while (!ready[b - 1]) {}
@@ -168,8 +168,8 @@ fn chained_scan(edit: (&str, &str)) -> Value {
         .lines()
         .next()
         .unwrap();
-    let edits = [(&*format!("template{launcher}"), code), edit];
-    graded("scan", "compose", &edits)
+    let launcher = format!("template{launcher}");
+    graded("scan", "compose", &[&[(&*launcher, code)], edits].concat())
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn a_block_that_goes_out_of_turn_may_wait_in_any_way() {
         "while (!((int *)ready)[b - 1]) __threadfence();",
         "{ __shared__ int laps; laps = 0; while (!ready[b - 1]) atomicAdd(&laps, 1); }",
     ] {
-        let part = chained_scan(("while (!ready[b - 1]) {}", wait));
+        let part = chained_scan(&[("while (!ready[b - 1]) {}", wait)]);
         assert_eq!(status(&part, "correct"), "pass", "{wait}: {part}");
     }
 }
@@ -197,7 +197,7 @@ fn a_flag_that_fails_to_hold_a_block_back_spoils_the_output() {
         ("cudaMemset(workspace, 0, blocks * sizeof(int));", ""),
         ("blocks * sizeof(int)", "blocks"),
     ] {
-        let part = chained_scan(edit);
+        let part = chained_scan(&[edit]);
         assert_eq!(status(&part, "correct"), "fail", "{edit:?}: {part}");
     }
 }
@@ -207,7 +207,7 @@ fn a_race_that_the_simulators_order_hides_earns_nothing() {
     let no_wait = ("if (b > 0) while (!ready[b - 1]) {}", "");
     let unawaited_copy = [("cp.async.wait_all;", "cp.async.commit_group;")];
     for (part, mistake) in [
-        (chained_scan(no_wait), "block-order"),
+        (chained_scan(&[no_wait]), "block-order"),
         (graded("sgemm", "f32", &unawaited_copy), "unawaited-copy"),
     ] {
         assert_eq!(part["findings"][0]["mistake"], mistake, "{part}");

@@ -1,6 +1,7 @@
 //! The usual mistakes, written as a student would write them. Each must be told its own cause.
 
 mod luck;
+mod orders;
 
 use std::fs;
 

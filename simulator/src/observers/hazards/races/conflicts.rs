@@ -190,7 +190,7 @@ impl Search {
         for (number, part) in pages(&(start..end)) {
             let page = match access.place {
                 Place::Shared { block, .. } => self.shared[block].page(number),
-                _ => global[self.number].1.page(number),
+                _ => global[self.number].pages.page(number),
             };
             let (first, mut lanes) = (number * PAGE, left);
             if first + part.end < end {

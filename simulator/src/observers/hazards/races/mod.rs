@@ -20,7 +20,8 @@ mod words;
 
 use std::ops::Range;
 
-use self::cells::{GlobalPages, SharedPages};
+use self::between::Footprint;
+use self::cells::SharedPages;
 use self::conflicts::{Kind, Touch};
 use self::doubts::Doubts;
 use self::order::Order;
@@ -29,7 +30,7 @@ use self::remainder::Remainder;
 use self::short_paths::Repeats;
 use self::tentative::Tentative;
 use self::witness::Witnesses;
-use crate::context::{Context, RaceScope};
+use crate::context::{Context, RaceScope, coordinates};
 use crate::decode::op::{Action, Op, Pc};
 use crate::decode::role::Role;
 use crate::event::{At, Coalesced, Event, Observer, Place, Reporter};
@@ -54,8 +55,7 @@ pub(crate) struct RaceSearch {
 #[derive(Default)]
 pub(crate) struct Gathered {
     witnesses: Witnesses,
-    /// Each cluster's position, and its accesses to global memory.
-    global: Vec<([u32; 3], GlobalPages)>,
+    global: Vec<Footprint>,
 }
 
 struct Search {
@@ -82,14 +82,20 @@ struct Search {
 }
 
 /// The clusters likeliest to differ from the first, or to share data with it: its neighbour on each
-/// axis, the third and the last.
+/// axis, the third, the last along x, the last of all, and the one that starts last.
 fn allowance(context: &Context<'_>, cluster: [u32; 3]) -> Option<u64> {
-    let is_last = cluster == context.clusters.map(|count| count - 1);
+    let last = context.cluster_count() - 1;
+    let is_last = || {
+        [last, context.cluster_in_turn(last)]
+            .map(|it| coordinates(it, context.clusters))
+            .contains(&cluster)
+    };
     match (context.race_scope, cluster) {
         (RaceScope::Nothing, _) => None,
         (RaceScope::Everything, _) | (_, [0, 0, 0]) => Some(LONG_ALLOWANCE),
         (_, [1 | 2, 0, 0] | [0, 1, 0] | [0, 0, 1]) => Some(SHORT_ALLOWANCE),
-        _ => is_last.then_some(SHORT_ALLOWANCE),
+        (_, [x, 0, 0]) if x + 1 == context.clusters[0] => Some(SHORT_ALLOWANCE),
+        _ => is_last().then_some(SHORT_ALLOWANCE),
     }
 }
 
@@ -179,7 +185,7 @@ impl RaceSearch {
     fn start(&mut self, context: &Context<'_>, cluster: [u32; 3], gathered: &mut Gathered) {
         self.remainder = None;
         self.search = allowance(context, cluster).map(|work_left| {
-            gathered.global.push((cluster, GlobalPages::default()));
+            gathered.global.push(Footprint::new(cluster));
             Box::new(Search {
                 cluster,
                 number: gathered.global.len() - 1,
@@ -387,6 +393,7 @@ impl Search {
         work += self.order.follow(event, op);
         if let Event::Exit { at, .. } = *event {
             self.after_exit(at.warp, &mut gathered.witnesses, context);
+            gathered.global[self.number].flagged = self.order.flagged_in_the_end();
         }
         work + 1
     }

@@ -180,6 +180,16 @@ impl Order {
         work
     }
 
+    /// All that comes before some flag of the cluster's, once it has ended, if any thread reads flags.
+    pub fn flagged_in_the_end(&self) -> Option<Clock> {
+        let has_ended = |block| self.barriers.end_of(block).is_some();
+        (self.has_flag_readers && (0..self.mbarriers.len()).all(has_ended)).then(|| {
+            let mut all = Clock::default();
+            self.flags.iter().for_each(|flag| all.join(flag));
+            all
+        })
+    }
+
     /// A flag speaks for its whole warp, since working code relies on the lanes' running together.
     /// `word` tells flags apart. Returns the work.
     #[inline]

@@ -124,6 +124,7 @@ impl Search {
                     context,
                     Witness {
                         may_be_padding: false,
+                        follows_flag: false,
                         sort: Sort::PeerExited,
                         place,
                         here,

@@ -116,7 +116,7 @@ impl Remainder {
             shares[warp] = shares[warp].saturating_sub(32);
             return true;
         }
-        let (pages, mut work) = (&mut gathered.global[self.number].1, 0);
+        let (pages, mut work) = (&mut gathered.global[self.number].pages, 0);
         for (lane, within) in access.offsets() {
             let record = Record {
                 time: 0,

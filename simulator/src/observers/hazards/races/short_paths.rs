@@ -50,7 +50,7 @@ impl Search {
             if repeats.record.lanes != 0 {
                 let page = match repeats.place {
                     Place::Shared { block, .. } => self.shared[block].page(repeats.page),
-                    _ => gathered.global[self.number].1.page(repeats.page),
+                    _ => gathered.global[self.number].pages.page(repeats.page),
                 };
                 page.add_lanes(repeats.bytes.clone(), repeats.record, repeats.kept);
             }
@@ -70,7 +70,7 @@ impl Search {
     ) -> bool {
         let page = match access.place {
             Place::Shared { block, .. } => self.shared[block].page(start / PAGE),
-            _ => gathered.global[self.number].1.page(start / PAGE),
+            _ => gathered.global[self.number].pages.page(start / PAGE),
         };
         let (within, lanes) = (start % PAGE, access.lanes);
         let clocks = &self.order.warps[warp].clocks;
@@ -100,7 +100,7 @@ impl Search {
         let page = match place {
             Place::Shared { block, .. } if block != updater.block => return,
             Place::Shared { block, .. } => self.shared[block].page(number),
-            _ => gathered.global[self.number].1.page(number),
+            _ => gathered.global[self.number].pages.page(number),
         };
         let bytes = start % PAGE..start % PAGE + access.size;
         let common = updater.clocks.common(access.lanes);
@@ -156,7 +156,9 @@ impl Search {
             ..self.record(warp, true, context)
         };
         let (_, clock) = self.order.warps[warp].clocks.common(access.lanes)?;
-        let page = gathered.global[self.number].1.page(address as usize / PAGE);
+        let page = gathered.global[self.number]
+            .pages
+            .page(address as usize / PAGE);
         Some(1 + page.write_row(record, value, clock)?)
     }
 

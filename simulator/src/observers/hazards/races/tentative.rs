@@ -327,7 +327,7 @@ impl Search {
         }
         let page = match read.access.place {
             Place::Shared { block, .. } => self.shared[block].page(start / PAGE),
-            _ => global[self.number].1.page(start / PAGE),
+            _ => global[self.number].pages.page(start / PAGE),
         };
         // Its tentative record may have been crowded out. Until the warp tells others how far it has
         // come, no write can be after the read, except for a copy that it has started itself.

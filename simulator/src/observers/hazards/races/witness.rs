@@ -46,6 +46,8 @@ pub(super) struct Witness {
     pub there: Party,
     /// Whether `there` only copies an unwritten value to a workspace.
     pub may_be_padding: bool,
+    /// Whether `here` reads another cluster's data after a flag, which cannot stand for `there`.
+    pub follows_flag: bool,
 }
 
 impl Witness {
@@ -156,6 +158,9 @@ impl Witnesses {
             context,
             Witness {
                 may_be_padding: false,
+                follows_flag: sort == Sort::ReadAndWrite
+                    && first.is(Record::LATE)
+                    && here.cluster != there.cluster,
                 sort,
                 place: Some(place),
                 here,

@@ -19,6 +19,7 @@ const SMALL_COPY: &str = "Before the data is used, have each thread commit its c
 const REMOTE_STORE: &str = "Have the receiving block expect the bytes on the store's barrier, and wait for that phase before it reads them. A cluster barrier does not complete an st.async.";
 const ONE_PLACE: &str = "If these values should add up, use an atomic such as atomicAdd. If not, check that the index differs for every thread and block that writes.";
 const BETWEEN_BLOCKS: &str = "No __syncthreads() orders two blocks. Finish the write, or the clearing, in an earlier kernel or with cudaMemset. To combine the blocks' results in one kernel, use an atomic.";
+const EARLY_FLAG: &str = "Hand data to another block in this order: write it, then __threadfence(), then __syncthreads() if several warps wrote, and only then set the flag or add to the counter. Or move the read into a later launch.";
 const UNSET_VARIABLE: &str = "Give the variable a value where it is declared, as in `float sum = 0;`. An array of sums needs one too: `float sums[8] = {};`.";
 const ABSENT_LANE: &str = "Keep every lane that is read from in the shuffle: give a thread with no work a neutral value, such as 0, in place of an early return or a branch. Launch whole warps.";
 
@@ -256,6 +257,7 @@ impl Words<'_> {
                 (remedy, Some(SMALL_COPY))
             }
             (Some(_), _) => ("such a store is done only after a wait for its barrier's phase, and must start after the earlier uses".into(), Some(REMOTE_STORE)),
+            _ if self.witness.follows_flag => ("the writer's block sets no flag that is sure to come after that write".into(), Some(EARLY_FLAG)),
             _ if needs_atomic => ("an update can be lost, so use an atomic such as atomicAdd".into(), None),
             _ if is_one_line && sort == Sort::TwoWrites => {
                 ("either value may be left, so give each thread a place of its own".into(), Some(ONE_PLACE))

@@ -102,6 +102,7 @@ impl<'a> Step<'a> {
                 here,
                 there,
                 may_be_padding,
+                follows_flag: false,
             },
         );
     }
