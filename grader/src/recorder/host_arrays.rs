@@ -12,11 +12,16 @@ use crate::model::report::FindingKind;
 const OUT_OF_REACH: u64 = 5 * plan::ARENA_BYTES;
 
 impl Runtime<'_> {
-    /// The name of the host array that holds `address`, unless the launcher may have pinned it.
-    fn host_array(&self, address: u64) -> Option<&str> {
-        let holds = |&&index: &&usize| self.memory.buffers[index].contains(&address);
-        let index = self.host_arrays.iter().find(holds)?;
-        (!self.has_registered).then_some(self.workload?.buffers()[*index].name.as_str())
+    /// The index of the host array that holds `address`.
+    pub(super) fn host_array_at(&self, address: u64) -> Option<usize> {
+        let holds = |&index: &usize| self.memory.buffers[index].contains(&address);
+        self.host_arrays.iter().copied().find(holds)
+    }
+
+    /// Its name, unless the launcher may have pinned it.
+    pub(super) fn host_array(&self, address: u64) -> Option<&str> {
+        let index = self.host_array_at(address)?;
+        (!self.has_registered).then_some(self.workload?.buffers()[index].name.as_str())
     }
 
     /// Refuses a host array as an `argument` that must be device memory.

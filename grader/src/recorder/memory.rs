@@ -331,9 +331,15 @@ impl Runtime<'_> {
         if blocking != 0 {
             self.unawaited.wait();
         }
-        // A copy that involves the host holds it up; one within the device does not.
-        if (blocking != 0 && is_device(to) != is_device(from))
-            || (is_device(from) && !is_device(to))
+        // The host is held up by a blocking copy of any memory of its own, and by any copy into pageable memory.
+        let is_hosts = |address| {
+            !is_device(address)
+                || self.host_array_at(address).is_some()
+                || (kind != 3 && self.unawaited.is_mapped(address))
+        };
+        let is_to_pageable = !is_device(to) || self.host_array(to).is_some();
+        if (is_device(to) || is_device(from))
+            && (is_to_pageable || blocking != 0 && (is_hosts(to) || is_hosts(from)))
         {
             self.push(stream, Action::SyncStream, call);
         }

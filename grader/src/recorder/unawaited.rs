@@ -71,7 +71,7 @@ impl Unawaited {
         self.mapped.insert(addresses.start, addresses.end);
     }
 
-    fn is_mapped(&self, address: u64) -> bool {
+    pub(super) fn is_mapped(&self, address: u64) -> bool {
         let below = self.mapped.range(..=address).next_back();
         below.is_some_and(|(_, &end)| address < end)
     }

@@ -101,15 +101,14 @@ fn post_dominators(ops: &[Op], entry: usize, prunes_exits: bool) -> Vec<Option<u
 }
 
 /// Marks the waits whose failure leads only back to themselves. Such a thread can sleep until the
-/// phase ends, even if its loop counts attempts or reads a timer, as libcu++'s does. Marks
-/// those that are not tried again too.
-pub(super) fn classify_waits(ops: &mut [Op]) {
+/// phase ends, even if its loop counts attempts or reads a timer, as libcu++'s does.
+pub(super) fn find_endless_waits(ops: &mut [Op]) {
     for pc in 0..ops.len() {
-        if let Some(patience) = patience_in_context(ops, pc)
+        if can_only_retry(ops, pc)
             && let Action::Mbarrier(_, operation) = &mut ops[pc].action
             && let Mbarrier::Wait(wait) = &mut **operation
         {
-            wait.patience = patience;
+            wait.patience = Patience::Endless;
         }
     }
 }
@@ -132,21 +131,16 @@ impl Known {
     }
 }
 
-/// What the paths from a wait's failure make of its patience; `None` if it stays as it is.
-fn patience_in_context(ops: &[Op], wait_pc: usize) -> Option<Patience> {
-    let (address, wait) = ops[wait_pc].wait()?;
-    let (mut may_retry, mut may_leave) = (false, false);
+fn can_only_retry(ops: &[Op], wait_pc: usize) -> bool {
+    let Some((address, wait)) = ops[wait_pc].wait() else {
+        return false;
+    };
     let mut paths = vec![(wait_pc + 1, Known(vec![(wait.to, 0)]))];
     for _ in 0..400 {
         let Some((pc, mut known)) = paths.pop() else {
-            return match (may_retry, may_leave) {
-                (_, false) => Some(Patience::Endless),
-                (false, true) if wait.patience == Patience::Limited => Some(Patience::Once),
-                _ => None,
-            };
+            return true;
         };
         if pc == wait_pc {
-            may_retry = true;
             continue;
         }
         let op = &ops[pc];
@@ -169,14 +163,13 @@ fn patience_in_context(ops: &[Op], wait_pc: usize) -> Option<Patience> {
                 [Some(a), Some(b), Some(c)] => (*to, Some(formula.one(a, b, c))),
                 _ => (*to, None),
             },
-            _ => {
-                (may_retry, may_leave) = (may_retry || op.wait().is_some(), true);
-                continue;
-            }
+            _ => return false,
         };
-        may_leave |= [address.base, wait.phase].contains(&Source::Register(to));
+        if [address.base, wait.phase].contains(&Source::Register(to)) {
+            return false;
+        }
         known.set(to, value);
         paths.push((pc + 1, known));
     }
-    None
+    false
 }

@@ -20,6 +20,7 @@ mod primitive;
 mod quarter;
 pub(crate) mod quick;
 pub(crate) mod role;
+mod single_tries;
 mod sources;
 mod statement;
 mod sums;
@@ -70,7 +71,8 @@ pub(crate) fn kernel(symbols: &Symbols, kernel: &Function) -> Code {
             callees.insert(address, callee);
         }
     }
-    flow::classify_waits(&mut ops);
+    flow::find_endless_waits(&mut ops);
+    single_tries::mark(&mut ops);
     let is_asynchronous = |op: &Op| match &op.action {
         Action::Matrix(op) => matches!(**op, matrix_op::MatrixOp::Wgmma(_)),
         action => matches!(action, Action::Mbarrier(..) | Action::Copy(_)),

@@ -407,7 +407,7 @@ pub(crate) enum Patience {
     None,
     /// `try_wait`, which gives up when nothing else can happen.
     Limited,
-    /// The same, where its failure leads straight to no other try.
+    /// The same, [with no second try](super::single_tries).
     Once,
     /// Either, in a loop that can do nothing but try again.
     Endless,

@@ -11,6 +11,7 @@ use super::warp::{LaneGroup, Poll, State};
 use crate::context::Context;
 use crate::event::{At, Observer};
 use crate::flaw::FlawKind;
+use crate::lanes::Lanes;
 use crate::lanes::WARP_SIZE;
 use crate::origin::Origin;
 use crate::report::{Deadlock, FaultKind, Outcome};
@@ -150,7 +151,7 @@ impl<O: Observer> Cluster<'_, O> {
     }
 
     /// What a lane group does, if the card might not hang on it.
-    fn doubt(&self, warp: usize, group: &LaneGroup) -> Option<&'static str> {
+    fn doubt(&self, warp: usize, group: &LaneGroup) -> Option<String> {
         let needs_own_lanes = |state| {
             matches!(
                 state,
@@ -164,13 +165,28 @@ impl<O: Observer> Cluster<'_, O> {
             let exited = block.live_warps + 1..=self.context.warps_per_block;
             return exited
                 .contains(&needed)
-                .then_some("waits at a barrier that counts warps which have exited");
+                .then(|| "waits at a barrier that counts warps which have exited".into());
         }
         // PTX calls this undefined, and the compiler may well have dropped one of the waits.
         let crosses =
             |other: &LaneGroup| needs_own_lanes(other.state) && other.state != group.state;
-        (needs_own_lanes(group.state) && warp.groups.iter().any(crosses))
-            .then_some("has lanes that wait for each other at different barriers")
+        if !needs_own_lanes(group.state) {
+            return None;
+        }
+        let elsewhere = self.origin_at(warp.groups.iter().find(|other| crosses(other))?);
+        let elsewhere = (self.context.program).mention(elsewhere, self.origin_at(group));
+        Some(match group.state {
+            State::AtCollective(mask) => {
+                let present = warp.lanes_where(|other| other.state == group.state);
+                let [present, named] = [present, mask & warp.alive].map(Lanes::count_ones);
+                format!(
+                    "reaches a shuffle, a vote or a __syncwarp here with {present} of the {named} lanes that its mask names, while others wait {elsewhere}; every lane of the mask must run it, so move it out of the branch or the loop, and test only the use of its result"
+                )
+            }
+            _ => format!(
+                "has lanes that wait for each other at different barriers, here and {elsewhere}"
+            ),
+        })
     }
 
     /// A clause on part of a warp that waits at a block barrier for the warp of `at`. That barrier may
@@ -203,10 +219,13 @@ impl<O: Observer> Cluster<'_, O> {
             .iter()
             .enumerate()
             .flat_map(|(index, warp)| warp.groups.iter().map(move |s| (index, s)));
-        for (warp, group) in groups.clone() {
+        // A mask says who should come, and so tells more than a barrier does.
+        let mut by_mask: Vec<_> = groups.clone().collect();
+        by_mask.sort_by_key(|(_, group)| !matches!(group.state, State::AtCollective(_)));
+        for (warp, group) in by_mask {
             if let Some(what) = self.doubt(warp, group) {
                 let origin = self.origin_at(group);
-                return self.undefined(At { warp, origin }, what);
+                return self.undefined(At { warp, origin }, &what);
             }
         }
         let suspects = groups.filter_map(|(warp, group)| self.suspect(warp, group));

@@ -15,7 +15,10 @@ use crate::replay::ReplayRequest;
 
 /// The search for a race between streams begins no run after this many, or after this many steps.
 const MAX_RUNS: u32 = 40;
-const MAX_STEPS: u64 = 400_000_000;
+const MAX_STEPS: u64 = 100_000_000;
+
+/// The steps that it counts for putting one step of the plan in order.
+const STEPS_TO_ORDER: u64 = 50;
 
 /// The order of a run.
 pub(super) enum Order {
@@ -159,12 +162,12 @@ impl<'s, 'a> StreamSearch<'s, 'a> {
     /// Whether the output goes wrong when `stream` is late in this stretch of `work`, which is not
     /// empty; `None` if the search is over.
     fn spoils(&mut self, stream: usize, stretch: Range<usize>) -> Option<bool> {
-        self.runs += 1;
-        if self.runs > MAX_RUNS || self.steps > MAX_STEPS {
+        if self.runs == MAX_RUNS || self.steps > MAX_STEPS {
             return None;
         }
         let window = self.work[stretch.start]..self.work[stretch.end - 1] + 1;
         let order = self.dependencies.delaying(stream, window);
+        self.steps += STEPS_TO_ORDER * order.len() as u64;
         let steps = &self.simulator.job.plan.steps;
         if (order.iter().filter(|&&it| is_work(&steps[it].action))).is_sorted() {
             return Some(false);
@@ -172,7 +175,7 @@ impl<'s, 'a> StreamSearch<'s, 'a> {
         self.simulator.order = Order::Steps(order);
         let mut seen = Seen::nothing();
         let result = self.simulator.execute(self.request, &mut seen);
-        self.steps += seen.steps;
+        (self.runs, self.steps) = (self.runs + 1, self.steps + seen.steps);
         match result {
             Ok((replay, _)) => Some(!replay.is_right()),
             // A kernel may wait on a flag for work that a GPU would run beside it.

@@ -426,3 +426,46 @@ static CUtensorMap"#;
     ];
     assert_told("lab10", "swizzle-m64n8k32", &edits, &says, "the swizzle");
 }
+
+#[test]
+fn a_shuffle_in_a_branch_is_told_which_lanes_it_lacks() {
+    for (call, present) in [
+        (
+            "if (threadIdx.x % 32 >= 1) sum += 0 * __shfl_up_sync(~0u, sum, 1);",
+            31,
+        ),
+        (
+            "if (threadIdx.x % 32 < 8) sum *= __all_sync(~0u, index >= 0);",
+            8,
+        ),
+    ] {
+        let code = format!("float sum = index; {call}\n__syncthreads(); c[0] = sum; if (index <");
+        let told = told(
+            &graded("sgemm", "f32", &[("if (index <", &code)]),
+            "correct",
+        );
+        let says = [
+            &*format!("{present} of the 32 lanes"),
+            "out of the branch",
+            call,
+        ];
+        assert!(says.iter().all(|words| told.contains(words)), "{told}");
+    }
+}
+
+#[test]
+fn a_buffer_that_is_handed_back_before_its_use_is_not_blamed_on_a_missing_wait() {
+    let wait = "wait(&ring.full[stage], lap % 2);";
+    let advice = |edits: Edits<'_>| {
+        let mut findings = graded("lab9", "scheduler", edits)["findings"].take();
+        let mut findings = findings.as_array_mut().unwrap().iter_mut();
+        let early = findings.find(|it| it["kind"] == "read-before-arrival");
+        early.unwrap()["hint"].to_string()
+    };
+    let too_soon = [
+        (wait, &*format!("{wait} arrive(&ring.empty[stage], 1);")),
+        ("if (i >= STORES_IN_FLIGHT)", "if (false)"),
+    ];
+    assert!(advice(&too_soon).contains("handed back too soon"));
+    assert!(advice(&[(wait, "")]).contains("Wait for the load"));
+}

@@ -14,13 +14,15 @@ fn assert_undecided(part: &Value, mistake: &str) -> Value {
     found.unwrap_or_else(|| panic!("{part}")).clone()
 }
 
-/// The kinds of the findings of a part that has passed.
+/// The kinds of the findings of a part that has passed, but for those on style.
 #[track_caller]
 fn warnings(part: &Value) -> Vec<&str> {
     assert_eq!(status(part, "correct"), "pass", "{part}");
     let findings = part["findings"].as_array().unwrap().iter();
     let kinds = findings.map(|it| it["kind"].as_str().unwrap());
-    kinds.filter(|&it| it != "many-threads").collect()
+    kinds
+        .filter(|it| !["many-threads", "read-back"].contains(it))
+        .collect()
 }
 
 /// A product whose launcher has these lines. `multiply` and `add` launch its two kernels on a stream.
@@ -46,10 +48,13 @@ fn a_race_between_streams_earns_nothing_and_both_its_lines_are_named() {
     let in_a_crowd = "for (int i = 0; i < 9; i++) cudaMemsetAsync(spare, i, 4, one);
         multiply(one); cudaMemsetAsync(spare + 4, 0, 4, one); cudaMemsetAsync(spare + 8, 0, 4, two);
         add(two); cudaMemsetAsync(spare + 8, 0, 4, two);";
+    let after_many = "for (int i = 0; i < 50; i++) { cudaStream_t own; cudaStreamCreate(&own);
+        cudaMemsetAsync(spare, i, 4, own); cudaStreamSynchronize(own); } multiply(one); add(two);";
     for (lines, earlier, later) in [
         ("multiply(one); add(two);", multiply, add),
         ("multiply(0); add(loose);", multiply, add),
         (in_a_crowd, multiply, add),
+        (after_many, multiply, add),
         (
             "cudaEventRecord(event, one); multiply(one); cudaStreamWaitEvent(two, event); add(two);",
             multiply,
@@ -88,6 +93,8 @@ fn streams_that_wait_for_each_other_or_share_nothing_lose_nothing() {
         "multiply(loose); cudaEventRecord(event, loose); cudaEventSynchronize(event); add(0);",
         "multiply(loose); while (cudaStreamQuery(loose)) {} add(one);",
         "multiply(loose); cudaFree(spare); add(one);",
+        "char *pinned; cudaMallocHost(&pinned, 4); multiply(one); cudaMemcpy(spare, pinned, 4, cudaMemcpyDefault); add(loose);",
+        "char *pinned; cudaMallocHost(&pinned, 4); multiply(0); cudaMemcpy(pinned, spare, 4, cudaMemcpyDeviceToHost); add(loose);",
         "cudaMemsetAsync(spare, 0, bytes, loose); multiply(one); multiply(two); add(two);",
         in_a_graph,
     ] {
@@ -144,6 +151,7 @@ fn a_try_wait_must_be_tried_again_if_the_output_depends_on_it() {
         "try_wait(&bar, 0); dest[0] = 0; wait(&bar, 0);",
         "for (int tries = 0; !try_wait(&bar, 0); tries++) if (tries > 1000000) __trap();",
         "while (!try_wait(&bar, 0)) dest[0] = 0;",
+        "__shared__ int tries; tries = 0; while (!try_wait(&bar, 0)) if (atomicAdd(&tries, 1) > 999) __trap();",
     ] {
         assert_eq!(warnings(&waiting(wait)), [""; 0], "{wait}");
     }
@@ -160,6 +168,15 @@ fn a_flag_that_is_set_before_its_data_earns_nothing() {
         race["hint"].as_str().unwrap().contains("only then"),
         "{race}"
     );
+}
+
+#[test]
+fn a_plain_flag_that_another_block_polls_stands_for_the_data_before_it() {
+    let plain = (
+        "ready[b] = 1;",
+        "((int *)ready)[gridDim.x + b] = 0; ((int *)ready)[b] = 1;",
+    );
+    assert_eq!(warnings(&chained_scan(&[plain])), [""; 0]);
 }
 
 #[test]

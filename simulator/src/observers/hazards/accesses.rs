@@ -17,6 +17,7 @@ use crate::origin::Origin;
 /// A prime. Addresses that collide share their ordering, which can hide a hazard but not make one.
 const SIGNAL_CLOCKS: usize = 509;
 
+const EARLY_RELOAD: &str = "If this line should use the earlier load's data, the buffer was handed back too soon: arrive on its free barrier only after every thread's last use of it. If it should use the new data, wait again for each load.";
 const WRONG_PARITY: &str = "Wait with the parity of the load's own phase. Keep one for each barrier: start it at 0, flip it after each wait, and start again at 0 if you initialise the barrier again.";
 
 /// How shared memory is being used.
@@ -191,15 +192,20 @@ impl HazardSearch {
                 let unaware = barrier.unaware_of_landing(clocks, used.lanes, load.landed.get());
                 let start = (unaware != 0).then(|| touching(unaware, span))??;
                 let wrong_wait = barrier.wrong_wait(used.at.warp, load.landed.get());
-                Some((start, load.origin, barrier.offset, wrong_wait))
+                let is_reload = load.warp != used.at.warp
+                    && barrier.knows_phase_before(clocks, unaware, load.landed.get());
+                Some((start, load.origin, barrier.offset, wrong_wait, is_reload))
             });
-        if let Some((start, load, barrier, wrong_wait)) = early {
+        if let Some((start, load, barrier, wrong_wait, is_reload)) = early {
             let (verb, context) = (used.usage.verb(), reporter.context);
             let (start, barrier) = (used.name(start, context), context.shared_at(barrier));
             reporter.report(FlawKind::ReadBeforeArrival, used.at, load, |who, there| {
                 let early = format!("{who} {verb} {start} here, but the TMA load {there} may not have arrived");
                 let Some((wait, phase)) = wrong_wait else {
-                    return format!("{early}; first wait for its phase of the barrier at {barrier}").into();
+                    return match is_reload {
+                        true => Wording(format!("{early}; this warp has waited only for an earlier phase of the barrier at {barrier}"), Some(EARLY_RELOAD)),
+                        false => format!("{early}; first wait for its phase of the barrier at {barrier}").into(),
+                    };
                 };
                 let (wait, right) = (context.program.mention(wait, used.at.origin), phase % 2);
                 Wording(

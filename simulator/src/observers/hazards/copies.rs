@@ -77,6 +77,7 @@ impl HazardSearch {
             &mut self.spare_records.load,
             IssuedLoad {
                 origin: at.origin,
+                warp: at.warp,
                 barrier: id.1.into(),
                 landed: Cell::new(None),
             },

@@ -109,6 +109,18 @@ impl Mbarrier {
             .then_some((wait.origin, phase))
     }
 
+    /// Whether `lanes` have seen the phase before a load's end, and so may mean to use that one's data.
+    pub fn knows_phase_before(
+        &self,
+        clocks: &WarpClocks,
+        lanes: Lanes,
+        landed: Option<u64>,
+    ) -> bool {
+        let phase = landed.unwrap_or(self.completed);
+        phase > self.completed_at_init
+            && self.unaware_of_landing(clocks, lanes, Some(phase - 1)) == 0
+    }
+
     /// Those of `lanes` that are not ordered after a wait which covers a load.
     pub fn unaware_of_landing(
         &self,

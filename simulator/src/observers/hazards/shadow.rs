@@ -14,6 +14,7 @@ const GRANULES_PER_CHUNK: usize = 64;
 /// A copy into shared memory.
 pub(super) struct IssuedLoad {
     pub origin: Origin,
+    pub warp: usize,
     /// The index of its barrier in the block.
     pub barrier: usize,
     /// How many phases the barrier had completed when the bytes landed.

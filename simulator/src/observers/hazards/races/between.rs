@@ -25,30 +25,49 @@ impl Footprint {
             flagged: None,
         }
     }
-
-    /// Whether a flag may put its `own` access before the `other` of another cluster.
-    fn may_hand_over(&self, own: Record, other: Record) -> bool {
-        // Working code polls a word that another block sets with a plain store.
-        let is_flag = own.is(Record::STRONG) || other.is(Record::STRONG);
-        other.is(Record::LATE)
-            && (is_flag || (self.flagged.as_ref()).is_none_or(|it| it.covers(own.epoch())))
-    }
 }
 
 pub(super) fn compare(context: &Context<'_>, clusters: &[Footprint], witnesses: &mut Witnesses) {
     for (index, later) in clusters.iter().enumerate() {
         for earlier in &clusters[..index] {
-            for (number, page) in &later.pages.0 {
-                let Some(other) = earlier.pages.0.get(number) else {
-                    continue;
-                };
-                for_each_conflict([other, page], |[a, b], offset| {
-                    if !earlier.may_hand_over(a, b) && !later.may_hand_over(b, a) {
-                        let place = Place::Global((number * PAGE + offset) as u64);
-                        witnesses.race(context, place, [(earlier.cluster, a), (later.cluster, b)]);
-                    }
-                });
+            compare_two(context, [earlier, later], witnesses);
+        }
+    }
+}
+
+fn compare_two(context: &Context<'_>, pair: [&Footprint; 2], witnesses: &mut Witnesses) {
+    // Working code polls a word that another block sets with a plain store. What that flag comes after is not known.
+    let mut has_plain_flag = [false; 2];
+    let mut unflagged = Vec::new();
+    let mut report = |records: [Record; 2], place| {
+        witnesses.race(
+            context,
+            place,
+            [0, 1].map(|side| (pair[side].cluster, records[side])),
+        );
+    };
+    for (number, page) in &pair[1].pages.0 {
+        let Some(other) = pair[0].pages.0.get(number) else {
+            continue;
+        };
+        for_each_conflict([other, page], |records, offset| {
+            let place = Place::Global((number * PAGE + offset) as u64);
+            let is_flagged = |side: usize| {
+                let flagged = pair[side].flagged.as_ref();
+                records[1 - side].is(Record::LATE)
+                    && flagged.is_none_or(|it| it.covers(records[side].epoch()))
+            };
+            match records.iter().position(|it| it.is(Record::STRONG)) {
+                _ if !records.iter().any(|it| it.is(Record::LATE)) => report(records, place),
+                Some(side) => has_plain_flag[1 - side] |= !records[side].is(Record::WRITE),
+                None if is_flagged(0) || is_flagged(1) => {}
+                None => unflagged.push((records, place)),
             }
+        });
+    }
+    for (records, place) in unflagged {
+        if !(0..2).any(|side| has_plain_flag[side] && records[1 - side].is(Record::LATE)) {
+            report(records, place);
         }
     }
 }

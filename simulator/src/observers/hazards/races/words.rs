@@ -258,7 +258,7 @@ impl Words<'_> {
             }
             (Some(_), _) => ("such a store is done only after a wait for its barrier's phase, and must start after the earlier uses".into(), Some(REMOTE_STORE)),
             _ if self.witness.follows_flag => ("the writer's block sets no flag that is sure to come after that write".into(), Some(EARLY_FLAG)),
-            _ if needs_atomic => ("an update can be lost, so use an atomic such as atomicAdd".into(), None),
+            _ if needs_atomic => ("an update can be lost, so use an atomic such as atomicAdd".into(), barrier.is_none().then_some(BETWEEN_BLOCKS)),
             _ if is_one_line && sort == Sort::TwoWrites => {
                 ("either value may be left, so give each thread a place of its own".into(), Some(ONE_PLACE))
             }
