@@ -13,7 +13,7 @@ use crate::lanes::{Lanes, WARP_SIZE};
 use crate::launch::Launch;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
-use crate::turns::Turns;
+use crate::turns::{NEIGHBOURS, Turns};
 use crate::wgmma::{SeenWgmma, WgmmaMode};
 
 /// Which clusters the race search follows.
@@ -150,6 +150,9 @@ impl<'a> Context<'a> {
     pub fn cluster_in_turn(&self, turn: u64) -> u64 {
         match (turn, self.cluster_count()) {
             (_, count) if self.turns == Turns::BlocksReversed => count - 1 - turn,
+            (_, count) if self.turns == Turns::NeighboursReversed => {
+                count.min((turn + 1).next_multiple_of(NEIGHBOURS)) - 1 - turn % NEIGHBOURS
+            }
             _ if !self.sees_order && !self.reads_flags => turn,
             (1 | 2, 3..) => 3 - turn,
             (_, count @ 5..) if turn + 2 == count => turn + 1,

@@ -29,7 +29,7 @@ const MOST_BUSY_ROUNDS: u32 = 4096;
 /// which is far too large uses its budget up soon.
 const IDLE_WEIGHT: u64 = 5;
 
-/// With the blocks reversed, a cluster makes way after this many of its first flags.
+/// With its neighbours reversed, a cluster makes way after this many of its first flags.
 const PAUSES: u8 = 4;
 
 /// Each byte of a variable that has no value yet. That is large and finite as a sum of any type.
@@ -171,7 +171,8 @@ impl<'a, O: Observer> Cluster<'a, O> {
         (self.progress, self.polling) = Default::default();
         self.awaits_initialisation = false;
         let has_flags = context.sees_order || context.reads_flags;
-        self.pauses_left = PAUSES * u8::from(has_flags && context.turns == Turns::BlocksReversed);
+        self.pauses_left =
+            PAUSES * u8::from(has_flags && context.turns == Turns::NeighboursReversed);
         self.pause = None;
         self.is_head_start = context.turns == Turns::ThreadsReversed;
         self.time_origin = self.output.steps;

@@ -13,6 +13,7 @@ use std::sync::{Mutex, PoisonError};
 use warpgrade_reference::gpu::GpuModel;
 
 use super::cluster::{Cluster, Stop};
+use super::neighbours::Neighbours;
 use super::output::Output;
 use super::registers::BYTES_PER_REGISTER;
 use super::{hang, lost_updates};
@@ -296,28 +297,24 @@ impl Context<'_> {
             .min(self.gpu.blocks_per_sm.saturating_mul(self.gpu.sms))
             .max(1) as usize;
         let mut waiting: VecDeque<Cluster<O>> = VecDeque::new();
-        // A cluster that has made way goes on once each waiting one has had a turn.
-        let (mut paused, mut turns_owed) = (Vec::<Cluster<O>>::new(), 0usize);
+        let mut neighbours = Neighbours::new(self);
         let mut finished = None;
         let mut numbers = 0..self.cluster_count();
         let (mut stuck_in_a_row, mut was_overtaken) = (0, false);
         loop {
             // A cluster that went out of turn goes on as soon as it can, or all the later ones would wait too.
-            let resumes = was_overtaken && !waiting.is_empty();
-            let number = (waiting.len() + paused.len() < most_resident && !resumes)
+            let resumes =
+                was_overtaken && !waiting.is_empty() || neighbours.come_before(numbers.start);
+            let number = (waiting.len() + neighbours.paused() < most_resident && !resumes)
                 .then(|| numbers.next())
                 .flatten();
             was_overtaken = number.is_some_and(|turn| self.cluster_in_turn(turn) + 1 == turn);
             let mut cluster = match number {
                 Some(_) => finished.take().unwrap_or_else(|| Cluster::new(self)),
-                None => {
-                    let unpaused = paused.pop_if(|_| turns_owed == 0 || waiting.is_empty());
-                    turns_owed = turns_owed.saturating_sub(1);
-                    match unpaused.or_else(|| waiting.pop_front()) {
-                        Some(cluster) => cluster,
-                        None => return Outcome::Finished,
-                    }
-                }
+                None => match neighbours.resume().or_else(|| waiting.pop_front()) {
+                    Some(cluster) => cluster,
+                    None => return Outcome::Finished,
+                },
             };
             std::mem::swap(&mut cluster.output, output);
             if let Some(turn) = number {
@@ -332,7 +329,7 @@ impl Context<'_> {
             } else {
                 0
             };
-            if stuck_in_a_row > waiting.len() && paused.is_empty() {
+            if stuck_in_a_row > waiting.len() && neighbours.paused() == 0 {
                 result = Err(match numbers.is_empty() {
                     true => cluster.explain_deadlock(),
                     false => Box::new(no_room("all the blocks that wait for each other")),
@@ -342,15 +339,10 @@ impl Context<'_> {
             match result {
                 Ok(Stop::Finished) => finished = Some(cluster),
                 Ok(Stop::Waiting { .. }) => waiting.push_back(cluster),
-                // The likeliest reader goes on first: the last to take a ticket, or else the highest.
-                Ok(Stop::Paused { has_ticket }) => {
-                    let place =
-                        paused.partition_point(|it| has_ticket || it.number < cluster.number);
-                    paused.insert(place, cluster);
-                    turns_owed = waiting.len();
-                }
+                Ok(Stop::Paused { has_ticket }) => neighbours.pause(cluster, has_ticket),
                 Err(outcome) => return *outcome,
             }
+            neighbours.note_turn(matches!(result, Ok(Stop::Waiting { .. })), waiting.len());
         }
     }
 }

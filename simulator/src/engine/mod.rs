@@ -25,6 +25,7 @@ mod hang;
 mod lost_updates;
 mod matrix;
 mod mbarrier;
+mod neighbours;
 mod output;
 mod packing;
 mod place;

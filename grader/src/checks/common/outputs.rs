@@ -70,8 +70,8 @@ pub fn right_run<'a>(subject: &Subject<'a>, case: usize) -> Result<&'a Run, Prob
 fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
     let id = subject.part.cases.get(case).map(|case| &case.id);
     let findings = subject.evidence.findings.iter();
-    let mut found = findings.filter(|it| run.device.is_none() && it.is_of_case(id));
-    found.find_map(|finding| {
+    let found = findings.filter(|it| run.device.is_none() && it.is_of_case(id));
+    found.clone().find_map(|finding| {
         let why = match finding.mistake? {
             Mistake::LostUpdate => {
                 "Several threads update one value here with no atomic. The simulator lets them take turns, but a GPU runs them at once and can lose an update, so only a GPU can judge the output."
@@ -83,10 +83,10 @@ fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
                 "This arrival is one too many unless a copy has landed by then. The simulator lets it land, but a GPU may fault, so only a GPU can judge the output."
             }
             Mistake::BlockOrder => {
-                "Two blocks race here. The output is right if the blocks run first to last, but the simulator gets no right one in another order. A GPU runs them at once, so only a GPU can judge the output."
+                "Blocks race, as the findings show. The output is right if they run first to last, but in another order it is wrong or the run does not finish. A GPU runs them at once, so only a GPU can judge the output."
             }
             Mistake::ThreadOrder => {
-                "Nothing makes this line wait for its data. The output is right in the simulator's usual order of threads and copies, but wrong in another that a GPU may take, so only a GPU can judge the output."
+                "Threads race, or go on before their data has come, as the findings show. The output is right in the simulator's usual order of threads and copies, but wrong in another that a GPU may take, so only a GPU can judge the output."
             }
             Mistake::StreamOrder => {
                 "Two streams race here. The output is right if their work runs in the order in which it was asked for, but not in every order that CUDA allows, so only a GPU can judge the output."
@@ -96,7 +96,10 @@ fn by_luck(subject: &Subject<'_>, case: usize, run: &Run) -> Option<Problem> {
             }
             Mistake::UnsetCounter | Mistake::MissingBarrier | Mistake::UnsetCopy => return None,
         };
-        Some(Problem::limit(why).at(finding.place.clone()))
+        // A run in another order does not tell which of several races did the harm.
+        let is_one_of_several = matches!(finding.mistake, Some(Mistake::BlockOrder | Mistake::ThreadOrder))
+            && (found.clone()).any(|it| it.mistake == finding.mistake && it.place != finding.place);
+        Some(Problem::limit(why).at(finding.place.clone().filter(|_| !is_one_of_several)))
     })
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpgrade_simulator::{FlawKind, Turns};
 
 use super::{Seen, Simulator};
-use crate::model::evidence::{Cause, Problem};
+use crate::model::evidence::Cause;
 use crate::model::order::{Dependencies, is_work};
 use crate::model::plan::Action;
 use crate::model::report::{Finding, FindingKind, Mistake};
@@ -43,34 +43,42 @@ impl Simulator<'_> {
         self.order = Order::USUAL;
     }
 
-    fn is_right_with(&mut self, turns: Turns, request: ReplayRequest) -> Result<bool, Problem> {
+    /// `None` if the run comes to no verdict.
+    fn is_right_with(&mut self, turns: Turns, request: ReplayRequest) -> Option<bool> {
         self.order = Order::AsAsked(turns);
-        Ok(self.execute(request, &mut Seen::nothing())?.0.is_right())
+        match self.execute(request, &mut Seen::nothing()) {
+            Ok((replay, _)) => Some(replay.is_right()),
+            Err(problem) => (problem.cause == Cause::Team).then_some(false),
+        }
     }
 
     /// A race within a cluster is only a warning, unless another order of the threads spoils the output.
     fn try_threads_reversed(&mut self, request: ReplayRequest, hazards: &mut Vec<Finding>) {
         use FlawKind::{DataRace, ReadBeforeArrival, SingleTryWait};
-        let is = |it: &Finding, kind| it.kind == FindingKind::Hazard(kind) && it.mistake.is_none();
-        let first = |kind| hazards.iter().position(|it| is(it, kind));
-        let Some(suspect) = [ReadBeforeArrival, SingleTryWait, DataRace]
-            .into_iter()
-            .find_map(first)
-        else {
-            return;
+        let is_suspect = |it: &Finding| {
+            matches!(
+                it.kind,
+                FindingKind::Hazard(DataRace | ReadBeforeArrival | SingleTryWait)
+            ) && it.mistake.is_none()
         };
+        if !hazards.iter().any(is_suspect) {
+            return;
+        }
         match self.is_right_with(Turns::ThreadsReversed, request) {
-            Ok(true) => hazards.retain(|it| !is(it, SingleTryWait)),
-            Err(problem) if problem.cause != Cause::Team => {}
-            _ => hazards[suspect].mistake = Some(Mistake::ThreadOrder),
+            Some(true) => hazards.retain(|it| it.kind != FindingKind::Hazard(SingleTryWait)),
+            Some(false) => (hazards.iter_mut().filter(|it| is_suspect(it)))
+                .for_each(|it| it.mistake = Some(Mistake::ThreadOrder)),
+            None => {}
         }
     }
 
-    /// A race between blocks says nothing against an output that is right with the blocks reversed too.
+    /// A race between blocks says nothing against an output that is right in other orders too. Blocks
+    /// that wait for earlier ones may never finish with all of them reversed.
     fn try_blocks_reversed(&mut self, request: ReplayRequest, hazards: &mut [Finding]) {
         let is_of_order = |it: &Finding| it.mistake == Some(Mistake::BlockOrder);
         if hazards.iter().any(is_of_order)
-            && self.is_right_with(Turns::BlocksReversed, request) == Ok(true)
+            && self.is_right_with(Turns::BlocksReversed, request) != Some(false)
+            && self.is_right_with(Turns::NeighboursReversed, request) == Some(true)
         {
             (hazards.iter_mut().filter(|it| is_of_order(it))).for_each(|it| it.mistake = None);
         }

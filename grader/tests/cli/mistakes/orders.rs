@@ -221,3 +221,29 @@ fn a_tile_that_runs_on_into_the_next_row_earns_nothing() {
     );
     assert_eq!(part["findings"][0]["mistake"], "block-order", "{part}");
 }
+
+#[test]
+fn a_harmless_race_costs_a_long_chain_of_waiting_blocks_nothing() {
+    let in_threes = [
+        ("min(n, 256 * b + 256)", "min(n, 3 * b + 3)"),
+        ("max(1, 256 * b)", "max(1, 3 * b)"),
+        ("(n + 255) / 256", "(n + 2) / 3"),
+        (
+            "cudaMemset(workspace",
+            "cudaMalloc(&workspace, 4 * n + 8); cudaMemset(workspace",
+        ),
+        ("blocks * sizeof(int)", "4 * n + 8"),
+        (
+            "while (!ready[b - 1]) {}",
+            "for (int laps = 0; !ready[b - 1];) if (++laps > 1e8) __trap();",
+        ),
+        ("ready[b] = 1;", "ready[b] = 1; ((int *)ready)[n + 1] = b;"),
+    ];
+    let by_ticket = (
+        "b = blockIdx.x",
+        "b = atomicAdd((int *)ready + gridDim.x, 1)",
+    );
+    for edits in [&in_threes[..], &[&in_threes[..], &[by_ticket]].concat()] {
+        assert_eq!(warnings(&chained_scan(edits)), ["data-race"]);
+    }
+}
