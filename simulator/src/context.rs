@@ -150,15 +150,23 @@ impl<'a> Context<'a> {
     pub fn cluster_in_turn(&self, turn: u64) -> u64 {
         match (turn, self.cluster_count()) {
             (_, count) if self.turns == Turns::BlocksReversed => count - 1 - turn,
-            (_, count) if self.turns == Turns::NeighboursReversed => {
+            (_, count) if self.reverses_neighbours_of(turn) => {
                 count.min((turn + 1).next_multiple_of(NEIGHBOURS)) - 1 - turn % NEIGHBOURS
             }
+            _ if self.turns == Turns::NeighboursReversed => turn,
             _ if !self.sees_order && !self.reads_flags => turn,
             (1 | 2, 3..) => 3 - turn,
             (_, count @ 5..) if turn + 2 == count => turn + 1,
             (_, count @ 5..) if turn + 1 == count => turn - 1,
             _ => turn,
         }
+    }
+
+    /// Waits are dear, so only the clusters at the grid's two ends are turned round.
+    pub fn reverses_neighbours_of(&self, cluster: u64) -> bool {
+        let group = cluster / NEIGHBOURS;
+        self.turns == Turns::NeighboursReversed
+            && (group < 2 || group + 2 >= self.cluster_count().div_ceil(NEIGHBOURS))
     }
 
     pub fn cluster_count(&self) -> u64 {

@@ -12,8 +12,8 @@ pub enum Turns {
     Usual,
     /// Blocks start from the last.
     BlocksReversed,
-    /// The same within each four, which even a long chain of waiting blocks gets through. Each makes way
-    /// for the others as soon as it has set a flag.
+    /// The same within the first two fours and the last two, which even a long chain of waiting blocks gets
+    /// through. Each of those makes way for the others as soon as it has set a flag.
     NeighboursReversed,
     /// A cluster's warps go from the last, once each block's first has had one turn or has read global
     /// memory. Lanes do not wait for others that are held up in a branch, and a `try_wait` that is not in a
