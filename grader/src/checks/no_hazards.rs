@@ -74,8 +74,10 @@ impl Kind for NoHazards {
     }
 
     fn is_failed_by(&self, finding: &Finding) -> bool {
+        // Streams are searched only where there is no GPU, and a grade must not depend on that.
+        use report::Mistake::{StreamOrder, UnsetCopy};
         matches!(&finding.kind, FindingKind::Hazard(kind) if self.0.contains(kind))
-            && finding.mistake != Some(report::Mistake::UnsetCopy)
+            && !matches!(finding.mistake, Some(UnsetCopy | StreamOrder))
     }
 
     fn wants(&self, _: &CaseSoFar<'_>) -> Vec<Want> {
@@ -114,5 +116,17 @@ mod tests {
         example.assert_holds();
         example.evidence.findings.push(found(FlawKind::Misaligned));
         example.assert_fails("misaligned: Here.");
+    }
+
+    #[test]
+    fn a_race_between_streams_does_not_fail_it() {
+        let mut example = Example::copy("id = 'no-hazards'\nhazards = ['data-race']");
+        example.run().traffic = Some(Ok(Vec::new()));
+        example.run().device = None;
+        example.evidence.findings.push(Finding {
+            mistake: Some(report::Mistake::StreamOrder),
+            ..Finding::new(FindingKind::Hazard(FlawKind::DataRace), "Here.")
+        });
+        example.assert_undecided("Two streams race");
     }
 }

@@ -11,8 +11,7 @@ use super::warp::{LaneGroup, Poll, State};
 use crate::context::Context;
 use crate::event::{At, Observer};
 use crate::flaw::FlawKind;
-use crate::lanes::Lanes;
-use crate::lanes::WARP_SIZE;
+use crate::lanes::{Lanes, WARP_SIZE};
 use crate::origin::Origin;
 use crate::report::{Deadlock, FaultKind, Outcome};
 
@@ -180,7 +179,7 @@ impl<O: Observer> Cluster<'_, O> {
                 let present = warp.lanes_where(|other| other.state == group.state);
                 let [present, named] = [present, mask & warp.alive].map(Lanes::count_ones);
                 format!(
-                    "reaches a shuffle, a vote or a __syncwarp here with {present} of the {named} lanes that its mask names, while others wait {elsewhere}; every lane of the mask must run it, so move it out of the branch or the loop, and test only the use of its result"
+                    "reaches a shuffle, a vote or a __syncwarp here with {present} of the {named} lanes that its mask names, while others wait {elsewhere}; every lane of the mask must run it, so move it out of the branch or the loop that only some take"
                 )
             }
             _ => format!(

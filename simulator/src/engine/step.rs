@@ -261,8 +261,7 @@ impl<O: Observer> Cluster<'_, O> {
             return Flow::Next;
         }
         let op = &self.context.code.ops[pc as usize];
-        let is_flag = op.is_strong() && self.is_global(at, lanes, address);
-        if !is_flag {
+        if !op.is_strong() || !self.is_global(at, lanes, address) {
             return Flow::Next;
         }
         let has_ticket = op.returns_old_value();
