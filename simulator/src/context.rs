@@ -62,7 +62,7 @@ pub(crate) struct Context<'a> {
     pub is_memory_stale: bool,
     /// Whether a thread can learn from an atomic how many others came first.
     pub sees_order: bool,
-    /// Whether a thread may read a flag that another cluster sets.
+    /// Whether a thread may read a flag that another cluster sets, with a load or an atomic.
     pub reads_flags: bool,
     pub turns: Turns,
 }
@@ -89,8 +89,9 @@ impl<'a> Context<'a> {
             )
         };
         let reads_flag = |op: &Op| {
-            matches!(&op.action, Action::Load(load) if load.address.space != Space::Shared)
-                && op.is_strong()
+            op.returns_old_value()
+                || matches!(&op.action, Action::Load(load) if load.address.space != Space::Shared)
+                    && op.is_strong()
         };
         let shared_start = match code.ops.iter().any(asks_for_more) {
             true => LIBRARY_SHARED,
@@ -154,7 +155,7 @@ impl<'a> Context<'a> {
                 count.min((turn + 1).next_multiple_of(NEIGHBOURS)) - 1 - turn % NEIGHBOURS
             }
             _ if self.turns == Turns::NeighboursReversed => turn,
-            _ if !self.sees_order && !self.reads_flags => turn,
+            _ if !self.reads_flags => turn,
             (1 | 2, 3..) => 3 - turn,
             (_, count @ 5..) if turn + 2 == count => turn + 1,
             (_, count @ 5..) if turn + 1 == count => turn - 1,

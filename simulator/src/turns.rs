@@ -4,11 +4,10 @@
 pub(crate) const NEIGHBOURS: u64 = 4;
 
 /// An order that a card may choose. An output that is right in only some of them depends on a race.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Turns {
     /// Blocks and warps go from the first to the last, but for a few that change places.
-    #[default]
     Usual,
     /// Blocks start from the last.
     BlocksReversed,

@@ -46,9 +46,7 @@ fn readers(ops: &[Op]) -> Readers {
             Action::Compute { to, .. } => Some(to),
             _ => None,
         };
-        let mut add = |register| readers.entry(register).or_default().push(to);
-        op.action.visit_sources(&mut add);
-        op.guard.into_iter().for_each(|guard| add(guard.predicate));
+        op.visit_reads(|register| readers.entry(register).or_default().push(to));
     }
     readers
 }

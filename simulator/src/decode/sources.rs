@@ -1,7 +1,15 @@
 //! The registers that an operation reads.
 
 use super::matrix_op::{MatrixOp, WgmmaA};
-use super::op::{Action, Direction, Far, Mbarrier, Register, Source};
+use super::op::{Action, Direction, Far, Mbarrier, Op, Register, Source};
+
+impl Op {
+    /// Visits its action's sources, and its guard.
+    pub fn visit_reads(&self, mut visit: impl FnMut(Register)) {
+        self.action.visit_sources(&mut visit);
+        self.guard.iter().for_each(|guard| visit(guard.predicate));
+    }
+}
 
 impl Action {
     /// Visits each, whether it holds data, an address or a count.

@@ -47,9 +47,7 @@ pub(super) fn find(ops: &mut [Op], registers: u32) -> Vec<bool> {
     };
     let mut readers = vec![unread; registers as usize];
     for (pc, op) in ops.iter().enumerate().rev() {
-        let mut note = |register: Register| readers[register as usize].first = pc;
-        op.action.visit_sources(&mut note);
-        op.guard.iter().for_each(|guard| note(guard.predicate));
+        op.visit_reads(|register| readers[register as usize].first = pc);
     }
     let (mut tentative, mut next_branch) = (vec![true; registers as usize], ops.len());
     for (pc, op) in ops.iter_mut().enumerate().rev() {

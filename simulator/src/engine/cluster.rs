@@ -170,8 +170,8 @@ impl<'a, O: Observer> Cluster<'a, O> {
         self.wanted.clear();
         (self.progress, self.polling) = Default::default();
         self.awaits_initialisation = false;
-        let has_flags = context.sees_order || context.reads_flags;
-        self.pauses_left = PAUSES * u8::from(has_flags && context.reverses_neighbours_of(number));
+        self.pauses_left =
+            PAUSES * u8::from(context.reads_flags && context.reverses_neighbours_of(number));
         self.pause = None;
         self.is_head_start = context.turns == Turns::ThreadsReversed;
         self.time_origin = self.output.steps;
